@@ -1,0 +1,9 @@
+"""EER and its companions for deepfake detectors. Label 1 is fake, and a higher score means fake.
+
+The `evaluate` module is `foice_eer_metric.py`. It is not imported here, because `evaluate` imports torch.
+"""
+
+from .inputs import InputError
+from .measures import compare, compute_metrics, measure
+
+__all__ = ["InputError", "compare", "compute_metrics", "measure"]

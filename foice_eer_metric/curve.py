@@ -1,0 +1,145 @@
+"""The error trade-off curve, and every rate that is read off it.
+
+A clip is called fake when its score is at or above the threshold. FAR is the share of fakes accepted
+as real, and FRR the share of real clips rejected as fake.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .inputs import Labels, Scores
+
+# ASVspoof 5: prior of fake 0.05, a rejected real costs 1, an accepted fake 10.
+REJECTED_REAL_WEIGHT = (1 * 0.95) / (10 * 0.05)
+# A log-likelihood ratio exactly at the Bayes threshold counts as real.
+BAYES_THRESHOLD = math.nextafter(math.log(REJECTED_REAL_WEIGHT), math.inf)
+
+
+@dataclass(frozen=True)
+class SortedScores:
+    real: Scores
+    fake: Scores
+
+    @classmethod
+    def of(cls, scores: Scores, is_fake: Labels) -> "SortedScores":
+        real, fake = scores[~is_fake], scores[is_fake]
+        real.sort()
+        fake.sort()
+        return cls(real, fake)
+
+    def corners(self, also: Iterable[float] = ()) -> Scores:
+        """The rising thresholds at which the ROC line can bend, from -inf to inf, with `also` among them.
+
+        The line is straight along a run of one class, so these few points give it exactly.
+        """
+        thresholds = [np.array([-np.inf, np.inf, *also])]
+        for own, other in ((self.real, self.fake), (self.fake, self.real)):
+            starts_run = np.zeros(len(own) + 1, bool)
+            starts_run[own.searchsorted(other, "left")] = True
+            starts_run[own.searchsorted(other, "right")] = True
+            thresholds.append(own[starts_run[:-1]])
+        merged = np.concatenate(thresholds)
+        merged.sort()
+        return merged[np.append(True, merged[1:] != merged[:-1])]
+
+    def curve(self, thresholds: Scores) -> "Curve":
+        return Curve(thresholds, self.real.searchsorted(thresholds), self.fake.searchsorted(thresholds))
+
+    def nearest_point(self) -> tuple[float, float]:
+        """The mean of FAR and FRR where they are closest, and a threshold that gives that point."""
+        n_real, n_fake = len(self.real), len(self.fake)
+
+        def errors(threshold: float) -> tuple[int, int]:
+            return int(self.fake.searchsorted(threshold)), n_real - int(self.real.searchsorted(threshold))
+
+        def gap(threshold: float) -> int:
+            accepted, rejected = errors(threshold)
+            return accepted * n_real - rejected * n_fake  # FAR - FRR in whole numbers, so ties are exact
+
+        candidates = [math.nextafter(max(self.real[-1], self.fake[-1]), math.inf)]
+        for scores in (self.real, self.fake):
+            crossing = bisect_left(scores, 0, key=gap)
+            candidates += scores[max(crossing - 1, 0) : crossing + 1].tolist()
+        # Of two equally close points, ASVspoof's routine takes the one that rejects fewer real clips.
+        best = min(candidates, key=lambda threshold: (abs(gap(threshold)), -threshold))
+        accepted, rejected = errors(best)
+        return (accepted / n_fake + rejected / n_real) / 2, self._centre_of_gap_below(best)
+
+    def _centre_of_gap_below(self, score: float) -> float:
+        """The same decisions on these clips, with the widest margin for new ones."""
+        lower = [side[index - 1] for side in (self.real, self.fake) if (index := side.searchsorted(score))]
+        centre = float(max(lower) / 2 + score / 2) if lower else score
+        return centre if lower and centre > max(lower) else score
+
+    def cllr(self) -> float:
+        nats = np.logaddexp(0, self.real).mean() + np.logaddexp(0, -self.fake).mean()
+        return float(nats / (2 * math.log(2)))
+
+    def is_coarse(self) -> bool:
+        """Whether the scores are hard decisions, or one value holds over a tenth of a class."""
+        sides = (self.real, self.fake)
+        steps = [max(1, len(side) // 10) for side in sides]
+        tied = any((side[step:] == side[:-step]).any() for side, step in zip(sides, steps, strict=True))
+        return tied or all(((side == 0) | (side == 1)).all() for side in sides)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """How many clips of each class score below each threshold. Leading axes hold resamples."""
+
+    thresholds: Scores
+    real_below: NDArray[Any]
+    fake_below: NDArray[Any]
+
+    def decision_rates(self, threshold: float) -> dict[str, NDArray[np.float64]]:
+        """The rates at `threshold`, which must be one of the curve's. FAR or FRR of no clips is NaN."""
+        at = self.thresholds.searchsorted(threshold)
+        n_real, n_fake = self.real_below[..., -1], self.fake_below[..., -1]
+        passed, missed = self.real_below[..., at], self.fake_below[..., at]
+        caught, rejected = n_fake - missed, n_real - passed
+        far, frr = _ratio(missed, n_fake, np.nan), _ratio(rejected, n_real, np.nan)
+        return {
+            "accuracy": _ratio(caught + passed, n_real + n_fake),
+            "precision": _ratio(caught, caught + rejected),
+            "recall": _ratio(caught, n_fake),
+            "f1": _ratio(2 * caught, 2 * caught + rejected + missed),
+            "far": far,
+            "frr": frr,
+            "balanced_accuracy": 1 - (far + frr) / 2,
+        }
+
+    def error_rates(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """FAR and FRR at every threshold."""
+        n_real, n_fake = self.real_below[..., -1:], self.fake_below[..., -1:]
+        return self.fake_below / n_fake, (n_real - self.real_below) / n_real
+
+    def ranking_rates(self, false_alarm_rate: float) -> dict[str, NDArray[np.float64]]:
+        """The rates that depend on the order of the scores alone. Both classes must be present."""
+        far, frr = self.error_rates()
+        after = (far >= frr).argmax(axis=-1)
+        far_before, far_after = _take(far, after - 1), _take(far, after)
+        lead, lag = _take(frr, after - 1) - far_before, far_after - _take(frr, after)
+        return {
+            "eer": far_before + (far_after - far_before) * (lead / (lead + lag)),
+            "auc": np.clip(1 - np.trapezoid(frr, far), 0, 1),
+            "miss_rate": _take(far, (frr <= false_alarm_rate).argmax(axis=-1)),
+            "min_dcf": (REJECTED_REAL_WEIGHT * frr + far).min(axis=-1),
+        }
+
+    def actual_dcf(self) -> NDArray[np.float64]:
+        rates = self.decision_rates(BAYES_THRESHOLD)
+        return REJECTED_REAL_WEIGHT * rates["frr"] + rates["far"]
+
+
+def _ratio(count: NDArray[Any], total: NDArray[Any], empty: float = 0.0) -> NDArray[np.float64]:
+    return np.where(total > 0, count / np.maximum(total, 1), empty)
+
+
+def _take(values: NDArray[np.float64], index: NDArray[np.intp]) -> NDArray[np.float64]:
+    return np.take_along_axis(values, np.expand_dims(index, -1), axis=-1)[..., 0]

@@ -1,0 +1,230 @@
+"""The figures for one detector, and the paired differences between two."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .bootstrap import Estimate, Resampler, paired_difference
+from .curve import BAYES_THRESHOLD, REJECTED_REAL_WEIGHT, Curve, SortedScores
+from .inputs import InputError, Labels, Scores, as_scores, as_trials
+
+METHODS = ("interpolated", "nearest")
+PAPER_NAMES = {
+    "eer": "EER",
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1-Score",
+}
+RATES = (*PAPER_NAMES, "far", "frr", "balanced_accuracy", "auc", "miss_rate", "min_dcf", "act_dcf")
+_HIGHEST_ACTUAL_DCF = 1 + REJECTED_REAL_WEIGHT
+
+
+class ScoreWarning(UserWarning):
+    """The figures are right for these scores, but the scores look wrong."""
+
+
+@dataclass(frozen=True)
+class _System:
+    """One detector's scores, with the settings that its rates are read at."""
+
+    scores: Scores
+    is_fake: Labels
+    ranked: SortedScores
+    score_type: str
+    threshold: float
+    method: str
+    false_alarm_rate: float
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool(len(self.ranked.real) and len(self.ranked.fake))
+
+    @property
+    def cuts(self) -> list[float]:
+        return [self.threshold, BAYES_THRESHOLD]
+
+    def read(self, curve: Curve) -> dict[str, NDArray[np.float64]]:
+        rates = curve.decision_rates(self.threshold)
+        if self.has_both_classes:
+            rates |= curve.ranking_rates(self.false_alarm_rate)
+            if self.score_type == "log_odds":
+                rates["act_dcf"] = curve.actual_dcf()
+        return rates
+
+    def rates(self) -> dict[str, float]:
+        """Every rate that is defined."""
+        curve = self.ranked.curve(self.ranked.corners(self.cuts))
+        rates = {name: float(value) for name, value in self.read(curve).items() if not np.isnan(value)}
+        if self.has_both_classes and self.method == "nearest":
+            rates["eer"] = self.ranked.nearest_point()[0]
+        return rates
+
+    def clips_behind(self, rate: str) -> int:
+        """The count that bounds a rate when resampling shows no spread, as with no errors at all."""
+        n_real, n_fake = len(self.ranked.real), len(self.ranked.fake)
+        counts = {
+            "accuracy": n_real + n_fake,
+            "precision": int((self.scores >= self.threshold).sum()),
+            "frr": n_real,
+            **dict.fromkeys(("recall", "far", "f1"), n_fake),
+        }
+        return counts.get(rate, min(n_real, n_fake))
+
+
+def measure(
+    predictions: Any,
+    references: Any,
+    *,
+    threshold: float | None = None,
+    method: str = "interpolated",
+    score_type: str | None = None,
+    fake_index: int = 1,
+    false_alarm_rate: float = 0.01,
+    intervals: bool = False,
+    speakers: Any = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    warn: bool = True,
+) -> dict[str, Any]:
+    """EER, the rates at a threshold, and ASVspoof 5's costs. The metric card lists every key.
+
+    An undefined figure is None, with its reason under "undefined". Doubts about the scores are listed
+    under "warnings", and also raised as Python warnings unless `warn` is false.
+    """
+    system = _system(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
+    rates, ranked = system.rates(), system.ranked
+    result: dict[str, Any] = {name: rates.get(name) for name in RATES}
+    result["cllr"] = ranked.cllr() if "act_dcf" in rates else None
+    result["eer_threshold"] = ranked.nearest_point()[1] if system.has_both_classes else None
+    reason = (
+        "probabilities are not log-likelihood ratios"
+        if system.has_both_classes
+        else f"there are no {'fake' if len(ranked.real) else 'real'} clips"
+    )
+    result |= {
+        "threshold": system.threshold,
+        "score_type": system.score_type,
+        "method": method,
+        "false_alarm_rate": false_alarm_rate,
+        "n_real": len(ranked.real),
+        "n_fake": len(ranked.fake),
+        "undefined": {name: reason for name, value in result.items() if value is None},
+        "warnings": _doubts(system, rates),
+    }
+    if intervals:
+        resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
+        (estimates,) = _estimates([system], [rates], resampler)
+        for name in RATES:
+            ends = estimates[name].interval() if name in estimates else None
+            result[f"{name}_interval"] = ends and [end * _scale(name) for end in ends]
+        result["resampled"] = resampler.unit
+    for doubt in result["warnings"] if warn else ():
+        warnings.warn(doubt, ScoreWarning, stacklevel=2)
+    return result
+
+
+def compare(
+    a: Any,
+    b: Any,
+    references: Any,
+    *,
+    thresholds: tuple[float | None, float | None] = (None, None),
+    method: str = "interpolated",
+    score_types: tuple[str | None, str | None] = (None, None),
+    speakers: Any = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Two detectors on the same clips.
+
+    Each rate maps to {"a", "b", "difference" (b minus a), "interval", "p_value"}, and "resampled" names
+    what was drawn.
+    """
+    systems = [
+        _system(scores, references, threshold, method, score_type)
+        for scores, threshold, score_type in zip((a, b), thresholds, score_types, strict=True)
+    ]
+    resampler = Resampler.of(systems[0].is_fake, speakers, resamples, seed)
+    first, second = _estimates(systems, [system.rates() for system in systems], resampler)
+    shared = [name for name in RATES if name in first and name != "act_dcf"]
+    differences = {name: paired_difference(first[name], second[name]) for name in shared}
+    return {**differences, "resampled": resampler.unit}
+
+
+def compute_metrics(predictions: Any, labels: Any = None, **options: Any) -> dict[str, float | None]:
+    """The paper's five scores under the paper's names. Also serves as a `Trainer`'s `compute_metrics`."""
+    if labels is None:
+        predictions, labels, *_ = predictions
+        # A model that returns hidden states too gives a tuple, with the logits first.
+        predictions = predictions[0] if isinstance(predictions, tuple) else predictions
+    result = measure(predictions, labels, **options)
+    return {name: result[key] for key, name in PAPER_NAMES.items()}
+
+
+def _system(
+    predictions: Any,
+    references: Any,
+    threshold: float | None,
+    method: str,
+    score_type: str | None,
+    fake_index: int = 1,
+    false_alarm_rate: float = 0.01,
+) -> _System:
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}; expected 'interpolated' or 'nearest'.")
+    if not 0 <= false_alarm_rate <= 1:
+        raise InputError(f"false_alarm_rate is {false_alarm_rate}; expected a fraction within [0, 1].")
+    values, is_fake = as_trials(predictions, references)
+    scores, score_type = as_scores(values, score_type, fake_index)
+    if threshold is None:
+        threshold = 0.5 if score_type == "probability" else 0.0
+    if not math.isfinite(threshold):
+        raise InputError(f"threshold is {threshold}; expected a finite number.")
+    ranked = SortedScores.of(scores, is_fake)
+    return _System(scores, is_fake, ranked, score_type, float(threshold), method, false_alarm_rate)
+
+
+def _estimates(
+    systems: Sequence[_System], rates: Sequence[dict[str, float]], resampler: Resampler
+) -> list[dict[str, Estimate]]:
+    cuts = [cut for system in systems for cut in system.cuts]
+    batches = [
+        [system.read(curve) for system, curve in zip(systems, curves, strict=True)]
+        for curves in resampler.curves([system.scores for system in systems], cuts)
+    ]
+    return [
+        {
+            name: Estimate(
+                value / _scale(name),
+                np.concatenate([batch[index][name] for batch in batches]) / _scale(name),
+                system.clips_behind(name),
+                resampler.degrees_of_freedom,
+            )
+            for name, value in rates[index].items()
+        }
+        for index, system in enumerate(systems)
+    ]
+
+
+def _scale(rate: str) -> float:
+    return _HIGHEST_ACTUAL_DCF if rate == "act_dcf" else 1.0
+
+
+def _doubts(system: _System, rates: dict[str, float]) -> list[str]:
+    if not system.has_both_classes:
+        return [f"EER is undefined: every clip is {'fake' if len(system.ranked.fake) else 'real'}."]
+    doubts = []
+    if rates["eer"] > 0.5 and rates["auc"] < 0.5:
+        doubts.append(
+            "Real clips tend to score above fakes. Check the polarity: a higher score must mean fake. "
+            "The scores were not flipped."
+        )
+    if system.ranked.is_coarse():
+        doubts.append("The scores are hard decisions or heavily tied, so the curve and its EER are coarse.")
+    return doubts
