@@ -1,0 +1,135 @@
+"""Audio files to mono float32 and back, through PyAV alone."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from foice_eer_metric import InputError
+
+Waveform = NDArray[np.float32]
+
+RATE = 16_000
+MAX_SECONDS = 3600.0
+
+# Containers that hold their own audio. Playlists and concat scripts name other files and addresses.
+_CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,au,caf,amr,asf,avi,nistsphere,wv"
+# Detectors listen close to 8 kHz, where the default filter already rolls off.
+_RESAMPLING = {"filter_size": "128", "cutoff": "0.99"}
+
+
+class UnreadableAudio(InputError):
+    """A file that gives no usable audio. The message is the reason, without the file's name."""
+
+
+def stream(source: Path | bytes, rate: int = RATE, max_seconds: float | None = None) -> Iterator[Waveform]:
+    """Consecutive pieces of a recording, so that its length costs no memory."""
+    try:
+        with ExitStack() as stack:
+            # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
+            file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
+            if not file.read(1):
+                raise UnreadableAudio("the file is empty")
+            file.seek(0)
+            options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
+            if not container.streams.audio:
+                raise UnreadableAudio("the file has no audio track")
+            _check_length((container.duration or 0) / av.time_base, max_seconds)
+            samples = 0
+            for piece in _resampled(_mono(container.decode(audio=0)), rate):
+                samples += len(piece)
+                _check_length(samples / rate, max_seconds)
+                if not np.isfinite(piece).all():
+                    raise UnreadableAudio("the audio holds NaN or infinite samples")
+                yield piece
+            if not samples:
+                raise UnreadableAudio("the file holds no samples")
+    except UnreadableAudio:
+        raise
+    except (av.FFmpegError, ValueError) as error:
+        raise UnreadableAudio(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
+    except OSError as error:
+        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
+
+
+def decode(source: Path | bytes, rate: int = RATE, max_seconds: float | None = None) -> Waveform:
+    return np.concatenate(list(stream(source, rate, max_seconds)))
+
+
+def encode(
+    waveform: Waveform,
+    rate: int = RATE,
+    container: str = "flac",
+    codec: str = "flac",
+    bit_rate: int | None = None,
+) -> bytes:
+    """16-bit audio in a container; lossless by default."""
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", container, options={"fflags": "+bitexact"}) as output:
+        track: Any = output.add_stream(codec, rate, layout="mono")
+        if bit_rate:
+            track.bit_rate = bit_rate
+        if codec == "flac":
+            track.options = {"compression_level": "0"}  # a few percent larger, and several times faster
+        frame = av.AudioFrame.from_ndarray(to_pcm16(waveform)[None], "s16", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux(track.encode(frame))
+        output.mux(track.encode(None))
+    return buffer.getvalue()
+
+
+def resample(waveform: Waveform, rate: int, new_rate: int) -> Waveform:
+    if rate == new_rate:
+        return waveform
+    # The tail flushes the filter, which would otherwise swallow a very short clip.
+    padded = np.pad(waveform.astype(np.float32, copy=False), (0, rate // 20))
+    resampled = np.concatenate(list(_resampled([(padded, rate)], new_rate)))
+    return resampled[: max(1, round(len(waveform) * new_rate / rate))]
+
+
+def to_pcm16(waveform: Waveform) -> NDArray[np.int16]:
+    return np.clip(np.rint(waveform * 32768), -32768, 32767).astype(np.int16)
+
+
+def fit_length(waveform: Waveform, length: int) -> Waveform:
+    return np.pad(waveform[:length], (0, max(0, length - len(waveform))))
+
+
+def _check_length(seconds: float, limit: float | None) -> None:
+    if limit is not None and seconds > limit:
+        raise UnreadableAudio(f"longer than the limit of {limit:g} s")
+
+
+def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[tuple[Waveform, int]]:
+    """The mean of the channels. FFmpeg's own downmix would make a stereo copy 3 dB louder."""
+    to_float = av.AudioResampler("flt")
+    for frame in frames:
+        if frame.format.name == "s16":  # the common case needs no filter graph
+            blocks = [frame.to_ndarray() * np.float32(1 / 32768)]
+        else:
+            frame.pts = None
+            blocks = [converted.to_ndarray() for converted in to_float.resample(frame)]
+        channels = frame.layout.nb_channels
+        for block in blocks:
+            mono = block[0] if channels == 1 else block.reshape(-1, channels).mean(axis=1)
+            yield mono.astype(np.float32, copy=False), frame.sample_rate
+
+
+def _resampled(pieces: Iterable[tuple[Waveform, int]], rate: int) -> Iterator[Waveform]:
+    resampler = None
+    for piece, piece_rate in pieces:
+        if piece_rate == rate:
+            yield piece
+            continue
+        resampler = resampler or av.AudioResampler("flt", "mono", rate, options=_RESAMPLING)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(piece)[None], "flt", "mono")
+        frame.sample_rate = piece_rate
+        yield from (np.asarray(out.to_ndarray()[0], np.float32) for out in resampler.resample(frame))
+    if resampler:
+        yield from (np.asarray(out.to_ndarray()[0], np.float32) for out in resampler.resample(None))

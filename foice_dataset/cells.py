@@ -1,0 +1,97 @@
+"""A text, JSON Lines or Parquet file as rows of cells, whichever way it was saved."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from foice_eer_metric import InputError
+
+Row = tuple[int, list[str]]  # the line number, and the cells
+
+_SEPARATORS = ("\t", ";", "|", ",")
+_SPACED_DECIMAL_COMMA = re.compile(r"[^,;|\t]+ [-+\u2212]?\d+(,\d+(e[-+]?\d+)?)?\s*", re.IGNORECASE)
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Every row that is not blank or a comment, with cells stripped and trailing empty ones removed."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; expected a table such as a CSV.")
+    data = path.read_bytes()
+    if data.startswith(b"PAR1"):
+        rows = _parquet_rows(path)
+    else:
+        decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        if decoded is None or "\0" in str(decoded):
+            raise InputError(f"{path} is not a text table; save it as CSV, JSON Lines or Parquet.")
+        text = str(decoded).removeprefix("\ufeff")
+        rows = _json_rows(text, path) if text.lstrip().startswith("{") else _text_rows(text, path)
+    kept = []
+    for line, raw in rows:
+        cells = [cell.strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and cells[0] != "#" and not cells[0].startswith("# "):
+            kept.append((line, cells))
+    return kept
+
+
+def _text_rows(text: str, path: Path) -> list[Row]:
+    lines = io.StringIO(text, newline=None).readlines()
+    separator = _separator([line for line in lines[:200] if line.strip()])
+    if separator is None:
+        return [(number, line.split()) for number, line in enumerate(lines, 1)]
+    if separator != "\t":
+        lines = [line.rstrip() + "\n" for line in lines]
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        return [(reader.line_num, cells) for cells in reader]
+    except csv.Error as error:
+        if separator in "|\t":  # corpora write these without quoting, so a quote is part of the text
+            return [(number, line.split(separator)) for number, line in enumerate(lines, 1)]
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
+
+
+def _separator(lines: list[str]) -> str | None:
+    """The separator that splits the most lines alike, the rarest in ordinary text first; None for spaces."""
+    body = lines[-max(2, len(lines) // 2) :]  # clear of any title
+    if all(map(_SPACED_DECIMAL_COMMA.fullmatch, body)):
+        return None
+    for separator in _SEPARATORS:
+        widths = Counter(len(cells) > 1 for cells in csv.reader(body, delimiter=separator))
+        if widths[True] > widths[False]:
+            return separator
+    return None
+
+
+def _json_rows(text: str, path: Path) -> list[Row]:
+    records = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                records[number] = {key.lower(): value for key, value in json.loads(line).items()}
+        except (ValueError, AttributeError):
+            raise InputError(f"{path}, line {number}: expected one JSON object on each line.") from None
+    header = list(dict.fromkeys(key for record in records.values() for key in record))
+    body = [(number, [_cell(record.get(key)) for key in header]) for number, record in records.items()]
+    return [(0, header), *body]
+
+
+def _parquet_rows(path: Path) -> list[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(path).read()
+    except pa.ArrowException as error:
+        raise InputError(f"{path} is a damaged Parquet file: {error}") from None
+    columns = [map(_cell, column.to_pylist()) for column in table.columns]
+    return [(0, table.column_names), *enumerate(map(list, zip(*columns, strict=True)), 1)]
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(value)

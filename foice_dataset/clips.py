@@ -1,0 +1,59 @@
+"""A clip is described first and read late."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from foice_eer_metric import InputError
+
+SPLITS = ("train", "validation", "test")
+REAL = "real"
+UNKNOWN_GENERATOR = "unknown"
+KNOWN_GENERATORS = ("foice", "speecht5", "piper", "world", "griffinlim")
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    id: str
+    path: Path
+    generator: str  # REAL for real speech
+    speaker: str = ""
+    split: str | None = None
+    text: str = ""
+
+    @property
+    def is_fake(self) -> bool:
+        return self.generator != REAL
+
+
+def split_named(word: str) -> str | None:
+    return _SPLIT_WORDS.get(word.strip().lower())
+
+
+def require_split(word: str, where: str) -> str:
+    split = split_named(word)
+    if split is None:
+        raise InputError(f"{where}: the split is {word!r}; expected train, validation (or dev) or test.")
+    return split
+
+
+def generator_named(word: str, is_fake: bool = True) -> str:
+    """The generator of a clip, from a folder name or a table cell."""
+    if not is_fake:
+        return REAL
+    plain = re.sub(r"[\s_-]", "", word).lower()
+    if plain in ("", REAL):
+        return UNKNOWN_GENERATOR
+    return plain if plain in KNOWN_GENERATORS else word.strip()
+
+
+def one_spelling(names: list[str]) -> list[str]:
+    """Names that differ in letter case alone, all spelled one way."""
+    spelling = {name.casefold(): name for name in sorted(set(names), reverse=True)}
+    return [spelling[name.casefold()] for name in names]

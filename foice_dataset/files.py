@@ -1,0 +1,66 @@
+"""Atomic writes, content hashes and format versions, for everything that we store."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from foice_eer_metric import InputError
+
+
+def cache_dir(purpose: str) -> Path:
+    return Path(os.environ.get("FOICE_CACHE") or user_cache_path("foice")) / purpose
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".foice-{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(value), "utf-8")
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    """One of our JSON files, refused unless this release knows its format."""
+    try:
+        record = json.loads(path.read_bytes())
+        found = record["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged or was not written by foice; move it away.") from None
+    if found != version:
+        raise InputError(f"{path} has format {found}, and this release reads {version}; upgrade foice.")
+    return record
+
+
+def digest(value: Any) -> str:
+    """A short hash of bytes, or of anything that JSON can hold."""
+    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=str).encode()
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def seed_from(*parts: object) -> int:
+    return int(digest(parts)[:8], 16)

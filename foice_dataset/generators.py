@@ -1,0 +1,93 @@
+"""The generators that `foice synthesize` can run. Each loads its models only when it is chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foice_eer_metric import InputError
+
+from .audio import Waveform, resample
+from .clips import Clip
+from .audio import RATE
+
+Voice = Callable[[Clip, Waveform, int], Waveform]  # a real clip, its audio and a seed, to a fake
+
+
+@dataclass(frozen=True)
+class Models:
+    """Hub ids or paths. A generator's own entry holds the defaults."""
+
+    model: str | None = None
+    vocoder: str | None = None
+    speaker_model: str | None = None
+    speaker_embeddings: str | None = None
+
+
+@dataclass(frozen=True)
+class Generator:
+    load: Callable[[Models, int], Voice]
+    defaults: Models = Models()
+    speaks_text: bool = False
+    needs_module: str | None = None  # installed by the extra of the generator's name
+
+
+def _world(models: Models, seed: int) -> Voice:
+    from .vocoders import world
+
+    return lambda clip, waveform, seed: world(waveform)
+
+
+def _griffin_lim(models: Models, seed: int) -> Voice:
+    from .vocoders import griffin_lim
+
+    return lambda clip, waveform, seed: griffin_lim(waveform, seed)
+
+
+def _piper(models: Models, seed: int) -> Voice:
+    import onnxruntime
+    from piper import PiperVoice
+
+    onnxruntime.set_seed(seed)  # read once, when the model is loaded
+    voice = PiperVoice.load(*piper_files(str(models.model)))
+
+    def speak(clip: Clip, waveform: Waveform, seed: int) -> Waveform:
+        # It would spell out a transcript that is all in capitals.
+        sentences = voice.synthesize(clip.text.capitalize() if clip.text.isupper() else clip.text)
+        pieces = [np.zeros(1, np.float32), *(sentence.audio_float_array for sentence in sentences)]
+        return resample(np.concatenate(pieces), voice.config.sample_rate, RATE)
+
+    return speak
+
+
+def piper_files(model: str) -> list[str]:
+    """An .onnx file with its settings beside it, or a voice of rhasspy/piper-voices by name."""
+    if Path(model).is_file():
+        return [model, f"{model}.json"]
+    if model.count("-") != 2:
+        raise InputError(f"No Piper voice {model!r}; expected an .onnx file or a name like en_US-john-medium.")
+    from huggingface_hub import hf_hub_download
+
+    locale, name, quality = model.split("-")
+    folder = f"{locale.split('_')[0]}/{locale}/{name}/{quality}"
+    return [hf_hub_download("rhasspy/piper-voices", f"{folder}/{model}{end}") for end in (".onnx", ".onnx.json")]
+
+
+def _speecht5(models: Models, seed: int) -> Voice:
+    from .speecht5 import load_voice
+
+    return load_voice(models)
+
+
+GENERATORS = {
+    "speecht5": Generator(
+        _speecht5,
+        Models("microsoft/speecht5_tts", "microsoft/speecht5_hifigan", "microsoft/wavlm-base-plus-sv"),
+        speaks_text=True,
+        needs_module="sentencepiece",
+    ),
+    "piper": Generator(_piper, Models("en_US-ljspeech-medium"), speaks_text=True, needs_module="piper"),
+    "world": Generator(_world, needs_module="pyworld"),
+    "griffinlim": Generator(_griffin_lim),
+}

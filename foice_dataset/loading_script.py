@@ -1,0 +1,65 @@
+"""The `datasets` builder. Under `datasets` 3.6 this file also loads as a classic script.
+
+Its configs are `<condition>` and `<generator>_<condition>`. They are made on demand, because the
+generators are whatever the source holds. Imports are absolute, since the script loader copies this file.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from foice_dataset import SAMPLE
+from foice_dataset.building import build
+from foice_dataset.built import MANIFEST, BuiltDataset
+from foice_dataset.conditions import CONDITIONS
+from foice_dataset.files import cache_dir, digest
+from foice_dataset.shards import FEATURES
+from foice_eer_metric import InputError
+
+
+@dataclass
+class FoiceConfig(datasets.BuilderConfig):
+    name: str = "clean"
+    build_options: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def built(self) -> BuiltDataset:
+        source = self.data_dir or SAMPLE
+        if (Path(source) / MANIFEST).exists():
+            return BuiltDataset.open(source)
+        # Only the condition that is asked for is built. An unknown one gets the defaults, to list them.
+        wanted = [name for name in CONDITIONS if f"_{self.name.lower()}".endswith(f"_{name}")]
+        options = {"conditions": wanted, **self.build_options} if wanted else self.build_options
+        out = cache_dir("datasets") / digest([Path(source).resolve(), options])
+        return BuiltDataset.open(build(source, out, **options))
+
+    @property
+    def files(self) -> dict[str, list[str]]:
+        configs = self.built.configs()
+        for name, files in configs.items():
+            if name.casefold() == self.name.casefold():
+                return files
+        raise InputError(f"No config {self.name!r}; this source has {', '.join(configs)}.")
+
+    def create_config_id(self, config_kwargs: dict[str, Any], custom_features: Any = None) -> str:
+        # The library's own id ignores what the files hold, and would hand back stale rows.
+        return f"{self.name}-{digest([self.built.fingerprint, self.files, custom_features])}"
+
+
+class Foice(datasets.ArrowBasedBuilder):
+    BUILDER_CONFIG_CLASS = FoiceConfig
+    VERSION = datasets.Version("1.0.0")
+
+    def _info(self) -> datasets.DatasetInfo:
+        description = self.config.built.notice or "Real and fake speech for evaluating deepfake detectors."
+        return datasets.DatasetInfo(description=description, features=datasets.Features.from_dict(FEATURES))
+
+    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+        return [datasets.SplitGenerator(split, {"files": files}) for split, files in self.config.files.items()]
+
+    def _generate_tables(self, files: list[str]) -> Iterator[tuple[int, Any]]:
+        yield from enumerate(self.config.built.tables(files))
