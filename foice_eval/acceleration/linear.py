@@ -1,0 +1,45 @@
+"""Linear layers for inference."""
+
+import platform
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_TYPICAL_ROWS = 200  # frames in four seconds; a hint for the layout, not a limit
+_WORTH_PACKING = 256 * 256
+
+
+class Float32Linear(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return F.linear(features.float(), self.weight, self.bias)
+
+
+class PackedLinear(nn.Module):
+    """Runs on oneDNN with the weights laid out once, by the operators that `torch.compile` itself emits."""
+
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        # Some models, such as WavLM, read these directly.
+        self.weight, self.bias = layer.weight, layer.bias
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.to(dtype), _TYPICAL_ROWS)
+        self._bias = None if layer.bias is None else layer.bias.data.to(dtype)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.to(self._packed.dtype)
+        return torch.ops.mkldnn._linear_pointwise(features, self._packed, self._bias, "none", [], "")
+
+
+def pack_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
+    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
+        return
+    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return
+    for name, layer in list(model.named_modules()):
+        if type(layer) is nn.Linear and layer.weight.numel() >= _WORTH_PACKING:
+            model.set_submodule(name, PackedLinear(layer, dtype))

@@ -1,0 +1,37 @@
+"""The processes that `torchrun` or `accelerate launch` started, or just this one."""
+
+import atexit
+import os
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+import torch.distributed as distributed
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def gather(value: T) -> list[T]:
+    """Every process's value, in every process. Also where they wait for one another."""
+    values = [value] * count()
+    if count() > 1:
+        distributed.all_gather_object(values, value, group=_group())
+    return values
+
+
+@cache
+def _group() -> Any:
+    # One process may have found all its scores in the cache while another has hours of work left.
+    patience = timedelta(days=7)
+    if not distributed.is_initialized():
+        distributed.init_process_group(timeout=patience)
+        atexit.register(distributed.destroy_process_group)
+    return distributed.new_group(backend="gloo", timeout=patience)

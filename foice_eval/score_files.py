@@ -1,0 +1,163 @@
+"""Results from anyone's score file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foice_dataset.clips import generator_named, one_spelling
+from foice_dataset.files import file_digest
+from foice_dataset.ids import match, refuse_duplicates
+from foice_dataset.progress import examples
+from foice_dataset.tables import Table, read_table
+from foice_dataset.version import VERSION
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import as_scores
+
+from .results import Threshold, measure_clips, result_rows
+from .runs import SCORES, Run
+
+NO_CONDITION = "all"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a score file, and which part of it."""
+
+    key: Path | None = None
+    higher_is: str = "fake"
+    score_type: str | None = None
+    partial: bool = False  # go on with the clips that both sides have
+    detector: str | None = None
+    condition: str | None = None
+
+
+@dataclass(frozen=True)
+class ScoreFile:
+    scores: pd.DataFrame  # the columns of a run, with higher meaning fake
+    score_type: str
+    thresholds: dict[str, Threshold]
+    skipped: list[dict[str, str]]
+    provenance: dict[str, Any]
+
+
+def read_scores(path: Path, reading: Reading, threshold: float | None = None) -> ScoreFile:
+    """A score file or a run's folder. `threshold` is on the file's own scale."""
+    if reading.higher_is not in ("fake", "real"):
+        raise InputError(f"--higher-is is {reading.higher_is!r}; expected fake or real.")
+    run = Run.open(path) if path.is_dir() else None
+    file = path / SCORES if run else path
+    table = read_table(file, "score")
+    is_ours = {"detector", "condition"} <= set(table.columns) and file.suffix == ".parquet"
+    values, score_type = as_scores(np.array(table.scores()), reading.score_type or ("log_odds" if is_ours else None))
+    if reading.higher_is == "real":
+        top = 1.0 if score_type == "probability" else 0.0
+        values, threshold = top - values, None if threshold is None else top - threshold
+    scores = pd.DataFrame(
+        {
+            "detector": table.columns.get("detector", path.stem),
+            "condition": table.columns.get("condition", NO_CONDITION),
+            # Ids are needed only to join; a file with labels of its own may do without.
+            "id": table.ids() if reading.key or "id" in table.columns else list(map(str, table.lines)),
+            "score": values,
+        }
+    )
+    scores = _selected(_selected(scores, "detector", reading.detector), "condition", reading.condition)
+    for _, group in scores.groupby(["detector", "condition"]):
+        refuse_duplicates(group.id.tolist(), file)
+    scores, skipped = _labelled(scores, table, reading)
+
+    thresholds = dict.fromkeys(scores.detector.unique(), Threshold(threshold, "default" if threshold is None else "given"))
+    if run and threshold is None:
+        described = run.provenance["detectors"]
+        thresholds = {name: Threshold(described[name]["threshold"], described[name]["threshold_source"]) for name in thresholds}
+    files = {each.name: file_digest(each) for each in (file, reading.key) if each}
+    provenance = {"version": VERSION, "files": files, "higher_is": reading.higher_is, "has_ids": "id" in table.columns}
+    provenance["notice"] = run.provenance.get("notice") if run else None
+    return ScoreFile(scores, score_type, thresholds, skipped, provenance)
+
+
+def as_run(file: ScoreFile, **options: Any) -> Run:
+    rows = result_rows(file.scores, file.thresholds, score_type=file.score_type, **options)
+    return Run(file.scores, rows, {**file.provenance, "method": rows[0]["method"]}, file.skipped)
+
+
+def summary(file: ScoreFile, run: Run, **options: Any) -> dict[str, Any]:
+    """What `foice metrics --json` prints: the figures over all clips, then for each generator."""
+    detectors, conditions = file.scores.detector.unique(), file.scores.condition.unique()
+    pooled = measure_clips(file.scores, file.thresholds[detectors[0]], score_type=file.score_type, **options)
+    is_mixed = len(detectors) > 1 or len(conditions) > 1
+    if is_mixed:
+        pooled["warnings"].append(
+            f"These figures pool {len(detectors)} detector(s) and {len(conditions)} condition(s), so each clip "
+            "counts several times and the intervals are too narrow. Choose with --detector and --condition."
+        )
+        merged = file.scores.assign(detector=detectors[0], condition=NO_CONDITION)
+        rows = result_rows(merged, file.thresholds, score_type=file.score_type, **options)
+    by_generator = {
+        row["generator"]: {key: value for key, value in row.items() if key in pooled}
+        for row in (rows if is_mixed else run.results)
+    }
+    separate = {"results": run.results} if is_mixed else {}
+    return {**pooled, "by_generator": by_generator, **separate, "skipped": run.skipped, "provenance": run.provenance}
+
+
+def unmatched(missing: list[str], extra: list[str], here: object, there: object, partial: bool) -> list[dict[str, str]]:
+    """Ids that only one side has: an error, or with `partial`, a record of what was left out."""
+    sides = ((missing, f"missing from {here}"), (extra, f"extra, not in {there}"))
+    if (missing or extra) and not partial:
+        found = "; ".join(f"{len(ids)} id(s) {reason}: {examples(ids)}" for ids, reason in sides if ids)
+        raise InputError(f"{found}.\nMend the files, or pass --partial to use the clips that both have.")
+    return [{"id": name, "reason": reason} for ids, reason in sides for name in ids]
+
+
+def _selected(scores: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
+    if wanted is not None and wanted not in set(scores[column]):
+        raise InputError(f"No {column} {wanted!r} in the scores; they have {examples(scores[column].unique(), 8)}.")
+    return scores if wanted is None else scores[scores[column] == wanted]
+
+
+def _labelled(scores: pd.DataFrame, table: Table, reading: Reading) -> tuple[pd.DataFrame, list[dict[str, str]]]:
+    if reading.key is None:
+        if "label" not in table.columns:
+            raise InputError(f"{table.path} has no labels; give a file of ids and labels with --key.")
+        return scores.join(_descriptions(table)), []
+    key = read_table(reading.key, "label")
+    known, ids = key.ids(), scores.id.unique().tolist()
+    refuse_duplicates(known, key.path)
+    row_of = {name: row for name, row in zip(ids, match(ids, known), strict=True) if row is not None}
+    if not row_of:
+        raise InputError(
+            f"No id of {table.path.name} ({examples(ids)}) is in {key.path.name} ({examples(known)}); "
+            "check that the key belongs to these scores."
+        )
+    used = set(row_of.values())
+    missing = [name for row, name in enumerate(known) if row not in used]
+    extra = [name for name in ids if name not in row_of]
+    skipped = unmatched(missing, extra, table.path.name, key.path.name, reading.partial)
+    scores = scores[scores.id.isin(row_of)] if extra else scores
+    described = _descriptions(key).iloc[[row_of[name] for name in scores.id.tolist()]].set_axis(scores.index)
+    if "label" in table.columns:
+        own = _descriptions(table).loc[scores.index]
+        if conflicts := scores.id[own.label != described.label].tolist():
+            raise InputError(
+                f"{len(conflicts)} label(s) of {table.path.name} differ from the key's: {examples(conflicts)}. "
+                "Check the key, and that 1 means fake."
+            )
+        described = described.assign(**{name: own[name] for name in ("generator", "speaker") if name not in key.columns})
+    return scores.join(described), skipped
+
+
+def _descriptions(table: Table) -> pd.DataFrame:
+    pairs = list(zip(table.cells("generator"), table.labels(), strict=True))
+    distinct = sorted(set(pairs))
+    names = dict(zip(distinct, one_spelling([generator_named(*pair) for pair in distinct]), strict=True))
+    return pd.DataFrame(
+        {
+            "label": [int(is_fake) for _, is_fake in pairs],
+            "generator": [names[pair] for pair in pairs],
+            "speaker": table.cells("speaker"),
+        }
+    )
