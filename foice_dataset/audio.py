@@ -76,7 +76,8 @@ def encode(
         if bit_rate:
             track.bit_rate = bit_rate
         if codec == "flac":
-            track.options = {"compression_level": "0"}  # a few percent larger, and several times faster
+            # The lightest compression is several times faster, and long frames decode in fewer calls.
+            track.options = {"compression_level": "0", "frame_size": "4608"}
         frame = av.AudioFrame.from_ndarray(to_pcm16(waveform)[None], "s16", "mono")
         frame.sample_rate, frame.pts = rate, 0
         output.mux(track.encode(frame))

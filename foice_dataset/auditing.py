@@ -36,7 +36,9 @@ class Cue:
 
 _TRIM = "Rebuild with --trim-silence."
 CUES = {
-    "duration": Cue("duration", "s", 0.01, "Use the same sentences in both classes, or cut clips to like lengths."),
+    "duration": Cue(
+        "duration", "s", 0.01, "Use the same sentences in both classes, or cut clips to like lengths."
+    ),
     "leading silence": Cue("silence", "s", 0.01, _TRIM),
     "trailing silence": Cue("silence", "s", 0.01, _TRIM),
     "loudness": Cue("loudness", "dBFS", 0.5, "Rebuild with --normalize-loudness."),
@@ -134,7 +136,7 @@ def _speaker_leaks(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
             f"{len(shared)} speaker(s) are in more than one split ({examples(shared)}), so a detector can "
             "score well by knowing the voice. Rebuild with --splits 0.6,0.2,0.2."
         )
-        yield {"kind": "speaker_leak", "generator": None, "message": message}
+        yield {"kind": "speaker_leak", "generator": None, "message": message, "between_splits": True}
 
 
 def _duplicates(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
@@ -151,4 +153,5 @@ def _duplicates(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
         if groups:
             pairs = examples((" = ".join(clip.id for clip in same[:3]) for same in groups), 2)
             message = f"{len(groups)} recording(s) {problem} ({pairs}). Remove the copies and rebuild."
-            yield {"kind": "duplicate", "generator": None, "message": message}
+            leaks = groups is across_splits
+            yield {"kind": "duplicate", "generator": None, "message": message, "between_splits": leaks}

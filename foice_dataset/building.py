@@ -72,13 +72,21 @@ def build(
             shards = [shard for shard in shards if shard["clips"]]
             if not shards:
                 first = skipped[0]
-                raise InputError(f"None of the clips can be read. The first, {first['id']}: {first['reason']}.")
+                raise InputError(
+                    f"None of the clips can be read. The first, {first['id']}: {first['reason']}."
+                )
             fingerprint = digest([[shard["split"], shard["contents"]] for shard in shards])
-            notice = SAMPLE_NOTICE if all(clip.path.resolve().is_relative_to(SAMPLE.resolve()) for clip in clips) else None
+            notice = (
+                SAMPLE_NOTICE
+                if all(clip.path.resolve().is_relative_to(SAMPLE.resolve()) for clip in clips)
+                else None
+            )
             settings = {condition.name: condition.settings for condition in resolved}
             _publish(BuiltDataset(out, fingerprint, settings, asdict(preparation), notice, skipped, shards))
     except Timeout:
-        raise InputError(f"Another build is writing to {out}; wait for it, or choose another --out.") from None
+        raise InputError(
+            f"Another build is writing to {out}; wait for it, or choose another --out."
+        ) from None
     return out
 
 
@@ -86,7 +94,9 @@ def _check_destination(out: Path) -> None:
     if (out / MANIFEST).exists():
         BuiltDataset.open(out)
     if (out / card.CARD).exists() and not card.is_ours(out / card.CARD):
-        raise InputError(f"{out / card.CARD} is not a card that foice wrote; choose another --out or move it.")
+        raise InputError(
+            f"{out / card.CARD} is not a card that foice wrote; choose another --out or move it."
+        )
 
 
 def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
@@ -95,7 +105,9 @@ def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
         note(f"No split is given for {examples(unplaced)}, so they go to test.")
     groups = defaultdict(list)
     for clip in clips:
-        groups[clip.split or "test", clip.is_fake, clip.generator].append(replace(clip, split=clip.split or "test"))
+        groups[clip.split or "test", clip.is_fake, clip.generator].append(
+            replace(clip, split=clip.split or "test")
+        )
     return [
         group[start : start + _CLIPS_IN_SHARD]
         for _, group in sorted(groups.items())

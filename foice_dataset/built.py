@@ -64,6 +64,16 @@ class BuiltDataset:
     def generators(self, split: str | None = None) -> list[str]:
         return sorted({shard["generator"] for shard in self.select(split)} - {REAL})
 
+    def clip_counts(self) -> dict[str, list[int]]:
+        """For the real clips and each generator, how many each split holds."""
+        counts = {name: dict.fromkeys(self.splits, 0) for name in (REAL, *self.generators())}
+        for shard in self.select(None, self.plainest_condition):
+            counts[shard["generator"]][shard["split"]] += shard["clips"]
+        return {name: list(by_split.values()) for name, by_split in counts.items()}
+
+    def speakers(self, split: str) -> set[str]:
+        return {clip.speaker for clip in self.clips(self.select(split, self.plainest_condition))} - {""}
+
     def find_generators(self, names: Sequence[str], split: str) -> list[str]:
         """The dataset's spelling of each name."""
         known = {name.casefold(): name for name in self.generators(split)}

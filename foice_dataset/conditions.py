@@ -12,7 +12,17 @@ from numpy.random import Generator
 
 from foice_eer_metric import InputError
 
-from .audio import MAX_SECONDS, RATE, UnreadableAudio, Waveform, decode, encode, fit_length, resample, to_pcm16
+from .audio import (
+    MAX_SECONDS,
+    RATE,
+    UnreadableAudio,
+    Waveform,
+    decode,
+    encode,
+    fit_length,
+    resample,
+    to_pcm16,
+)
 from .files import digest, file_digest, seed_from
 from .folders import audio_files
 from .levels import is_silent, power, unclipped

@@ -8,9 +8,8 @@ import numpy as np
 
 from foice_eer_metric import InputError
 
-from .audio import Waveform, resample
+from .audio import RATE, Waveform, resample
 from .clips import Clip
-from .audio import RATE
 
 Voice = Callable[[Clip, Waveform, int], Waveform]  # a real clip, its audio and a seed, to a fake
 
@@ -66,12 +65,16 @@ def piper_files(model: str) -> list[str]:
     if Path(model).is_file():
         return [model, f"{model}.json"]
     if model.count("-") != 2:
-        raise InputError(f"No Piper voice {model!r}; expected an .onnx file or a name like en_US-john-medium.")
+        raise InputError(
+            f"No Piper voice {model!r}; expected an .onnx file or a name like en_US-john-medium."
+        )
     from huggingface_hub import hf_hub_download
 
     locale, name, quality = model.split("-")
     folder = f"{locale.split('_')[0]}/{locale}/{name}/{quality}"
-    return [hf_hub_download("rhasspy/piper-voices", f"{folder}/{model}{end}") for end in (".onnx", ".onnx.json")]
+    return [
+        hf_hub_download("rhasspy/piper-voices", f"{folder}/{model}{end}") for end in (".onnx", ".onnx.json")
+    ]
 
 
 def _speecht5(models: Models, seed: int) -> Voice:

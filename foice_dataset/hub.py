@@ -27,7 +27,9 @@ def read_dataset(source: Any, config: str | None = None) -> list[Clip]:
         for clip in _clips(rows, require_split(str(name), "The dataset") if len(splits) > 1 else None)
     ]
     uses = Counter(clip.id for clip in clips)  # a file name often recurs in each class or split
-    return [replace(clip, id=f"{row}/{clip.id}") if uses[clip.id] > 1 else clip for row, clip in enumerate(clips)]
+    return [
+        replace(clip, id=f"{row}/{clip.id}") if uses[clip.id] > 1 else clip for row, clip in enumerate(clips)
+    ]
 
 
 def _open(source: str | Path, config: str | None) -> Any:
@@ -39,7 +41,9 @@ def _open(source: str | Path, config: str | None) -> Any:
         return datasets.load_dataset(str(source), config, streaming=True)
     except (OSError, ValueError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"{source} is neither a folder of audio nor a dataset that opens: {reason}") from None
+        raise InputError(
+            f"{source} is neither a folder of audio nor a dataset that opens: {reason}"
+        ) from None
 
 
 def _clips(rows: Any, split: str | None) -> list[Clip]:
@@ -52,7 +56,9 @@ def _clips(rows: Any, split: str | None) -> list[Clip]:
     for number, raw in enumerate(track(stored, "Reading the dataset")):
         row = {name.lower(): _named(value, features[name.lower()]) for name, value in raw.items()}
         if (is_fake := label_is_fake(row["label"])) is None:
-            raise InputError(f"Row {number} of the dataset has the label {row['label']!r}; expected real or fake.")
+            raise InputError(
+                f"Row {number} of the dataset has the label {row['label']!r}; expected real or fake."
+            )
         audio = row["audio"] if isinstance(row["audio"], dict) else {"path": row["audio"]}
         clips.append(
             Clip(

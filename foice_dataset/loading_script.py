@@ -59,7 +59,9 @@ class Foice(datasets.ArrowBasedBuilder):
         return datasets.DatasetInfo(description=description, features=datasets.Features.from_dict(FEATURES))
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
-        return [datasets.SplitGenerator(split, {"files": files}) for split, files in self.config.files.items()]
+        return [
+            datasets.SplitGenerator(split, {"files": files}) for split, files in self.config.files.items()
+        ]
 
     def _generate_tables(self, files: list[str]) -> Iterator[tuple[int, Any]]:
         yield from enumerate(self.config.built.tables(files))

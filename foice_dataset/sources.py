@@ -31,7 +31,9 @@ def find_clips(source: Any, protocols: Sequence[str | Path] = (), config: str | 
         clips = _with_metadata(read_folders(Path(source)), Path(source))
     if not clips:
         raise InputError(f"Found no audio in {source}; expected real/ and fake/<generator>/ folders.")
-    refuse_duplicates([clip.id for clip in clips], source if isinstance(source, str | Path) else "The dataset")
+    refuse_duplicates(
+        [clip.id for clip in clips], source if isinstance(source, str | Path) else "The dataset"
+    )
     generators = one_spelling([clip.generator for clip in clips])
     clips = [replace(clip, generator=name) for clip, name in zip(clips, generators, strict=True)]
     return sorted(clips, key=lambda clip: clip.id)

@@ -10,7 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from foice_eer_metric import InputError
 
-from .clips import SPLITS, Clip
+from .built import StoredClip
+from .clips import REAL, SPLITS, Clip
 from .files import seed_from
 from .ids import stem
 from .progress import note
@@ -44,17 +45,17 @@ def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0)
     return [replace(clip, split=split_of[group]) for clip, group in zip(clips, groups, strict=True)]
 
 
-def related_groups(clips: Sequence[Clip]) -> list[str]:
+def related_groups(clips: Sequence[Clip] | Sequence[StoredClip]) -> list[str]:
     """A name for each clip's group: its speaker's clips, and the fakes that carry their file names."""
     nodes = [f"speaker {clip.speaker}" if clip.speaker else f"clip {clip.id}" for clip in clips]
     originals: dict[str, set[str]] = defaultdict(set)
     for clip, node in zip(clips, nodes, strict=True):
-        if not clip.is_fake:
+        if clip.generator == REAL:
             originals[stem(clip.id)].add(node)
     real_nodes = {node for found in originals.values() for node in found}
     related = DisjointSet(nodes)
     for clip, node in zip(clips, nodes, strict=True):
-        sources = originals.get(stem(clip.id), set()) if clip.is_fake else set()
+        sources = originals.get(stem(clip.id), set()) if clip.generator != REAL else set()
         # Where each speaker has a 001.wav, a fake of a known speaker came from that speaker's.
         if node not in sources and (len(sources) == 1 or node not in real_nodes):
             for source in sources:

@@ -112,7 +112,9 @@ def _speak_all(targets: dict[Path, Clip], voice: Voice, transcriber: str | None,
 
 def _transcribe(waveform: Waveform, model: str) -> str:
     is_long = len(waveform) > 30 * RATE  # past its window, Whisper needs timestamps to go on
-    return _recogniser(model)({"raw": waveform, "sampling_rate": RATE}, return_timestamps=is_long)["text"].strip()
+    return _recogniser(model)({"raw": waveform, "sampling_rate": RATE}, return_timestamps=is_long)[
+        "text"
+    ].strip()
 
 
 @cache

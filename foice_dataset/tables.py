@@ -12,6 +12,7 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import label_is_fake, word_is_fake
 
 from .cells import Row, read_rows
+from .progress import note
 
 Need = Literal["score", "label", "text"]
 
@@ -31,6 +32,7 @@ _HEADERS = {
 }
 _HEADER_WORDS = frozenset(word for words in _HEADERS.values() for word in words.split())
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+|nan|inf(inity)?)(e[-+]?\d+)?", re.IGNORECASE)
+_NO_VALUE = ("na", "none", "null")
 _ROWS_ABOVE_HEADER = 30
 
 
@@ -91,7 +93,7 @@ def read_table(path: Path, need: Need) -> Table:
     """Read a table. `need` says what an unnamed column of numbers stands for."""
     rows = read_rows(path)
     start = _header_index(rows)
-    header, rows = (None, _without_title(rows)) if start is None else (rows[start][1], rows[start + 1 :])
+    header, rows = (None, _without_title(rows, path)) if start is None else (rows[start][1], rows[start + 1 :])
     rows = [row for row in rows if row[1] != header]  # files joined end to end repeat it
     if not rows:
         raise InputError(f"{path} has no rows of data; expected one row for each clip.")
@@ -116,7 +118,7 @@ def _plain(cell: str) -> str:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or label_is_fake(cell) is not None
+    return bool(_NUMBER.fullmatch(cell)) or label_is_fake(cell) is not None or _plain(cell) in _NO_VALUE
 
 
 def _number(cell: str) -> float:
@@ -130,7 +132,8 @@ def _header_index(rows: list[Row]) -> int | None:
         known = sum(_plain(cell) in _HEADER_WORDS for cell in cells)
         has_values = any(map(_is_value, cells))
         fits = len(cells) >= _usual_width(rows[index + 1 :][:200] or [(0, cells)])
-        if known > has_values and known >= most and (fits or known > 1):
+        is_repeat = best is not None and cells == rows[best][1]
+        if known > has_values and known >= most and (fits or known > 1) and not is_repeat:
             best, most = index, known
         elif has_values and len(cells) == _usual_width(rows[-200:]) and _looks_like_data(rows, index):
             break
@@ -146,14 +149,14 @@ def _usual_width(rows: list[Row]) -> int:
     return Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
 
 
-def _without_title(rows: list[Row]) -> list[Row]:
+def _without_title(rows: list[Row], path: Path) -> list[Row]:
     """With no header, only opening lines that hold no score or label can be a title."""
-    if not rows:
-        return rows
     first = next((index for index, (_, cells) in enumerate(rows) if any(map(_is_value, cells))), 0)
-    width = _usual_width(rows)
     # One line of full width there is a header in unknown words. More are rows that lack their values.
-    return rows[first:] if sum(len(cells) == width for _, cells in rows[:first]) <= 1 else rows
+    if not first or [len(cells) for _, cells in rows[:first]].count(_usual_width(rows)) > 1:
+        return rows
+    note(f"{path}: what is above line {rows[first][0]} has no score or label, and was read as a title.")
+    return rows[first:]
 
 
 def _named_roles(header: list[str], columns: list[list[str]], need: Need, path: Path) -> dict[str, int]:

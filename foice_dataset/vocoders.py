@@ -1,15 +1,17 @@
 """Resynthesis: a real clip analysed and rebuilt, which leaves a vocoder's residue in it."""
 
+import warnings
+
 import numpy as np
 import torch
+from scipy.linalg import solve_toeplitz
+from scipy.signal import ShortTimeFFT, get_window
 from transformers.audio_utils import mel_filter_bank
 
 from .audio import RATE, Waveform, fit_length
 
 
 def world(waveform: Waveform) -> Waveform:
-    import warnings
-
     with warnings.catch_warnings(action="ignore"):  # it imports the deprecated pkg_resources
         import pyworld
 
@@ -33,9 +35,36 @@ def griffin_lim(
     filters = mel_filter_bank(n_fft // 2 + 1, mel_bands, 0, RATE / 2, RATE, "slaney", "slaney")
     to_mel = torch.from_numpy(filters).float().T
     magnitudes = (torch.linalg.pinv(to_mel) @ (to_mel @ analyse(signal).abs())).clamp(min=0)
-    guess = torch.randn(magnitudes.shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(seed))
+    guess = torch.randn(
+        magnitudes.shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(seed)
+    )
     previous = torch.zeros_like(guess)
     for _ in range(iterations):
         consistent = analyse(rebuild(guess))
         guess, previous = consistent + 0.99 * (consistent - previous), consistent
     return rebuild(guess).numpy()[: len(waveform)]
+
+
+def linear_prediction(waveform: Waveform, seed: int, order: int = 24, breath: float = 0.1) -> Waveform:
+    """A classic LPC vocoder: pulses or noise through an all-pole filter fitted to each frame."""
+    size, hop = 640, 80
+    signal = fit_length(waveform, max(len(waveform), size)).astype(np.float64)
+    window = get_window("hann", size)
+    transform = ShortTimeFFT(window, hop, RATE, mfft=2048, phase_shift=None)
+    correlations = np.fft.irfft(np.abs(transform.stft(signal)) ** 2, axis=0).T
+    correlations[:, 0] = correlations[:, 0] * (1 + 1e-6) + 1e-12  # keeps silent frames solvable
+
+    lags = np.arange(RATE // 400, RATE // 70)
+    periodicity = correlations[:, lags] / correlations[:, :1]
+    frame_centres, samples = transform.t(len(signal)) * RATE, np.arange(len(signal))
+    period = np.interp(samples, frame_centres, lags[periodicity.argmax(axis=1)])
+    voicing = np.interp(samples, frame_centres, periodicity.max(axis=1) > 0.35) * (1 - breath)
+    pulses = np.diff(np.cumsum(1 / period) // 1, prepend=0) * np.sqrt(period) - period**-0.5
+    noise = np.random.default_rng(seed).standard_normal(len(signal))
+    excitation = np.sqrt(voicing) * pulses + np.sqrt(1 - voicing) * noise
+
+    filters = np.array([[1, *-solve_toeplitz(each[:order], each[1 : order + 1])] for each in correlations])
+    gains = np.sqrt((filters * correlations[:, : order + 1]).sum(axis=1).clip(0) / np.square(window).sum())
+    envelopes = gains / np.fft.rfft(filters, transform.mfft).T
+    rebuilt = transform.istft(transform.stft(excitation) * envelopes, k1=len(signal))
+    return rebuilt[: len(waveform)].astype(np.float32)

@@ -132,7 +132,9 @@ def release_named(detector: str) -> tuple[str, str | None] | None:
     if name.lower() in RELEASES and not (Path(detector) / "config.json").is_file():
         return name.lower(), checkpoint or None
     if Path(detector).is_file():
-        raise InputError(f"{detector} is a file; write NAME:{detector}, with NAME one of {', '.join(RELEASES)}.")
+        raise InputError(
+            f"{detector} is a file; write NAME:{detector}, with NAME one of {', '.join(RELEASES)}."
+        )
     return None
 
 
@@ -146,7 +148,9 @@ def loading(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         if "trust_remote_code" in str(error):
-            raise InputError(f"{name} runs code of its own. If you trust it, pass --trust-remote-code.") from None
+            raise InputError(
+                f"{name} runs code of its own. If you trust it, pass --trust-remote-code."
+            ) from None
         reason = str(error).strip().partition("\n")[0][:300]
         raise InputError(
             f"Cannot load the detector {name}: {reason}\nExpected a Hub id, a folder, aasist, aasist-l "

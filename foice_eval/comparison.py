@@ -86,11 +86,16 @@ def _detector_pairs(first: ScoreFile, second: ScoreFile) -> list[tuple[str, str]
 def _paired(
     first: ScoreFile, second: ScoreFile, detectors: tuple[str, str], files: tuple[str, str], partial: bool
 ) -> tuple[pd.DataFrame, list[dict[str, str]]]:
-    one, other = (file.scores[file.scores.detector == name] for file, name in zip((first, second), detectors, strict=True))
+    one, other = (
+        file.scores[file.scores.detector == name]
+        for file, name in zip((first, second), detectors, strict=True)
+    )
     if one.condition.nunique() == other.condition.nunique() == 1:
         other = other.assign(condition=one.condition.iloc[0])
     known, ids = one.id.unique().tolist(), other.id.unique().tolist()
-    renamed = {name: name if row is None else known[row] for name, row in zip(ids, match(ids, known), strict=True)}
+    renamed = {
+        name: name if row is None else known[row] for name, row in zip(ids, match(ids, known), strict=True)
+    }
     other = other.assign(id=other.id.map(renamed))[["condition", "id", "label", "score"]]
     joined = one.merge(other, "outer", ["condition", "id"], suffixes=("", "_b"), indicator="side")
     missing, extra = (

@@ -38,8 +38,7 @@ class TransformersDetector:
     """A classifier made ready to score. It takes over the model, which can then not be trained or saved."""
 
     def __init__(self, classifier: Classifier, precision: str = "float32", device: str | None = None) -> None:
-        if precision not in PRECISIONS:
-            raise InputError(f"The precision is {precision!r}; expected {' or '.join(PRECISIONS)}.")
+        check_precision(precision)
         self.device = _device(device)
         if precision == "bfloat16" and not has_fast_bfloat16(self.device):
             note("This processor has no fast bfloat16, so float32 is likely to be quicker.")
@@ -113,9 +112,16 @@ def load_detector(
     if isinstance(detector, Detector):
         return detector
     if not isinstance(detector, str | Path):
-        raise InputError(f"{detector!r} is not a detector; expected a name, a path or an object with `score`.")
+        raise InputError(
+            f"{detector!r} is not a detector; expected a name, a path or an object with `score`."
+        )
     classifier = load_classifier(detector, fake_label, trust_remote_code, **settings)
     return TransformersDetector(classifier, precision, device)
+
+
+def check_precision(precision: str) -> None:
+    if precision not in PRECISIONS:
+        raise InputError(f"The precision is {precision!r}; expected {' or '.join(PRECISIONS)}.")
 
 
 def _device(name: str | None) -> torch.device:

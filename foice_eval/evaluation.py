@@ -17,9 +17,11 @@ from foice_eer_metric import InputError, measure
 from . import processes
 from .detectors import Detector, load_detector
 from .hearing import name_of, rate_of
+from .names import numbered
 from .results import Threshold, result_rows
 from .runs import Run, check_destination
 from .scoring import Scorer
+from .windows import check_window
 
 AnyDetector = str | Path | Detector
 
@@ -59,7 +61,9 @@ def evaluate(
 
 
 def as_list(detectors: AnyDetector | Sequence[AnyDetector]) -> list[AnyDetector]:
-    listed = [detectors] if isinstance(detectors, str) or not isinstance(detectors, Sequence) else list(detectors)
+    listed = (
+        [detectors] if isinstance(detectors, str) or not isinstance(detectors, Sequence) else list(detectors)
+    )
     if not listed:
         raise InputError("No detector was given; expected at least one.")
     return listed
@@ -69,23 +73,22 @@ def run_detectors(
     detectors: Iterable[tuple[str, Detector]],
     datasets: Sequence[BuiltDataset],
     *,
-    split: str,
-    window: float | None,
-    threshold: float | str | None,
-    method: str,
-    cache: bool,
+    split: str = "test",
+    window: float | None = None,
+    threshold: float | str | None = None,
+    method: str = "interpolated",
+    cache: bool = True,
 ) -> Run:
     """Detectors are taken one at a time, to spare memory.
 
     A further dataset has real clips of its own, so its conditions are kept apart as `condition@folder`.
     """
-    check_settings(datasets, split, threshold)
+    check_settings(datasets, split, threshold, window)
     tables, thresholds, described = [], {}, {}
     skipped = [clip for dataset in datasets for clip in dataset.skipped]
     uses: Counter[str] = Counter()
     for name, detector in detectors:
-        uses[name] += 1
-        name = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        name = numbered(name, uses)
         scorer = Scorer(detector, window, cache)
         thresholds[name] = _threshold(scorer, datasets[0], threshold)
         for dataset in datasets:
@@ -113,7 +116,11 @@ def run_detectors(
     return Run(scores, result_rows(scores, thresholds, method=method), provenance, skipped, findings)
 
 
-def check_settings(datasets: Sequence[BuiltDataset], split: str, threshold: float | str | None) -> None:
+def check_settings(
+    datasets: Sequence[BuiltDataset], split: str, threshold: float | str | None, window: float | None
+) -> None:
+    if window is not None:
+        check_window(window)
     for dataset in datasets:
         dataset.require_split(split)
     if threshold == "validation":

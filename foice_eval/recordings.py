@@ -29,11 +29,15 @@ def score_recording(
     reaches the threshold, "partly fake" when only some windows do, and otherwise "real" or "no speech".
     """
     if window is None:
-        window = LONGEST_WINDOW_SECONDS if getattr(detector, "input_samples", None) else DEFAULT_WINDOW_SECONDS
+        window = (
+            LONGEST_WINDOW_SECONDS if getattr(detector, "input_samples", None) else DEFAULT_WINDOW_SECONDS
+        )
     rate, length = rate_of(detector), window_of(detector, window)
     pieces = stream(audio if isinstance(audio, bytes) else Path(audio), rate, max_seconds)
     scored = []
-    for batch in in_batches(track(windows(pieces, length), "Scoring", unit="window"), batch_size_of(detector)):
+    for batch in in_batches(
+        track(windows(pieces, length), "Scoring", unit="window"), batch_size_of(detector)
+    ):
         audible = {start: samples for start, samples in batch if not is_silent(samples)}
         names = [f"the window at {start / rate:.1f} s" for start in audible]
         scores = dict(zip(audible, checked_scores(detector, list(audible.values()), names), strict=True))
@@ -44,7 +48,9 @@ def score_recording(
     heard = [each["score"] for each in scored if each["score"] is not None]
     spans = _fake_spans(scored, threshold)
     score = fmean(heard) if heard else None
-    verdict = "no speech" if score is None else "fake" if score >= threshold else "partly fake" if spans else "real"
+    verdict = (
+        "no speech" if score is None else "fake" if score >= threshold else "partly fake" if spans else "real"
+    )
     return {
         "detector": name_of(detector),
         "verdict": verdict,

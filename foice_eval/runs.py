@@ -49,7 +49,7 @@ class Run:
         }
 
     def save(self, folder: Path) -> None:
-        from .report import render
+        from .report.page import render
 
         # All three are ready before any is swapped in, so a failure leaves an earlier run whole.
         with replacing(folder / REPORT) as report, replacing(folder / SCORES) as scores:
@@ -64,4 +64,6 @@ def check_destination(folder: Path) -> None:
     if (folder / RESULTS).exists():
         read_record(folder / RESULTS, FORMAT)
     elif theirs := [name for name in (SCORES, REPORT) if (folder / name).exists()]:
-        raise InputError(f"{folder / theirs[0]} is not part of a run and would be lost; choose another --out.")
+        raise InputError(
+            f"{folder / theirs[0]} is not part of a run and would be lost; choose another --out."
+        )

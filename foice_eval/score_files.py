@@ -51,7 +51,9 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
     file = path / SCORES if run else path
     table = read_table(file, "score")
     is_ours = {"detector", "condition"} <= set(table.columns) and file.suffix == ".parquet"
-    values, score_type = as_scores(np.array(table.scores()), reading.score_type or ("log_odds" if is_ours else None))
+    values, score_type = as_scores(
+        np.array(table.scores()), reading.score_type or ("log_odds" if is_ours else None)
+    )
     if reading.higher_is == "real":
         top = 1.0 if score_type == "probability" else 0.0
         values, threshold = top - values, None if threshold is None else top - threshold
@@ -69,12 +71,22 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
         refuse_duplicates(group.id.tolist(), file)
     scores, skipped = _labelled(scores, table, reading)
 
-    thresholds = dict.fromkeys(scores.detector.unique(), Threshold(threshold, "default" if threshold is None else "given"))
+    thresholds = dict.fromkeys(
+        scores.detector.unique(), Threshold(threshold, "default" if threshold is None else "given")
+    )
     if run and threshold is None:
         described = run.provenance["detectors"]
-        thresholds = {name: Threshold(described[name]["threshold"], described[name]["threshold_source"]) for name in thresholds}
+        thresholds = {
+            name: Threshold(described[name]["threshold"], described[name]["threshold_source"])
+            for name in thresholds
+        }
     files = {each.name: file_digest(each) for each in (file, reading.key) if each}
-    provenance = {"version": VERSION, "files": files, "higher_is": reading.higher_is, "has_ids": "id" in table.columns}
+    provenance = {
+        "version": VERSION,
+        "files": files,
+        "higher_is": reading.higher_is,
+        "has_ids": "id" in table.columns,
+    }
     provenance["notice"] = run.provenance.get("notice") if run else None
     return ScoreFile(scores, score_type, thresholds, skipped, provenance)
 
@@ -92,7 +104,8 @@ def summary(file: ScoreFile, run: Run, **options: Any) -> dict[str, Any]:
     if is_mixed:
         pooled["warnings"].append(
             f"These figures pool {len(detectors)} detector(s) and {len(conditions)} condition(s), so each clip "
-            "counts several times and the intervals are too narrow. Choose with --detector and --condition."
+            "counts several times and the intervals are too narrow. "
+            "Choose with --detector and --condition."
         )
         merged = file.scores.assign(detector=detectors[0], condition=NO_CONDITION)
         rows = result_rows(merged, file.thresholds, score_type=file.score_type, **options)
@@ -101,10 +114,18 @@ def summary(file: ScoreFile, run: Run, **options: Any) -> dict[str, Any]:
         for row in (rows if is_mixed else run.results)
     }
     separate = {"results": run.results} if is_mixed else {}
-    return {**pooled, "by_generator": by_generator, **separate, "skipped": run.skipped, "provenance": run.provenance}
+    return {
+        **pooled,
+        "by_generator": by_generator,
+        **separate,
+        "skipped": run.skipped,
+        "provenance": run.provenance,
+    }
 
 
-def unmatched(missing: list[str], extra: list[str], here: object, there: object, partial: bool) -> list[dict[str, str]]:
+def unmatched(
+    missing: list[str], extra: list[str], here: object, there: object, partial: bool
+) -> list[dict[str, str]]:
     """Ids that only one side has: an error, or with `partial`, a record of what was left out."""
     sides = ((missing, f"missing from {here}"), (extra, f"extra, not in {there}"))
     if (missing or extra) and not partial:
@@ -115,11 +136,15 @@ def unmatched(missing: list[str], extra: list[str], here: object, there: object,
 
 def _selected(scores: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
     if wanted is not None and wanted not in set(scores[column]):
-        raise InputError(f"No {column} {wanted!r} in the scores; they have {examples(scores[column].unique(), 8)}.")
+        raise InputError(
+            f"No {column} {wanted!r} in the scores; they have {examples(scores[column].unique(), 8)}."
+        )
     return scores if wanted is None else scores[scores[column] == wanted]
 
 
-def _labelled(scores: pd.DataFrame, table: Table, reading: Reading) -> tuple[pd.DataFrame, list[dict[str, str]]]:
+def _labelled(
+    scores: pd.DataFrame, table: Table, reading: Reading
+) -> tuple[pd.DataFrame, list[dict[str, str]]]:
     if reading.key is None:
         if "label" not in table.columns:
             raise InputError(f"{table.path} has no labels; give a file of ids and labels with --key.")
@@ -143,10 +168,12 @@ def _labelled(scores: pd.DataFrame, table: Table, reading: Reading) -> tuple[pd.
         own = _descriptions(table).loc[scores.index]
         if conflicts := scores.id[own.label != described.label].tolist():
             raise InputError(
-                f"{len(conflicts)} label(s) of {table.path.name} differ from the key's: {examples(conflicts)}. "
-                "Check the key, and that 1 means fake."
+                f"{len(conflicts)} label(s) of {table.path.name} differ from the key's: "
+                f"{examples(conflicts)}. Check the key, and that 1 means fake."
             )
-        described = described.assign(**{name: own[name] for name in ("generator", "speaker") if name not in key.columns})
+        described = described.assign(
+            **{name: own[name] for name in ("generator", "speaker") if name not in key.columns}
+        )
     return scores.join(described), skipped
 
 

@@ -41,7 +41,9 @@ class Scorer:
         unreadable: dict[str, str] = {}
 
         def unscored() -> Iterator[tuple[str, StoredClip]]:
-            for clip in track(dataset.clips(shards), f"Scoring {name_of(self.detector)}", count_clips(shards)):
+            for clip in track(
+                dataset.clips(shards), f"Scoring {name_of(self.detector)}", count_clips(shards)
+            ):
                 key = digest(clip.audio)
                 rows.append((clip.condition, clip.id, clip.label, clip.generator, clip.speaker, key))
                 # The hash says whose clip it is, so the processes need not talk until the end.
@@ -71,7 +73,9 @@ class Scorer:
                 except UnreadableAudio as error:
                     unreadable[key] = str(error)
                     continue
-                heard += [(key, clip.id, part) for _, part in windows([waveform], self.window or len(waveform))]
+                heard += [
+                    (key, clip.id, part) for _, part in windows([waveform], self.window or len(waveform))
+                ]
             return heard
 
         with ThreadPoolExecutor(1) as decoder:

@@ -32,8 +32,14 @@ def windows(pieces: Iterable[Waveform], length: int) -> Iterator[tuple[int, Wave
 
 def window_samples(seconds: float, rate: int, input_samples: int | None) -> int:
     """A window is never longer than the detector's input, which would leave part of it unheard."""
+    check_window(seconds)
+    samples = round(seconds * rate)
+    return min(samples, input_samples or samples)
+
+
+def check_window(seconds: float) -> None:
     if not SHORTEST_WINDOW_SECONDS <= seconds <= LONGEST_WINDOW_SECONDS:
         raise InputError(
-            f"--window is {seconds:g}; expected {SHORTEST_WINDOW_SECONDS:g} to {LONGEST_WINDOW_SECONDS:g} seconds."
+            f"--window is {seconds:g}; expected {SHORTEST_WINDOW_SECONDS:g} to "
+            f"{LONGEST_WINDOW_SECONDS:g} seconds."
         )
-    return min(round(seconds * rate), input_samples or round(seconds * rate))

@@ -1,8 +1,8 @@
 """Remake the audio of foice_dataset/sample from Debian's Asterisk prompts.
 
-    apt-get download asterisk-core-sounds-{en,fr,it,ru} asterisk-core-sounds-{en,fr,it,ru}-g722
-    for package in *.deb; do dpkg -x "$package" unpacked; done
-    python scripts/make_sample.py unpacked
+apt-get download asterisk-core-sounds-{en,fr,it,ru} asterisk-core-sounds-{en,fr,it,ru}-g722
+for package in *.deb; do dpkg -x "$package" unpacked; done
+python scripts/make_sample.py unpacked
 """
 
 import csv
@@ -91,7 +91,11 @@ def main(root):
         voice.config = replace(voice.config, espeak_voice=phonemes)
         (folder,) = (root / "usr/share/asterisk/sounds").glob(f"{language}_*")
         texts = transcripts(root, language)
-        short = [path for path in folder.glob("*.g722") if path.stem in texts and 8000 < path.stat().st_size < 40_000]
+        short = [
+            path
+            for path in folder.glob("*.g722")
+            if path.stem in texts and 8000 < path.stat().st_size < 40_000
+        ]
         made = 0
         for path in sorted(short, key=lambda path: seed_from(language, path.stem)):
             real, name = read_g722(path), f"{speaker}/{language}-{path.stem}.wav"

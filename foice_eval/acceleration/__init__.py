@@ -44,7 +44,11 @@ def accelerate(
 
     def logits(inputs: dict[str, Tensor]) -> Tensor:
         # cuDNN would otherwise round float32 to TF32.
-        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
+        exact = (
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+            if device.type == "cuda"
+            else nullcontext()
+        )
         with torch.inference_mode(), exact, torch.autocast(device.type, torch.bfloat16, enabled=is_reduced):
             return model(**{name: tensor.to(device) for name, tensor in inputs.items()}).logits
 

@@ -1,4 +1,4 @@
-"""The paper's detectors as `transformers` models. Importing this package registers them with its Auto classes."""
+"""The paper's detectors as `transformers` models. Importing them registers them with its Auto classes."""
 
 from transformers import AutoConfig, AutoModelForAudioClassification
 

@@ -33,7 +33,9 @@ class ResidualBlock(nn.Module):
         self.conv1 = nn.Conv2d(channels, out_channels, (2, 3), padding=(1, 1))
         self.norm = nn.BatchNorm2d(out_channels)
         self.conv2 = nn.Conv2d(out_channels, out_channels, (2, 3), padding=(0, 1))
-        self.skip = nn.Conv2d(channels, out_channels, (1, 3), padding=(0, 1)) if channels != out_channels else None
+        self.skip = (
+            nn.Conv2d(channels, out_channels, (1, 3), padding=(0, 1)) if channels != out_channels else None
+        )
 
     def forward(self, image: Tensor) -> Tensor:
         main = self.conv2(F.selu(self.norm(self.conv1(image))))

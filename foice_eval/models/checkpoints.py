@@ -37,7 +37,9 @@ def _tcm_config(state: StateDict) -> WaveformConfig:
         return len({key.removeprefix(prefix).split(".")[0] for key in state if key.startswith(prefix)})
 
     layers = depth("ssl_model.model.encoder.layers.")
-    return tcm.TcmConfig(encoder_settings={"num_hidden_layers": layers}, blocks=depth("conformer.encoder_blocks."))
+    return tcm.TcmConfig(
+        encoder_settings={"num_hidden_layers": layers}, blocks=depth("conformer.encoder_blocks.")
+    )
 
 
 RELEASES = {
@@ -95,7 +97,9 @@ def _download(name: str, release: Release) -> Path:
     except OSError:
         raise InputError(f"Cannot download {name}. {advice}") from None
     except ValueError:
-        raise InputError(f"The download of {name} has the wrong SHA-256 and was discarded. {advice}") from None
+        raise InputError(
+            f"The download of {name} has the wrong SHA-256 and was discarded. {advice}"
+        ) from None
 
 
 def _read(path: Path) -> StateDict:

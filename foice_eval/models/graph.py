@@ -12,7 +12,9 @@ class Attention(nn.Module):
         super().__init__()
         self.temperature = temperature
         self.pair = nn.Linear(width, out_width)
-        self.scorers = nn.ParameterList(nn.init.xavier_normal_(torch.empty(out_width, 1)) for _ in range(relations))
+        self.scorers = nn.ParameterList(
+            nn.init.xavier_normal_(torch.empty(out_width, 1)) for _ in range(relations)
+        )
         self.gathered = nn.Linear(width, out_width)
         self.own = nn.Linear(width, out_width)
 

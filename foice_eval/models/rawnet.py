@@ -45,7 +45,9 @@ class RawNet2(nn.Module):
         self.bank = bank
         self.input_norm = nn.BatchNorm1d(bank.filters)
         pairs = enumerate(pairwise([bank.filters, *channels]))
-        self.blocks = nn.Sequential(*(GatedBlock(*pair, normalise_blocks and index > 0) for index, pair in pairs))
+        self.blocks = nn.Sequential(
+            *(GatedBlock(*pair, normalise_blocks and index > 0) for index, pair in pairs)
+        )
         self.output_norm = nn.BatchNorm1d(channels[-1])
         self.gru = nn.GRU(channels[-1], width, num_layers=3, batch_first=True)
 

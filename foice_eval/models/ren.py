@@ -19,7 +19,15 @@ class RenConfig(WaveformConfig):
     label_order = ("real", "fake")
 
     input_samples: int = 65_536  # the decoder's output, 64 x width
-    generator_names: Sequence[str] = ("real", "diffwave", "melgan", "parallelwavegan", "wavegrad", "wavenet", "wavernn")
+    generator_names: Sequence[str] = (
+        "real",
+        "diffwave",
+        "melgan",
+        "parallelwavegan",
+        "wavegrad",
+        "wavenet",
+        "wavernn",
+    )
     channels: Sequence[int] = (128, 128, 512, 512, 512, 512)
     width: int = 1024
 
@@ -31,7 +39,10 @@ class Decoder(nn.Module):
         super().__init__()
         self.widen = nn.Conv2d(width // 4, width // 2, 1)
         self.body = nn.Sequential(
-            nn.Conv2d(width // 2, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, width, 3, padding=1), nn.ReLU()
+            nn.Conv2d(width // 2, width, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(width, width, 3, padding=1),
+            nn.ReLU(),
         )
         self.output = nn.Conv2d(width, width, 1)
         self.upsample = nn.Upsample(scale_factor=2, mode="bilinear", align_corners=True)
@@ -102,7 +113,9 @@ class RenForAudioClassification(WaveformClassifier):
             terms["reconstruction"] = 0.3 * 2 * sum(F.l1_loss(each, waveforms[own]) for each in rebuilt)
             groups = labels if generator_labels is None else generator_labels
             views = (shared, shared[_shuffled_within(labels)]), (specific, specific[_shuffled_within(groups)])
-            triplets = (F.triplet_margin_loss(rows[own], alike[own], alike[partner], 3) for rows, alike in views)
+            triplets = (
+                F.triplet_margin_loss(rows[own], alike[own], alike[partner], 3) for rows, alike in views
+            )
             terms["contrastive"] = 0.05 * 2 * sum(triplets)
         return logits, terms
 

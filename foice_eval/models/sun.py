@@ -16,7 +16,15 @@ class SunConfig(WaveformConfig):
 
     sampling_rate: int = 24_000
     input_samples: int = 96_000
-    generator_names: Sequence[str] = ("real", "wavegrad", "diffwave", "parallelwavegan", "wavernn", "wavenet", "melgan")
+    generator_names: Sequence[str] = (
+        "real",
+        "wavegrad",
+        "diffwave",
+        "parallelwavegan",
+        "wavernn",
+        "wavenet",
+        "melgan",
+    )
     # The authors' code used 16,000 when the weights were first released, and the file does not say which.
     filter_rate: int = 24_000
     channels: Sequence[int] = (20, 20, 128, 128, 128, 128)

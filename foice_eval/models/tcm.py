@@ -54,7 +54,9 @@ class HeadTokenAttention(nn.Module):
         attended = F.scaled_dot_product_attention(*projected.permute(2, 0, 3, 1, 4))
         output = self.proj(attended.transpose(1, 2).flatten(2))
         summary, frames, heads = output[:, :1], output[:, 1:-_HEADS], output[:, -_HEADS:]
-        return torch.cat([summary + heads.mean(1, keepdim=True) + frames.mean(1, keepdim=True), frames], dim=1)
+        return torch.cat(
+            [summary + heads.mean(1, keepdim=True) + frames.mean(1, keepdim=True), frames], dim=1
+        )
 
 
 class ConformerBlock(nn.Module):

@@ -1,0 +1,62 @@
+"""wav2vec2-base on one 4 s clip under other runtimes. Needs: pip install onnx onnxruntime openvino"""
+
+import io
+
+import numpy as np
+import onnxruntime
+import openvino
+import torch
+import transformers
+from timing import race
+
+from foice_eval.acceleration import accelerate
+from foice_eval.classifiers import Classifier
+
+
+class Logits(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, samples):
+        return self.model(samples).logits
+
+
+def fresh_model():
+    torch.manual_seed(0)  # for the new head
+    return transformers.AutoModelForAudioClassification.from_pretrained("facebook/wav2vec2-base-960h")
+
+
+@torch.no_grad()
+def main():
+    plain, clip = Logits(fresh_model()).eval(), torch.randn(1, 64_000)
+    exported = io.BytesIO()
+    axes = {"input_names": ["samples"], "dynamic_axes": {"samples": {1: "time"}}}
+    torch.onnx.export(plain, (clip,), exported, dynamo=False, **axes)
+    session = onnxruntime.InferenceSession(exported.getvalue())
+    contestants = {
+        "eager float32": lambda: plain(clip),
+        "ONNX Runtime float32": lambda: session.run(None, {"samples": clip.numpy()})[0],
+    }
+    core = openvino.Core()
+    for dtype, hint in ((torch.float32, "f32"), (torch.bfloat16, "bf16")):
+        ours = accelerate(Classifier("", fresh_model(), None, (1,)), torch.device("cpu"), dtype)
+        vino = core.compile_model(
+            core.read_model(exported.getvalue()), "CPU", {"INFERENCE_PRECISION_HINT": hint}
+        )
+        compiled = torch.compile(
+            Logits(fresh_model()).eval().to(dtype), dynamic=True, options={"freezing": True}
+        )
+        contestants |= {
+            f"ours {hint}": lambda ours=ours: ours({"input_values": clip}),
+            f"OpenVINO {hint}": lambda vino=vino: vino(clip.numpy())[0],
+            f"torch.compile {hint}": lambda compiled=compiled, dtype=dtype: compiled(clip.to(dtype)).float(),
+        }
+    seconds, logits = race(contestants, rounds=9)
+    for name in contestants:
+        error = np.abs(np.asarray(logits[name]) - logits["eager float32"].numpy()).max()
+        print(f"{name:22} {seconds['eager float32'] / seconds[name]:5.2f}x  largest difference {error:.1e}")
+
+
+if __name__ == "__main__":
+    main()

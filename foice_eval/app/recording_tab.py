@@ -1,0 +1,82 @@
+"""Check a recording: a verdict, the score along the waveform, and the same under noise."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+import foice_eval
+from foice_dataset import SAMPLE
+from foice_dataset.audio import RATE, UnreadableAudio, Waveform, decode, encode, to_pcm16
+from foice_dataset.conditions import DEFAULT_CONDITIONS, resolve
+from foice_eer_metric import InputError
+
+from ..report.figures import waveform_with_scores
+from ..report.page import render_part
+from . import limits
+from .catalogue import Catalogue
+from .serving import PAGE_ONLY, SHARED_WORKERS, detector_menu, page_part, serving
+
+_TITLES = {"clean": "As uploaded", "noisy": "With noise, 10 dB SNR", "denoised": "Noisy, then denoised"}
+_EXAMPLES = {"Real speech": "real", "Piper text to speech": "fake/piper", "WORLD resynthesis": "fake/world"}
+
+
+def add_recording_tab(catalogue: Catalogue) -> None:
+    def score(audio: str | None, detector: str) -> dict[str, Any]:
+        with serving(gr.Progress()):
+            catalogue.check(detector)
+            _heard(audio)
+            result = foice_eval.score_recording(catalogue.get(detector), Path(str(audio)))
+            return {"results": [{"file": Path(str(audio)).name, **result}], "skipped": []}
+
+    def check(audio: str | None, detector: str, progress: gr.Progress = gr.Progress()) -> list[Any]:  # noqa: B008
+        with serving(progress):
+            catalogue.check(detector)
+            waveform = _heard(audio)
+            loaded = catalogue.get(detector)
+            cards, players = [], []
+            for condition in resolve(DEFAULT_CONDITIONS):
+                heard = condition.apply(waveform, "upload")
+                source = Path(str(audio)) if condition.name == "clean" else encode(heard)
+                result = foice_eval.score_recording(loaded, source)
+                chart = waveform_with_scores(heard, result)
+                cards.append(page_part(render_part("verdict", _TITLES[condition.name], result, chart)))
+                # As 16-bit samples, because Gradio would bring floats to full scale.
+                players.append(gr.Audio((RATE, to_pcm16(heard)), visible=True))
+            return [*cards, *players]
+
+    with gr.Row(equal_height=False):
+        audio = gr.Audio(
+            sources=["upload", "microphone"], type="filepath", label="Recording", editable=False, scale=2
+        )
+        with gr.Column():
+            detector = detector_menu(catalogue)
+            button = gr.Button("Check", variant="primary")
+            files = [[str(min((SAMPLE / "test" / folder).rglob("*.wav")))] for folder in _EXAMPLES.values()]
+            gr.Examples(
+                files,
+                audio,
+                example_labels=list(_EXAMPLES),
+                label="From the sample (no FOICE audio)",
+                cache_examples=False,
+            )
+    cards, players = [], []
+    with gr.Row():
+        for title in _TITLES.values():
+            with gr.Column(min_width=260):
+                cards.append(gr.HTML(min_height=60))
+                players.append(gr.Audio(label=title, interactive=False, visible=False))
+    button.click(check, [audio, detector], [*cards, *players], show_progress_on=cards[0], **PAGE_ONLY)
+
+    # The endpoint takes a plain file and plain text, so that no component converts or second-guesses them.
+    inputs = [gr.File(visible=False), gr.Textbox(catalogue.names[0], visible=False)]
+    gr.Button(visible=False).click(score, inputs, gr.JSON(visible=False), api_name="score", **SHARED_WORKERS)
+
+
+def _heard(audio: str | None) -> Waveform:
+    if not audio:
+        raise InputError("Upload or record some audio first.")
+    try:
+        return decode(Path(audio), max_seconds=limits.CLIP_SECONDS)
+    except UnreadableAudio as error:
+        raise InputError(f"Cannot use {Path(audio).name}: {error}.") from None

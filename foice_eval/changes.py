@@ -1,0 +1,140 @@
+"""What fine-tuning changed in each cell of a study, and the verdict in words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from .comparison import compare_clips
+from .results import CELL, Row, cells
+
+CHANGED_RATES = ("eer", "far", "frr", "recall", "balanced_accuracy")
+GAINED, LOST, SHIFTED, NOISE = "gained", "lost separation", "shifted threshold", "within noise"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One detector of a study."""
+
+    name: str
+    base: str
+    training: str = "base"  # or the fine-tuning method
+    seed: int | None = None
+
+
+def with_changes(
+    rows: Sequence[Row],
+    scores: pd.DataFrame,
+    variants: Sequence[Variant],
+    on: Sequence[str],
+    seen: dict[str, list[str]],
+) -> list[Row]:
+    """Each row with its generator's role and, after fine-tuning, its paired change from the base."""
+    by_name = {variant.name: variant for variant in variants}
+    clips = dict(cells(scores))
+    thresholds = {row["detector"]: row["threshold"] for row in rows}
+    described = []
+    for row in rows:
+        detector, generator, condition = (row[key] for key in CELL)
+        variant = by_name[detector]
+        change = None
+        if variant.training != "base":
+            after = clips[detector, generator, condition][["id", "score"]]
+            paired = clips[variant.base, generator, condition].merge(after, on="id", suffixes=("", "_b"))
+            compared = compare_clips(
+                paired,
+                thresholds=(thresholds[variant.base], thresholds[detector]),
+                score_types=("log_odds", "log_odds"),
+                method=row["method"],
+            )
+            change = {rate: compared[rate] for rate in CHANGED_RATES if rate in compared}
+        role = _role(generator, on, seen[variant.base], seen[detector])
+        origin = {"base": variant.base, "training": variant.training, "seed": variant.seed}
+        described.append({**row, **origin, "role": role, "change": change})
+    return described
+
+
+def _role(generator: str, on: Sequence[str], before: Sequence[str], after: Sequence[str]) -> str:
+    if generator in on:
+        return "target"
+    # What `retain` resynthesises with is not unseen, though the base never heard it.
+    return "seen" if generator.casefold() in {name.casefold() for name in (*before, *after)} else "unseen"
+
+
+def summarise(rows: Sequence[Row]) -> list[Row]:
+    """Each cell's change as the mean over seeds, with its outcome.
+
+    The seeds share their test clips, so the mean of their intervals stands for the mean's, erring wide.
+    """
+    keys = ("base", "training", "generator", "condition", "role")
+    groups = defaultdict(list)
+    for row in rows:
+        if row["change"] and "eer" in row["change"]:
+            groups[tuple(row[key] for key in keys)].append(row["change"])
+    summaries = []
+    for cell, changes in groups.items():
+        means = {rate: _mean([change[rate] for change in changes]) for rate in CHANGED_RATES}
+        summaries.append(
+            {**dict(zip(keys, cell, strict=True)), "seeds": len(changes), **means, "outcome": _outcome(means)}
+        )
+    return summaries
+
+
+def _mean(changes: list[dict[str, Any]]) -> dict[str, Any]:
+    means: dict[str, Any] = {
+        key: fmean(change[key] for change in changes) for key in ("a", "b", "difference")
+    }
+    return means | {"interval": [fmean(change["interval"][end] for change in changes) for end in (0, 1)]}
+
+
+def _outcome(change: dict[str, Any]) -> str:
+    rose = {rate for rate in CHANGED_RATES if change[rate]["interval"][0] > 0}
+    fell = {rate for rate in CHANGED_RATES if change[rate]["interval"][1] < 0}
+    if "eer" in rose:
+        return LOST
+    # The classes are as far apart as before, but the fixed threshold sits in the wrong place.
+    if "balanced_accuracy" in fell or (rose & {"far", "frr"} and "balanced_accuracy" not in rose):
+        return SHIFTED
+    return GAINED if "eer" in fell or "balanced_accuracy" in rose else NOISE
+
+
+def verdict(summaries: Sequence[Row]) -> list[str]:
+    """For each base and method: what was gained, what was forgotten, and what is within noise."""
+    groups = defaultdict(list)
+    for cell in summaries:
+        groups[cell["base"], cell["training"]].append(cell)
+    return [
+        f"{base} after {training} fine-tuning. Gained: {_listed(own, GAINED) or 'nothing'}. "
+        f"Forgotten: {'; '.join(filter(None, [_listed(own, LOST), _listed(own, SHIFTED)])) or 'nothing'}. "
+        f"Within noise: {_listed(own, NOISE) or 'nothing'}."
+        for (base, training), own in groups.items()
+    ]
+
+
+def _listed(summaries: Sequence[Row], outcome: str) -> str:
+    """Each generator with this outcome, in which conditions, and the figures for the first of them."""
+    by_generator = defaultdict(list)
+    for cell in summaries:
+        if cell["outcome"] == outcome:
+            by_generator[cell["generator"]].append(cell)
+    return "; ".join(
+        f"{generator} ({', '.join(cell['condition'] for cell in own)}{_evidence(own[0], len(own) > 1)})"
+        for generator, own in by_generator.items()
+    )
+
+
+def _evidence(cell: Row, name_condition: bool) -> str:
+    if cell["outcome"] == NOISE:
+        return ""
+    most_risen, most_fallen = sorted(("far", "frr"), key=lambda rate: -cell[rate]["difference"])
+    if cell["outcome"] == SHIFTED:
+        rate = most_risen
+    else:
+        rate = "eer" if cell["outcome"] == LOST or cell["eer"]["interval"][1] < 0 else most_fallen
+    name = {"eer": "EER", "far": "fakes missed", "frr": "real clips rejected"}[rate]
+    kind = "" if cell["outcome"] == GAINED else f"{cell['outcome']}, "
+    where = f" on {cell['condition']}" if name_condition else ""
+    return f": {kind}{name} {cell[rate]['a']:.0%} to {cell[rate]['b']:.0%}{where}"

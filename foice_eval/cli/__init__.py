@@ -1,0 +1,27 @@
+"""The `foice` command. It parses, calls and shows."""
+
+import sys
+from collections.abc import Sequence
+
+from .arguments import parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = vars(parser().parse_args(argv))
+
+    from foice_dataset.progress import printable
+    from foice_eer_metric import InputError
+
+    from . import commands
+
+    try:
+        return getattr(commands, options.pop("command"))(**options) or 0
+    except BrokenPipeError:  # as after `| head`
+        sys.stdout = None
+        return 1
+    except (InputError, OSError) as error:
+        print(f"foice: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("foice: interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr)
+        return 130

@@ -1,0 +1,58 @@
+"""What a run shows, and what should make a reader careful, in sentences."""
+
+from collections import defaultdict
+
+from foice_dataset.progress import examples
+
+from ..results import Row
+from ..runs import Run
+
+
+def conclusion(run: Run) -> list[str]:
+    if run.study and run.study["verdict"]:
+        return run.study["verdict"]
+    by_detector = defaultdict(list)
+    for row in run.results:
+        by_detector[row["detector"]].append(row)
+    return [_about(detector, rows) for detector, rows in by_detector.items()]
+
+
+def _about(detector: str, rows: list[Row]) -> str:
+    defined = sorted((row for row in rows if row["eer"] is not None), key=lambda row: row["eer"])
+    if not defined:
+        return f"{detector} has no EER here, because {rows[0]['undefined']['eer']}."
+    best, worst = defined[0], defined[-1]
+    if best["eer"] == worst["eer"]:
+        extent = _eer(worst, name_cell=len(defined) == 1)
+    else:
+        extent = f"{_eer(best)} at best, and {_eer(worst)} at worst"
+    return (
+        f"{detector} has an EER of {extent}. At its threshold{' there' if len(defined) > 1 else ''}, "
+        f"it misses {worst['far']:.1%} of the fakes and rejects {worst['frr']:.1%} of the real clips."
+    )
+
+
+def _eer(row: Row, name_cell: bool = True) -> str:
+    low, high = row["eer_interval"]
+    generator = "the fakes" if row["generator"] == "unknown" else row["generator"]
+    condition = "" if row["condition"] == "all" else f" in {row['condition']} audio"
+    where = f" on {generator}{condition}" if name_cell else " throughout"
+    return f"{row['eer']:.1%} ({low:.1%} to {high:.1%}){where}"
+
+
+def cautions(run: Run) -> list[str]:
+    found = [notice] if (notice := run.provenance.get("notice")) else []
+    if run.skipped:
+        found.append(
+            f"{len(run.skipped)} clip(s) were skipped: {examples(clip['id'] for clip in run.skipped)}."
+        )
+    if run.audit and (findings := run.audit["findings"]):
+        kinds = ", ".join(dict.fromkeys(finding["kind"].replace("_", " ") for finding in findings))
+        found.append(
+            f"The audit has {len(findings)} finding(s) ({kinds}), so these figures may flatter the detector."
+        )
+    doubted = defaultdict(list)
+    for row in run.results:
+        for doubt in row["warnings"]:
+            doubted[doubt].append(f"{row['detector']} on {row['generator']}, {row['condition']}")
+    return found + [f"{doubt} ({len(where)} row(s), such as {where[0]}.)" for doubt, where in doubted.items()]

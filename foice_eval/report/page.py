@@ -1,0 +1,48 @@
+"""A run as one offline HTML file."""
+
+from base64 import b64encode
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..runs import Run
+from . import figures
+from .conclusion import cautions, conclusion
+from .tables import EXPORTS, percent, results_table
+
+_MOST_SKIPPED_SHOWN = 200
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("foice_eval.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["percent"] = percent
+_TEMPLATES.filters["pick"] = lambda row, *keys: tuple(row[key] for key in keys)
+
+
+def render(run: Run) -> str:
+    downloads = {
+        name: (f"results.{ending}", b64encode(export(run.results).encode()).decode())
+        for name, (ending, export) in EXPORTS.items()
+    }
+    return _TEMPLATES.get_template("report.html.jinja").render(
+        run=run,
+        conclusion=conclusion(run),
+        cautions=cautions(run),
+        table=results_table(run.results),
+        galleries=figures.galleries(run),
+        downloads=downloads,
+        most_skipped_shown=_MOST_SKIPPED_SHOWN,
+    )
+
+
+def render_part(name: str, *arguments: Any) -> str:
+    """One macro of parts.html.jinja, for the app to show."""
+    return str(getattr(_TEMPLATES.get_template("parts.html.jinja").module, name)(*arguments))
+
+
+def stylesheet() -> str:
+    return _TEMPLATES.get_template("report.css").render()

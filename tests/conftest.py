@@ -1,0 +1,62 @@
+import os
+import shutil
+import tempfile
+
+# Set before the libraries read them, so that no test sees or fills a user's caches. Models stay shared.
+_CACHES = tempfile.TemporaryDirectory(prefix="foice-tests-")
+for _name in ("FOICE_CACHE", "HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE"):
+    os.environ[_name] = f"{_CACHES.name}/{_name}"
+
+import pytest  # noqa: E402
+from support import SHARED, save_tiny_classifier, speech  # noqa: E402
+
+from foice_dataset import SAMPLE, build  # noqa: E402
+from foice_eval.cli import main  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the reference data in ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture
+def foice(capsys):
+    """Run the command line in this process. Returns its output, or its error where `fails` is expected."""
+
+    def run(*arguments, fails=0):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        output = capsys.readouterr()
+        assert code == fails, output.err
+        return output.err if fails else output.out
+
+    return run
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Two real clips and two of each of two generators."""
+    for folder, kind in (("real", "real"), ("fake/world", "fake/world"), ("fake/piper", "fake/piper")):
+        (tmp_path / "source" / folder / "june").mkdir(parents=True)
+        for path in speech(kind, 2):
+            shutil.copy(path, tmp_path / "source" / folder / "june")
+    return tmp_path / "source"
+
+
+@pytest.fixture(scope="session")
+def small_data(tmp_path_factory):
+    """A few clips of each speaker of the sample, in its three splits, clean and noisy."""
+    root = tmp_path_factory.mktemp("small")
+    for folder in {path.parent for path in SAMPLE.rglob("*.wav")}:
+        target = root / "source" / folder.relative_to(SAMPLE)
+        target.mkdir(parents=True)
+        for path in sorted(folder.iterdir())[: 8 if folder.name == "june" else 3]:
+            shutil.copy(path, target)
+    return build(root / "source", root / "data", conditions=["clean", "noisy"], workers=1)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return save_tiny_classifier(tmp_path_factory.mktemp("models") / "tiny")

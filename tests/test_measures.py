@@ -1,0 +1,190 @@
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics
+
+from foice_eer_metric import InputError, compare, compute_metrics, measure
+from foice_eer_metric.bootstrap import Resampler
+from foice_eer_metric.measures import RATES
+
+
+def of(real, fake, **options):
+    return measure([*real, *fake], [0] * len(real) + [1] * len(fake), **{"warn": False, **options})
+
+
+def random_trials(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.append([0, 1], rng.integers(0, 2, rng.integers(1, 200)))
+    return np.round(rng.normal(labels * rng.uniform(0, 3), 1), rng.integers(0, 4)), labels
+
+
+@pytest.mark.parametrize(
+    ("real", "fake", "interpolated", "nearest"),
+    [
+        ([0.5] * 3, [0.5] * 2, 0.5, 0.5),
+        ([20, 21, 22], [30, 31, 32], 0, 0),
+        ([0.1, 0.2, 0.5, 0.5], [0.5, 0.5, 0.8, 0.9], 0.25, 0.25),
+        ([0.1, 0.4, 0.7], [0.3, 0.6, 0.8, 0.9], 1 / 3, 7 / 24),
+        ([0.99999998], [0.99999999], 0, 0),
+        ([0.8, 0.9], [0.1, 0.2], 1, 1),
+    ],
+)
+def test_known_eers(real, fake, interpolated, nearest):
+    assert of(real, fake)["eer"] == pytest.approx(interpolated)
+    assert of(real, fake, method="nearest")["eer"] == pytest.approx(nearest)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_agrees_with_scikit_learn(seed):
+    scores, labels = random_trials(seed)
+    result = measure(scores, labels, score_type="log_odds", false_alarm_rate=0.13, warn=False)
+    frr, caught, _ = metrics.roc_curve(labels, scores, drop_intermediate=False)
+    far, called = 1 - caught, scores >= 0
+    closest = np.round(np.abs(far - frr), 12).argmin()
+    expected = {
+        "eer": np.interp(0, frr - far, frr),
+        "auc": metrics.roc_auc_score(labels, scores),
+        "accuracy": metrics.accuracy_score(labels, called),
+        "balanced_accuracy": metrics.balanced_accuracy_score(labels, called),
+        "precision": metrics.precision_score(labels, called, zero_division=0),
+        "recall": metrics.recall_score(labels, called),
+        "f1": metrics.f1_score(labels, called),
+        "min_dcf": (1.9 * frr + far).min(),
+        "miss_rate": far[frr <= 0.13].min(),
+    }
+    assert {name: result[name] for name in expected} == pytest.approx(expected)
+    nearest = measure(scores, labels, method="nearest", threshold=result["eer_threshold"], warn=False)
+    assert nearest["eer"] == pytest.approx((far[closest] + frr[closest]) / 2)
+    assert nearest["eer"] == pytest.approx((nearest["far"] + nearest["frr"]) / 2)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_row_order_and_monotone_maps_change_nothing(seed):
+    scores, labels = random_trials(seed)
+    order = np.random.default_rng(seed).permutation(len(labels))
+    result = measure(scores, labels, intervals=True, resamples=50, warn=False)
+    assert measure(scores[order], labels[order], intervals=True, resamples=50, warn=False) == result
+    mapped = measure(np.exp(scores) + 3, labels, warn=False)
+    assert [mapped[name] for name in ("eer", "auc", "min_dcf")] == pytest.approx(
+        [result[name] for name in ("eer", "auc", "min_dcf")]
+    )
+
+
+def test_asvspoof_5_costs():
+    result = of([-2, -1, -0.5, 1], [3, 2, 0.5, -0.7])
+    figures = [result[name] for name in ("eer", "min_dcf", "act_dcf", "cllr")]
+    assert figures == pytest.approx([0.25, 0.5, 0.975, 0.717796], abs=1e-6)
+    assert of([800], [-800])["cllr"] == pytest.approx(800 / np.log(2))
+
+
+def test_probabilities_are_not_likelihood_ratios():
+    result = of([0.1], [0.9])
+    assert (result["score_type"], result["threshold"], result["cllr"], result["act_dcf"]) == (
+        "probability",
+        0.5,
+        None,
+        None,
+    )
+    assert "likelihood" in result["undefined"]["cllr"]
+    assert of([0.1], [0.9], score_type="log_odds")["frr"] == 1
+
+
+@pytest.mark.parametrize(
+    ("real", "fake", "word"),
+    [
+        ([3, 4], [1, 2], "polarity"),
+        ([0, 0, 1], [1, 1, 0], "coarse"),
+        ([0.3] * 9 + [0.1], [0.3, 0.9], "coarse"),
+    ],
+)
+def test_doubtful_scores_warn(real, fake, word):
+    with pytest.warns(UserWarning, match=word):
+        of(real, fake, warn=True)
+
+
+def test_one_class_gives_the_rate_that_is_defined():
+    result = of([0.1, 0.2, 0.9, 0.3], [], intervals=True)
+    assert (result["eer"], result["far"], result["frr"], result["recall"]) == (None, None, 0.25, 0)
+    assert result["undefined"]["eer"] == "there are no fake clips"
+    assert result["frr_interval"][0] < 0.25 < result["frr_interval"][1]
+
+
+@pytest.mark.parametrize(
+    ("predictions", "options"),
+    [
+        ([0.2, 0.7, 0.4], {}),
+        ([0, 1, 0], {}),
+        (np.array([[-3.0], [2], [-1]]), {}),
+        (torch.tensor([[1.0, 0], [0, 4], [3, 2]], requires_grad=True).bfloat16(), {}),
+        ([torch.tensor(-1.0), torch.tensor(2.0), torch.tensor(-0.5)], {}),
+        ([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4]], {}),
+        ([[0.1, 0.3], [0.9, 0.8], [0.2, 0.25]], {"fake_index": 0}),
+    ],
+)
+@pytest.mark.parametrize(
+    "labels", [[False, True, True], ["Bona-Fide", " SPOOF", "fake"], torch.tensor([0, 1, 1])]
+)
+def test_every_form_of_input(predictions, options, labels):
+    result = compute_metrics(predictions, labels, warn=False, **options)
+    assert list(result) == ["EER", "Accuracy", "Precision", "Recall", "F1-Score"]
+    assert list(result.values())[1:] == pytest.approx([2 / 3, 1, 0.5, 2 / 3])
+
+
+@pytest.mark.parametrize(
+    ("predictions", "labels", "message"),
+    [
+        ([0.1, 0.2, 0.3], [0, 1], "3 predictions and 2 references"),
+        ([0.1, float("nan"), None], [0, 1, 1], r"predictions\[1\] is nan"),
+        ([0.1, "high"], [0, 1], r"predictions\[1\] is 'high'"),
+        ([[0, 1], [2]], [0, 1], r"predictions\[1\]"),
+        ([[0, 1, 2]], [0], "shape"),
+        ([0.1, 0.2, 0.3], ["real", "maybe", "x"], r"references\[1\] is 'maybe'"),
+        ([0.1, 0.2], [0, 0.7], r"references\[1\] is 0.7"),
+        ([], [], "no predictions"),
+    ],
+)
+def test_errors_name_the_first_offender(predictions, labels, message):
+    with pytest.raises(InputError, match=message):
+        measure(predictions, labels)
+
+
+def test_no_errors_still_gives_intervals_with_width():
+    result = of(-np.arange(1.0, 51), np.arange(1.0, 51), intervals=True)
+    assert all(result[f"{rate}_interval"][1] - result[f"{rate}_interval"][0] > 0.03 for rate in RATES)
+    assert result["eer_interval"] == pytest.approx([0, 0.073], abs=1e-3)  # Wilson's, for 0 of 50
+
+
+def test_speakers_are_resampled_when_there_are_enough():
+    rng = np.random.default_rng(0)
+    speakers, labels = np.repeat(np.arange(20), 60), np.tile([0, 1], 600)
+    scores = rng.normal(2 * labels - 1 + rng.normal(size=(20, 2))[speakers, labels], 0.5)
+    many, few = (
+        measure(scores, labels, intervals=True, speakers=names) for names in (speakers, speakers % 4)
+    )
+    assert (many["resampled"], few["resampled"]) == ("speakers", "clips")
+    assert np.ptp(many["eer_interval"]) > 2 * np.ptp(few["eer_interval"])
+
+
+@pytest.mark.parametrize("clips", [300, 20_000])
+def test_resampling_cells_is_resampling_clips(clips):
+    rng = np.random.default_rng(1)
+    labels = np.repeat([False, True], clips)
+    scores = rng.normal(labels * 1.5, 1)
+    batches = Resampler.of(labels, None, 1500, 0).curves([scores], [])
+    ours = np.concatenate([curve.ranking_rates(0.01)["eer"] for (curve,) in batches])
+    draws = (rng.integers(clips, size=2 * clips) + clips * labels for _ in range(300))
+    plain = [measure(scores[rows], labels, warn=False)["eer"] for rows in draws]
+    assert ours.std() == pytest.approx(np.std(plain), rel=0.15)
+    assert ours.mean() == pytest.approx(np.mean(plain), abs=0.3 * ours.std())
+
+
+def test_comparison_is_paired():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1], 1500)
+    scores = rng.normal(2 * labels - 1, 1)
+    same = compare(scores, scores, labels)["eer"]
+    assert (same["difference"], same["p_value"]) == (0, 1)
+    better = compare(scores, scores + 0.15 * labels, labels)["eer"]
+    assert better["interval"][0] < better["difference"] < better["interval"][1] < 0
+    assert better["p_value"] < 0.01
+    assert np.ptp(better["interval"]) < np.ptp(measure(scores, labels, intervals=True)["eer_interval"])
