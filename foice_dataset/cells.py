@@ -5,13 +5,15 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from foice_eer_metric import InputError
 
-Row = tuple[int, list[str]]  # the line number, and the cells
+Cells = tuple[str, ...]  # not a list, which the garbage collector would scan again and again
+Row = tuple[int, Cells]  # with its line number
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _SPACED_DECIMAL_COMMA = re.compile(r"[^,;|\t]+ [-+\u2212]?\d+(,\d+(e[-+]?\d+)?)?\s*", re.IGNORECASE)
@@ -23,19 +25,20 @@ def read_rows(path: Path) -> list[Row]:
         raise InputError(f"{path} is not a file; expected a table such as a CSV.")
     data = path.read_bytes()
     if data.startswith(b"PAR1"):
-        rows = _parquet_rows(path)
-    else:
-        decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        if decoded is None or "\0" in str(decoded):
-            raise InputError(f"{path} is not a text table; save it as CSV, JSON Lines or Parquet.")
-        text = str(decoded).removeprefix("\ufeff")
-        rows = _json_rows(text, path) if text.lstrip().startswith("{") else _text_rows(text, path)
+        return _parquet_rows(path)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{path} is not a text table; save it as CSV, JSON Lines or Parquet.")
+    return _json_rows(text, path) if text.lstrip().startswith("{") else _text_rows(text, path)
+
+
+def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
     kept = []
     for line, raw in rows:
-        cells = [cell.strip() for cell in raw]
+        cells = tuple(map(str.strip, raw))
         while cells and not cells[-1]:
-            cells.pop()
-        if cells and cells[0] != "#" and not cells[0].startswith("# "):
+            cells = cells[:-1]
+        if cells and cells[0][:2] not in ("#", "# "):
             kept.append((line, cells))
     return kept
 
@@ -44,15 +47,15 @@ def _text_rows(text: str, path: Path) -> list[Row]:
     lines = io.StringIO(text, newline=None).readlines()
     separator = _separator([line for line in lines[:200] if line.strip()])
     if separator is None:
-        return [(number, line.split()) for number, line in enumerate(lines, 1)]
+        return _tidied(enumerate(map(str.split, lines), 1))
     if separator != "\t":
         lines = [line.rstrip() + "\n" for line in lines]
     try:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        return [(reader.line_num, cells) for cells in reader]
+        return _tidied((reader.line_num, cells) for cells in reader)
     except csv.Error as error:
         if separator in "|\t":  # corpora write these without quoting, so a quote is part of the text
-            return [(number, line.split(separator)) for number, line in enumerate(lines, 1)]
+            return _tidied(enumerate((line.split(separator) for line in lines), 1))
         raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
 
 
@@ -78,7 +81,7 @@ def _json_rows(text: str, path: Path) -> list[Row]:
             raise InputError(f"{path}, line {number}: expected one JSON object on each line.") from None
     header = list(dict.fromkeys(key for record in records.values() for key in record))
     body = [(number, [_cell(record.get(key)) for key in header]) for number, record in records.items()]
-    return [(0, header), *body]
+    return _tidied([(0, header), *body])
 
 
 def _parquet_rows(path: Path) -> list[Row]:
@@ -90,7 +93,7 @@ def _parquet_rows(path: Path) -> list[Row]:
     except pa.ArrowException as error:
         raise InputError(f"{path} is a damaged Parquet file: {error}") from None
     columns = [map(_cell, column.to_pylist()) for column in table.columns]
-    return [(0, table.column_names), *enumerate(map(list, zip(*columns, strict=True)), 1)]
+    return _tidied(enumerate([table.column_names, *zip(*columns, strict=True)]))
 
 
 def _cell(value: object) -> str:

@@ -11,7 +11,7 @@ from typing import Literal
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import label_is_fake, word_is_fake
 
-from .cells import Row, read_rows
+from .cells import Cells, Row, read_rows
 from .progress import note
 
 Need = Literal["score", "label", "text"]
@@ -93,7 +93,9 @@ def read_table(path: Path, need: Need) -> Table:
     """Read a table. `need` says what an unnamed column of numbers stands for."""
     rows = read_rows(path)
     start = _header_index(rows)
-    header, rows = (None, _without_title(rows, path)) if start is None else (rows[start][1], rows[start + 1 :])
+    header, rows = (
+        (None, _without_title(rows, path)) if start is None else (rows[start][1], rows[start + 1 :])
+    )
     rows = [row for row in rows if row[1] != header]  # files joined end to end repeat it
     if not rows:
         raise InputError(f"{path} has no rows of data; expected one row for each clip.")
@@ -101,11 +103,10 @@ def read_table(path: Path, need: Need) -> Table:
     for line, cells in rows:
         if len(cells) > width or (not header and len(cells) < width):
             raise InputError(
-                f"{path}, line {line}: found {len(cells)} cell(s), {cells[:6]}, and expected {width}. "
+                f"{path}, line {line}: found {len(cells)} cell(s), {list(cells[:6])}, and expected {width}. "
                 "Check for a missing value, a stray note, or an unquoted comma."
             )
-        cells += [""] * (width - len(cells))
-    columns = [list(column) for column in zip(*(cells for _, cells in rows), strict=True)]
+    columns = [[cells[index] if index < len(cells) else "" for _, cells in rows] for index in range(width)]
     roles = _named_roles(header, columns, need, path) if header else _unnamed_roles(columns, need, path)
     named = {role: columns[index] for role, index in roles.items()}
     if "architecture" in named and "generator" in named:  # MLAAD lists fakes alone, with no label
@@ -159,7 +160,7 @@ def _without_title(rows: list[Row], path: Path) -> list[Row]:
     return rows[first:]
 
 
-def _named_roles(header: list[str], columns: list[list[str]], need: Need, path: Path) -> dict[str, int]:
+def _named_roles(header: Cells, columns: list[list[str]], need: Need, path: Path) -> dict[str, int]:
     words = [_plain(cell) for cell in header]
     roles = {}
     for role, choices in _HEADERS.items():

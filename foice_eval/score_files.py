@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foice_dataset.clips import generator_named, one_spelling
+from foice_dataset.clips import REAL, generator_named, one_spelling
 from foice_dataset.files import file_digest
 from foice_dataset.ids import match, refuse_duplicates
 from foice_dataset.progress import examples
@@ -103,8 +103,8 @@ def summary(file: ScoreFile, run: Run, **options: Any) -> dict[str, Any]:
     is_mixed = len(detectors) > 1 or len(conditions) > 1
     if is_mixed:
         pooled["warnings"].append(
-            f"These figures pool {len(detectors)} detector(s) and {len(conditions)} condition(s), so each clip "
-            "counts several times and the intervals are too narrow. "
+            f"These figures pool {len(detectors)} detector(s) and {len(conditions)} condition(s), "
+            "so each clip counts several times and the intervals are too narrow. "
             "Choose with --detector and --condition."
         )
         merged = file.scores.assign(detector=detectors[0], condition=NO_CONDITION)
@@ -178,13 +178,10 @@ def _labelled(
 
 
 def _descriptions(table: Table) -> pd.DataFrame:
-    pairs = list(zip(table.cells("generator"), table.labels(), strict=True))
-    distinct = sorted(set(pairs))
-    names = dict(zip(distinct, one_spelling([generator_named(*pair) for pair in distinct]), strict=True))
+    cells, labels = table.cells("generator"), table.labels()
+    distinct = sorted(set(cells))
+    names = dict(zip(distinct, one_spelling(list(map(generator_named, distinct))), strict=True))
+    generators = [names[cell] if is_fake else REAL for cell, is_fake in zip(cells, labels, strict=True)]
     return pd.DataFrame(
-        {
-            "label": [int(is_fake) for _, is_fake in pairs],
-            "generator": [names[pair] for pair in pairs],
-            "speaker": table.cells("speaker"),
-        }
+        {"label": np.array(labels, int), "generator": generators, "speaker": table.cells("speaker")}
     )

@@ -27,8 +27,18 @@ expect.set_options(timeout=90_000)
 def address(tiny, tmp_path_factory):
     broken, port = tmp_path_factory.mktemp("server") / "broken", free_port()
     broken.mkdir()
-    command = [sys.executable, "-m", "foice_eval", "app", f"--port={port}", f"--detector={tiny}", f"--detector={broken}"]
-    with subprocess.Popen(command, env={**os.environ, "GRADIO_TEMP_DIR": str(broken.parent / "uploads")}) as server:
+    command = [
+        sys.executable,
+        "-m",
+        "foice_eval",
+        "app",
+        f"--port={port}",
+        f"--detector={tiny}",
+        f"--detector={broken}",
+    ]
+    with subprocess.Popen(
+        command, env={**os.environ, "GRADIO_TEMP_DIR": str(broken.parent / "uploads")}
+    ) as server:
         try:
             while server.poll() is None:
                 try:
@@ -49,7 +59,11 @@ def test_eight_visitors_each_get_what_the_command_line_prints(address, tiny, foi
     files = speech(count=8)
     printed = json.loads(foice("score", tiny, *files, "--json"))["results"]
     with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda file: visitor(address).predict(handle_file(file), "tiny", api_name="/score"), files))
+        answers = list(
+            pool.map(
+                lambda file: visitor(address).predict(handle_file(file), "tiny", api_name="/score"), files
+            )
+        )
     for file, answer, expected in zip(files, answers, printed, strict=True):
         assert answer == {"results": [{**expected, "file": file.name, "detector": "tiny"}], "skipped": []}
 
@@ -60,7 +74,9 @@ def test_the_metrics_endpoint(address, foice, tmp_path):
     scores, key = tmp_path / "scores.txt", tmp_path / "key.csv"
     scores.write_text("a 3\nb 1\nc 2\nd -1\n")
     key.write_text("file,label\na.wav,real\nb.wav,real\nc.wav,fake\nd.wav,fake\n")
-    answer = client.predict(scores=handle_file(scores), key=handle_file(key), higher_is="real", api_name="/metrics")
+    answer = client.predict(
+        scores=handle_file(scores), key=handle_file(key), higher_is="real", api_name="/metrics"
+    )
     assert answer == json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
     assert client.predict(handle_file(EXAMPLE), None, "fake", api_name="/metrics")["n_real"] == 60
     scores.write_text("a 1\n" * (limits.SCORE_ROWS + 200))
@@ -85,7 +101,9 @@ def test_refusals_are_clear_and_leave_the_app_running(address, tiny, tmp_path):
     (tmp_path / "big.wav").write_bytes(bytes((limits.FILE_MEGABYTES + 1) * 2**20))
     with pytest.raises(ValueError, match="size"):
         client.predict(handle_file(tmp_path / "big.wav"), "tiny", api_name="/score")
-    assert client.predict(audio=handle_file(good), detector="tiny", api_name="/score")["results"][0]["windows"]
+    assert client.predict(audio=handle_file(good), detector="tiny", api_name="/score")["results"][0][
+        "windows"
+    ]
 
 
 def test_a_visit_in_the_browser(address, tmp_path):
@@ -102,7 +120,9 @@ def test_a_visit_in_the_browser(address, tmp_path):
         expect(page.get_by_text(re.compile("Building|Scoring"))).to_be_visible()
         page.get_by_role("button", name="Cancel").click()
         page.get_by_label("My own files").check()
-        page.locator("#real-files input[type=file]").set_input_files([*speech("real", 4), tmp_path / "<i>notes.wav"])
+        page.locator("#real-files input[type=file]").set_input_files(
+            [*speech("real", 4), tmp_path / "<i>notes.wav"]
+        )
         page.locator("#fake-files input[type=file]").set_input_files(speech("fake/piper", 4))
         page.get_by_label("What made the fakes?").fill("<b>x</b>")
         for uploads in ("#real-files", "#fake-files"):

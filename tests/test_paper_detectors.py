@@ -113,8 +113,9 @@ def test_a_bare_name_downloads_once_and_checks_the_hash(shared, tmp_path, monkey
     )
 
 
+@pytest.mark.parametrize("method", ["plain", "retain"])
 @pytest.mark.parametrize("name", SMALL)
-def test_saves_fine_tunes_and_opens_in_the_pipeline(name, small_data, tmp_path):
+def test_saves_fine_tunes_and_opens_in_the_pipeline(name, method, small_data, tmp_path):
     torch.manual_seed(0)
     SMALL[name]().save_pretrained(tmp_path / "base")
     tuned = finetune(
@@ -122,7 +123,8 @@ def test_saves_fine_tunes_and_opens_in_the_pipeline(name, small_data, tmp_path):
         small_data,
         tmp_path / "tuned",
         on="world",
-        steps=1,
+        method=method,
+        steps=2,
         batch_size=4,
         learning_rate=1e-3,
     )

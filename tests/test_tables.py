@@ -23,6 +23,7 @@ def table(tmp_path, content, need="score"):
         CLEAN.replace("-1.5", '"\u22121,5"').replace("2.25", '"2,25"'),
         CLEAN.replace("id,label,score", " File Name ,LABEL,CM-Score").replace("real", "Bona-Fide"),
         CLEAN.replace("id,label,score", "utt,truth,my_model"),
+        CLEAN.replace("-", "\u2212"),
         CLEAN.replace("real", "0").replace("fake", "1"),
         CLEAN.partition("\n")[2],
         "Scores of our model\n\n" + CLEAN.partition("\n")[2],

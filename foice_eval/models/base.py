@@ -34,6 +34,7 @@ class WaveformClassifier(PreTrainedModel):
     # From the authors' state dict to ours: patterns replaced in order, and keys that nothing reads.
     author_renames: ClassVar[dict[str, str]] = {}
     author_unused: ClassVar[str]
+    encoder_name: ClassVar[str] = "encoder"  # the part that `retain` holds still
     # The authors' training settings.
     learning_rate: ClassVar[float] = 1e-4
     sharpness_radius: ClassVar[float] = 0.0

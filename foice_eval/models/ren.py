@@ -58,6 +58,7 @@ class Decoder(nn.Module):
 class RenForAudioClassification(WaveformClassifier):
     config_class = RenConfig
 
+    encoder_name = "artifacts"
     learning_rate = 2e-4
     sharpness_radius = 0.07
     author_unused = r"encoder_[fc]\.fc2_gru\."

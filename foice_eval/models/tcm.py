@@ -85,6 +85,7 @@ class ConformerBlock(nn.Module):
 class TcmForAudioClassification(WaveformClassifier):
     config_class = TcmConfig
 
+    encoder_name = "xlsr"
     learning_rate = 1e-6
     author_unused = r"ssl_model\.model\.(mask_emb|quantizer\.|project_q\.|final_proj\.)"  # pre-training only
     author_renames: ClassVar[dict[str, str]] = {

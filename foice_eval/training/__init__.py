@@ -1,0 +1,1 @@
+"""Fine-tuning: a detector and a train split in, another detector out."""

@@ -1,0 +1,142 @@
+"""`--method retain`: fine-tuning that keeps what the base knew. docs/fine-tuning.md has the evidence."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from foice_dataset.audio import RATE, Waveform, decode, encode
+from foice_dataset.built import StoredClip
+from foice_dataset.clips import REAL
+from foice_dataset.files import seed_from
+from foice_dataset.levels import power, unclipped
+from foice_dataset.progress import track
+from foice_dataset.vocoders import griffin_lim, linear_prediction
+
+from ..classifiers import Classifier
+from .material import Material, sample
+from .settings import Settings
+from .trainer import UNLABELLED, DetectorTrainer
+
+DISTILLATION_WEIGHT = 20.0
+KEPT_SHARE_OF_CHANGE = 0.75
+REJECTED_REAL_SHARE = 0.01
+_RESYNTHESISED_CLIPS = 128  # for each vocoder
+_RESYNTHESISED_SECONDS = 6
+
+
+def _griffin_lim(waveform: Waveform, rng: np.random.Generator) -> Waveform:
+    bands, n_fft = int(rng.choice([64, 80, 128])), int(rng.choice([512, 1024]))
+    return griffin_lim(waveform, int(rng.integers(2**31)), bands, n_fft, iterations=int(rng.integers(8, 33)))
+
+
+def _linear_prediction(waveform: Waveform, rng: np.random.Generator) -> Waveform:
+    return linear_prediction(
+        waveform, int(rng.integers(2**31)), int(rng.integers(16, 41)), rng.uniform(0, 0.3)
+    )
+
+
+# Named apart from any generator of the dataset, whose clips do carry labels.
+VOCODERS = {"resynthesis/griffinlim": _griffin_lim, "resynthesis/lpc": _linear_prediction}
+
+
+class RetainTrainer(DetectorTrainer):
+    """Learns the target, while on all other audio the encoder must still give what the base's gives.
+
+    That other audio is the real clips, replayed generators, and vocoded copies of the real clips. The
+    copies take the base's own scores as their labels: taught as fakes, they erased other knowledge.
+    """
+
+    def __init__(self, classifier: Classifier, material: Material, settings: Settings, folder: Path) -> None:
+        self.teacher = copy.deepcopy(classifier.model).eval().requires_grad_(False)
+        self.validation_speakers = len({clip.speaker for clip in material.validation[REAL]})
+        resynthesised = {name: list(_resynthesised(material.train[REAL], name)) for name in VOCODERS}
+        super().__init__(
+            classifier, replace(material, train=material.train | resynthesised), settings, folder
+        )
+        self.teacher.to(self.args.device)
+        self.is_target = torch.tensor(
+            [name in settings.on for name in self.generators], device=self.args.device
+        )
+        self.is_copy = torch.tensor([name in VOCODERS for name in self.generators], device=self.args.device)
+
+    @staticmethod
+    def shares(settings: Settings) -> dict[str, float]:
+        groups: list[tuple[Any, float]] = [(settings.on, 0.5), (VOCODERS, 0.5)]
+        if settings.replay:
+            groups = [(settings.on, 0.4), (settings.replay, 0.3), (VOCODERS, 0.3)]
+        return {name: share / len(names) for names, share in groups for name in names}
+
+    def loss_and_logits(self, model: Any, sources: Tensor, features: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        # Dropout or fresh batch statistics would look like drift. cuDNN trains a GRU only in training mode.
+        for module in self.classifier.model.modules():
+            module.training = isinstance(module, nn.GRU)
+        is_copy, is_kept = self.is_copy[sources], ~self.is_target[sources]
+        with _encodings(self.classifier.model) as ours, _encodings(self.teacher) as theirs:
+            labelled, logits = super().loss_and_logits(
+                model, sources.masked_fill(is_copy, UNLABELLED), features
+            )
+            with torch.no_grad():
+                taught = self.classifier.log_odds(self.teacher(**features).logits.float()).sigmoid()
+        imitation = F.binary_cross_entropy_with_logits(
+            self.classifier.log_odds(logits), taught, reduction="none"
+        )
+        drift = F.mse_loss(ours[0][is_kept], theirs[0][is_kept]) / theirs[0].square().mean()
+        loss = (
+            labelled * (~is_copy).float().mean() + (imitation * is_copy).mean() + DISTILLATION_WEIGHT * drift
+        )
+        return loss, logits
+
+    def fit(self) -> dict[str, Any]:
+        super().fit()
+        with torch.no_grad():
+            for ours, theirs in zip(
+                self.classifier.model.parameters(), self.teacher.parameters(), strict=True
+            ):
+                ours.lerp_(theirs, 1 - KEPT_SHARE_OF_CHANGE)
+        return {"threshold_shift": self._recalibrate()}
+
+    def _recalibrate(self) -> float:
+        """Move log-odds 0 to the upper edge of the real validation clips, in the output layer's bias.
+
+        Unfamiliar fakes score between real speech and the trained fakes, so this catches more of them.
+        Few speakers show that edge poorly, and move it less far.
+        """
+        bias = self.classifier.output_layer[1].bias
+        if bias is None:
+            return 0.0
+        scores, sources = self.validation_scores()
+        trust = self.validation_speakers / (self.validation_speakers + 1)
+        shift = trust * float(np.quantile(scores[sources == 0], 1 - REJECTED_REAL_SHARE))
+        bias.data[list(self.classifier.fake_classes)] -= shift
+        return shift
+
+
+def _resynthesised(real: list[StoredClip], vocoder: str) -> Iterator[StoredClip]:
+    clips = sample(real, _RESYNTHESISED_CLIPS)
+    for clip in track(clips, "Resynthesising", len(clips)):
+        waveform = decode(clip.audio)[: _RESYNTHESISED_SECONDS * RATE]
+        made = VOCODERS[vocoder](waveform, np.random.default_rng(seed_from(clip.id)))
+        level = np.float32(np.sqrt(power(waveform) / max(power(made), 1e-20)))
+        yield replace(clip, audio=encode(unclipped(made * level)), label=1, generator=vocoder)
+
+
+@contextmanager
+def _encodings(model: Any) -> Iterator[list[Tensor]]:
+    """Collects what the model's encoder gives. Failing a known encoder, the model's logits stand in."""
+    name = getattr(model, "encoder_name", "encoder")
+    encoder = model.base_model if model.base_model is not model else getattr(model, name, model)
+    outputs: list[Tensor] = []
+
+    def keep(module: nn.Module, inputs: Any, output: Any) -> None:
+        outputs.append((output if isinstance(output, Tensor) else output[0]).float())
+
+    with encoder.register_forward_hook(keep):
+        yield outputs

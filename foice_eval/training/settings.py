@@ -1,0 +1,49 @@
+"""The choices that decide a fine-tuning run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from foice_eer_metric import InputError
+
+from ..detectors import check_precision
+
+METHODS = ("plain", "retain")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is an option of `finetune`. None asks for a default that suits the model and the data."""
+
+    on: Sequence[str]
+    method: str = "plain"
+    seed: int = 0
+    steps: int | None = None
+    batch_size: int = 16
+    learning_rate: float | None = None
+    precision: str = "float32"
+    conditions: Sequence[str] | None = None  # to train under; by default clean alone
+    seen: Sequence[str] = ()  # generators that the base was trained on, beside those it records
+    replay: Sequence[str] | None = None  # for `retain`; by default the seen ones that the data holds
+    layers: int | None = None  # of a bare encoder to keep
+    fake_label: str | int | None = None
+    trust_remote_code: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"The method is {self.method!r}; expected {' or '.join(METHODS)}.")
+        check_precision(self.precision)
+        if not self.on:
+            raise InputError("--on names no generator; expected at least one to train on.")
+        if self.batch_size < 2 or self.batch_size % 2:
+            raise InputError(f"--batch-size is {self.batch_size}; expected an even number, as half are real.")
+        for option in ("steps", "learning_rate", "layers"):
+            if (value := getattr(self, option)) is not None and not value > 0:
+                raise InputError(f"--{option.replace('_', '-')} is {value}; expected a positive number.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed is {self.seed}; expected a whole number from 0 to 2**32 - 1.")
+
+
+def names_in(names: str | Sequence[str]) -> list[str]:
+    """A list of names, from a list or from one text with commas."""
+    listed = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for name in listed if name.strip()))
