@@ -112,7 +112,7 @@ def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[tuple[Waveform, int]]:
     to_float = av.AudioResampler("flt")
     for frame in frames:
         if frame.format.name == "s16":  # the common case needs no filter graph
-            blocks = [frame.to_ndarray() * np.float32(1 / 32768)]
+            blocks: list[NDArray[Any]] = [frame.to_ndarray() * np.float32(1 / 32768)]
         else:
             frame.pts = None
             blocks = [converted.to_ndarray() for converted in to_float.resample(frame)]

@@ -38,13 +38,13 @@ def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
         cells = tuple(map(str.strip, raw))
         while cells and not cells[-1]:
             cells = cells[:-1]
-        if cells and cells[0][:2] not in ("#", "# "):
+        if cells:
             kept.append((line, cells))
     return kept
 
 
 def _text_rows(text: str, path: Path) -> list[Row]:
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
     separator = _separator([line for line in lines[:200] if line.strip()])
     if separator is None:
         return _tidied(enumerate(map(str.split, lines), 1))

@@ -45,7 +45,7 @@ def noisy(
 ) -> Waveform:
     """White noise, or one of `recordings`, at an SNR taken over the whole clip. Silence stays silent."""
     if recordings:
-        recording = _recording(recordings[rng.integers(len(recordings))])
+        recording = _recording(recordings[int(rng.integers(len(recordings)))])
         # Starting on an audible sample keeps a short clip from drawing only a gap in the recording.
         start = rng.choice(np.flatnonzero(np.abs(recording) >= np.sqrt(power(recording)) / 2))
         noise = np.resize(np.roll(recording, -start), len(waveform))

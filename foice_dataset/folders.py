@@ -38,7 +38,7 @@ def relative_name(path: Path, folder: Path) -> str:
 
 
 def read_folders(source: Path) -> list[Clip]:
-    described = {path: _describe(path, relative_name(path, source)) for path in audio_files(source)}
+    described = {path: describe(path, relative_name(path, source)) for path in audio_files(source)}
     if unplaced := [relative_name(path, source) for path, clip in described.items() if clip is None]:
         raise InputError(
             f"Cannot tell whether {examples(unplaced)} in {source} is real or fake. "
@@ -55,7 +55,7 @@ def read_folders(source: Path) -> list[Clip]:
     ]
 
 
-def _describe(path: Path, name: str) -> Clip | None:
+def describe(path: Path, name: str) -> Clip | None:
     folders = name.split("/")[:-1]
     split = split_named(folders[0]) if folders else None
     top, *below = folders[bool(split) :] or [""]

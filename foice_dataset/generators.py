@@ -49,7 +49,8 @@ def _piper(models: Models, seed: int) -> Voice:
     from piper import PiperVoice
 
     onnxruntime.set_seed(seed)  # read once, when the model is loaded
-    voice = PiperVoice.load(*piper_files(str(models.model)))
+    weights, settings = piper_files(str(models.model))
+    voice = PiperVoice.load(weights, settings)
 
     def speak(clip: Clip, waveform: Waveform, seed: int) -> Waveform:
         # It would spell out a transcript that is all in capitals.

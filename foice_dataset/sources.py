@@ -8,8 +8,8 @@ from typing import Any
 
 from foice_eer_metric import InputError
 
-from .clips import Clip, generator_named, one_spelling, require_split, split_named
-from .folders import audio_files, read_folders, relative_name
+from .clips import UNKNOWN_GENERATOR, Clip, generator_named, one_spelling, require_split, split_named
+from .folders import audio_files, describe, read_folders, relative_name
 from .ids import match, refuse_duplicates
 from .progress import note
 from .tables import read_table
@@ -87,7 +87,21 @@ def _read_protocols(source: Path, protocols: Sequence[str | Path]) -> list[Clip]
         ]
     if unlisted := len({path.resolve() for path in files} - {clip.path.resolve() for clip in clips}):
         note(f"{unlisted} audio file(s) in {source} are in no protocol and were left out.")
-    return clips
+    name_of = dict(zip(files, names, strict=True))
+    return [_with_folders(clip, describe(clip.path, name_of.get(clip.path, ""))) for clip in clips]
+
+
+def _with_folders(clip: Clip, by_folder: Clip | None) -> Clip:
+    """Folders such as fake/foice/anna/ tell what a protocol leaves out."""
+    if by_folder is None or by_folder.is_fake != clip.is_fake:
+        return clip
+    generator = by_folder.generator if clip.generator == UNKNOWN_GENERATOR else clip.generator
+    return replace(
+        clip,
+        generator=generator,
+        speaker=clip.speaker or by_folder.speaker,
+        split=clip.split or by_folder.split,
+    )
 
 
 def _with_metadata(clips: list[Clip], source: Path) -> list[Clip]:

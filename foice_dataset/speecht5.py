@@ -43,7 +43,7 @@ def load_voice(models: Models) -> Voice:
             )
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)  # the decoder keeps its dropout on when it speaks
-            return model.generate_speech(tokens, embedding, vocoder=vocoder).numpy()
+            return np.asarray(model.generate_speech(tokens, embedding, vocoder=vocoder))
 
     return speak
 

@@ -45,7 +45,7 @@ def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0)
     return [replace(clip, split=split_of[group]) for clip, group in zip(clips, groups, strict=True)]
 
 
-def related_groups(clips: Sequence[Clip] | Sequence[StoredClip]) -> list[str]:
+def related_groups(clips: Sequence[Clip | StoredClip]) -> list[str]:
     """A name for each clip's group: its speaker's clips, and the fakes that carry their file names."""
     nodes = [f"speaker {clip.speaker}" if clip.speaker else f"clip {clip.id}" for clip in clips]
     originals: dict[str, set[str]] = defaultdict(set)
@@ -61,7 +61,7 @@ def related_groups(clips: Sequence[Clip] | Sequence[StoredClip]) -> list[str]:
             for source in sources:
                 related.merge(node, source)
     # Named after a real speaker, so that adding a generator moves nobody.
-    names = {}
+    names: dict[str, str] = {}
     for members in related.subsets():
         names |= dict.fromkeys(members, min(members & real_nodes or members))
     return [names[node] for node in nodes]

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
@@ -118,7 +118,7 @@ def _transcribe(waveform: Waveform, model: str) -> str:
 
 
 @cache
-def _recogniser(model: str) -> Callable[..., dict[str, str]]:
+def _recogniser(model: str) -> Callable[..., Any]:
     from transformers import pipeline
 
     return _loaded(lambda: pipeline("automatic-speech-recognition", model), model)

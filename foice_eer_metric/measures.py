@@ -220,7 +220,7 @@ def _doubts(system: _System, rates: dict[str, float]) -> list[str]:
     if not system.has_both_classes:
         return [f"EER is undefined: every clip is {'fake' if len(system.ranked.fake) else 'real'}."]
     doubts = []
-    if rates["eer"] > 0.5 and rates["auc"] < 0.5:
+    if rates["eer"] > 0.5 and rates["auc"] < 0.45:  # a detector at chance falls just under 0.5 half the time
         doubts.append(
             "Real clips tend to score above fakes. Check the polarity: a higher score must mean fake. "
             "The scores were not flipped."

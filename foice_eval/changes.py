@@ -107,8 +107,8 @@ def verdict(summaries: Sequence[Row]) -> list[str]:
     for cell in summaries:
         groups[cell["base"], cell["training"]].append(cell)
     return [
-        f"{base} after {training} fine-tuning. Gained: {_listed(own, GAINED) or 'nothing'}. "
-        f"Forgotten: {'; '.join(filter(None, [_listed(own, LOST), _listed(own, SHIFTED)])) or 'nothing'}. "
+        f"{base} after {training} fine-tuning\nGained: {_listed(own, GAINED) or 'nothing'}.\n"
+        f"Forgotten: {'; '.join(filter(None, [_listed(own, LOST), _listed(own, SHIFTED)])) or 'nothing'}.\n"
         f"Within noise: {_listed(own, NOISE) or 'nothing'}."
         for (base, training), own in groups.items()
     ]

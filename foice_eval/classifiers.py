@@ -101,7 +101,7 @@ def load_classifier(
         model: Any = load_release(*release, settings)
         extractor = model.config.feature_extractor()
     else:
-        options = {"use_safetensors": True} if safetensors_only else {}
+        options: dict[str, Any] = {"use_safetensors": True} if safetensors_only else {}
         with loading(name):
             config = AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code, **settings)
             model, report = AutoModelForAudioClassification.from_pretrained(
@@ -124,6 +124,11 @@ def load_classifier(
                 "Train it with `foice finetune`."
             )
     return Classifier(name, model, extractor, fake_classes(model.config.id2label, fake_label, name))
+
+
+def load_model(detector: str | Path, **options: Any) -> Any:
+    """The plain `transformers` model of a detector, to train, save or put in a `pipeline`."""
+    return load_classifier(detector, **options).model
 
 
 def release_named(detector: str) -> tuple[str, str | None] | None:

@@ -41,7 +41,7 @@ def checked_scores(detector: Detector, waveforms: Sequence[Waveform], names: Seq
             f"{name_of(detector)} returned shape {scores.shape} for {len(waveforms)} clips, "
             f"starting with {names[0]}; expected one score for each."
         )
-    for index in np.flatnonzero(~np.isfinite(scores)):
+    for index in np.flatnonzero(~np.isfinite(scores)).tolist():
         raise InputError(f"{name_of(detector)} scored {names[index]} as {scores[index]}; expected a number.")
     return scores.tolist()
 

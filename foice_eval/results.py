@@ -11,6 +11,7 @@ from foice_eer_metric import measure
 
 SCORE_COLUMNS = ["detector", "condition", "id", "label", "generator", "speaker", "score"]
 CELL = ("detector", "generator", "condition")
+ALL_GENERATORS = "(all)"
 
 Row = dict[str, Any]
 
@@ -21,10 +22,16 @@ class Threshold:
     source: str = "default"  # or "given", or "validation"
 
 
-def cells(scores: pd.DataFrame) -> Iterator[tuple[tuple[str, str, str], pd.DataFrame]]:
-    """Each generator's clips with all the real clips of the same detector and condition."""
+def cells(scores: pd.DataFrame, pooled: bool = False) -> Iterator[tuple[tuple[str, str, str], pd.DataFrame]]:
+    """Each generator's clips with all the real clips of the same detector and condition.
+
+    With `pooled`, a condition that has several generators comes first with all of them together.
+    """
     for detector, own in scores.groupby("detector", sort=False):
         conditions = dict(list(own.groupby("condition", sort=False)))
+        for condition, clips in conditions.items():
+            if pooled and clips.generator[clips.label == 1].nunique() > 1:
+                yield (str(detector), ALL_GENERATORS, str(condition)), clips
         for generator in sorted(own.generator[own.label == 1].unique()) or [REAL]:
             for condition, clips in conditions.items():
                 is_generator = clips.generator == generator
@@ -32,7 +39,7 @@ def cells(scores: pd.DataFrame) -> Iterator[tuple[tuple[str, str, str], pd.DataF
                     yield (str(detector), generator, str(condition)), clips[is_generator | (clips.label == 0)]
 
 
-def measure_clips(clips: pd.DataFrame, threshold: Threshold, **options: Any) -> Row:
+def _measured(clips: pd.DataFrame, threshold: Threshold, **options: Any) -> Row:
     figures = measure(
         clips.score.to_numpy(),
         clips.label.to_numpy(),
@@ -45,10 +52,12 @@ def measure_clips(clips: pd.DataFrame, threshold: Threshold, **options: Any) -> 
     return {**figures, "threshold_source": threshold.source}
 
 
-def result_rows(scores: pd.DataFrame, thresholds: Mapping[str, Threshold], **options: Any) -> list[Row]:
+def result_rows(
+    scores: pd.DataFrame, thresholds: Mapping[str, Threshold], pooled: bool = False, **options: Any
+) -> list[Row]:
     return [
-        {**dict(zip(CELL, cell, strict=True)), **measure_clips(clips, thresholds[cell[0]], **options)}
-        for cell, clips in cells(scores)
+        {**dict(zip(CELL, cell, strict=True)), **_measured(clips, thresholds[cell[0]], **options)}
+        for cell, clips in cells(scores, pooled)
     ]
 
 

@@ -1,6 +1,6 @@
 """Results from anyone's score file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import as_scores
 
-from .results import Threshold, measure_clips, result_rows
+from .results import ALL_GENERATORS, CELL, Threshold, result_rows
 from .runs import SCORES, Run
 
 NO_CONDITION = "all"
@@ -92,31 +92,28 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
 
 
 def as_run(file: ScoreFile, **options: Any) -> Run:
-    rows = result_rows(file.scores, file.thresholds, score_type=file.score_type, **options)
+    rows = result_rows(file.scores, file.thresholds, pooled=True, score_type=file.score_type, **options)
     return Run(file.scores, rows, {**file.provenance, "method": rows[0]["method"]}, file.skipped)
 
 
 def summary(file: ScoreFile, run: Run, **options: Any) -> dict[str, Any]:
     """What `foice metrics --json` prints: the figures over all clips, then for each generator."""
-    detectors, conditions = file.scores.detector.unique(), file.scores.condition.unique()
-    pooled = measure_clips(file.scores, file.thresholds[detectors[0]], score_type=file.score_type, **options)
-    is_mixed = len(detectors) > 1 or len(conditions) > 1
-    if is_mixed:
-        pooled["warnings"].append(
-            f"These figures pool {len(detectors)} detector(s) and {len(conditions)} condition(s), "
-            "so each clip counts several times and the intervals are too narrow. "
-            "Choose with --detector and --condition."
+    rows, separate = run.results, {}
+    systems = file.scores.groupby(["detector", "condition"]).ngroups
+    if systems > 1:
+        separate = {"results": [row for row in rows if row["generator"] != ALL_GENERATORS]}
+        merged = file.scores.assign(detector=rows[0]["detector"], condition=NO_CONDITION)
+        rows = as_run(replace(file, scores=merged), **options).results
+        rows[0]["warnings"].append(
+            f"The top-level figures pool {systems} detectors or conditions, so their intervals are too "
+            "narrow. Read `results`, or choose with --detector and --condition."
         )
-        merged = file.scores.assign(detector=detectors[0], condition=NO_CONDITION)
-        rows = result_rows(merged, file.thresholds, score_type=file.score_type, **options)
-    by_generator = {
-        row["generator"]: {key: value for key, value in row.items() if key in pooled}
-        for row in (rows if is_mixed else run.results)
-    }
-    separate = {"results": run.results} if is_mixed else {}
+    figures = {row["generator"]: {key: row[key] for key in row if key not in CELL} for row in rows}
+    pooled = figures[rows[0]["generator"]]
+    figures.pop(ALL_GENERATORS, None)
     return {
         **pooled,
-        "by_generator": by_generator,
+        "by_generator": figures,
         **separate,
         "skipped": run.skipped,
         "provenance": run.provenance,

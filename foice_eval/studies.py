@@ -54,7 +54,10 @@ def study(
         raise InputError("A study needs at least one method and one seed.")
     _refuse_leaks(datasets)
     check_destination(out)
-    loading = {"fake_label": plans[0].fake_label, "trust_remote_code": plans[0].trust_remote_code}
+    loading: dict[str, Any] = {
+        "fake_label": plans[0].fake_label,
+        "trust_remote_code": plans[0].trust_remote_code,
+    }
     bases = short_names([str(detector) for detector in as_list(detectors)])
     for source in bases.values():
         load_classifier(source, **loading)  # a mistyped name must not surface after hours of training
@@ -72,7 +75,7 @@ def study(
     def loaded(variant: Variant) -> Any:
         # A checkpoint of ours names its labels, whatever the base called them.
         options = loading if variant.training == "base" else {**loading, "fake_label": None}
-        return load_detector(variants[variant], plans[0].precision, **options)  # type: ignore[arg-type]
+        return load_detector(variants[variant], plans[0].precision, **options)
 
     run = run_detectors(
         ((variant.name, loaded(variant)) for variant in variants),

@@ -3,11 +3,13 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gradio as gr
 import numpy as np
 import pytest
 from gradio_client import Client, handle_file
@@ -15,10 +17,11 @@ from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 from support import browser_page, free_port, speech, write
 
+from foice_dataset.progress import track
 from foice_eer_metric import InputError
 from foice_eval.app import catalogue, limits
 from foice_eval.app.score_file_tab import EXAMPLE
-from foice_eval.app.serving import Scratch
+from foice_eval.app.serving import Scratch, serving
 
 expect.set_options(timeout=90_000)
 
@@ -145,7 +148,8 @@ def test_a_visit_in_the_browser(address, tmp_path):
         page.get_by_role("button", name="Simulated scores").click()
         expect(page.locator("#scores-file .file-preview")).to_be_visible()
         page.get_by_role("button", name="Compute").click()
-        expect(rows).to_have_count(2)
+        expect(rows).to_have_count(3)
+        expect(page.get_by_text("over all generators")).to_be_visible()
 
 
 def test_any_hub_id_never_means_a_path(tiny, monkeypatch):
@@ -167,6 +171,15 @@ def test_the_sample_detector_is_made_on_first_use_and_models_are_limited(tiny, m
     assert offered.get("tiny") is first
     assert offered.get(catalogue.SAMPLE_DETECTOR).generators_seen == ["world", "piper", "griffinlim"]
     assert offered.get("tiny") is not first
+
+
+def test_cancel_stops_work_that_is_running():
+    cancel, done = threading.Event(), []
+    with pytest.raises(gr.Error, match="cancelled"), serving(gr.Progress(), cancel):
+        for item in track(range(5), "Working", 5):
+            done.append(item)
+            cancel.set()
+    assert done == [0]
 
 
 def test_old_results_are_deleted():

@@ -15,7 +15,7 @@ from support import TINY_WAV2VEC2, free_port, pipeline_log_odds, waveforms
 
 from foice_dataset.audio import decode
 from foice_eer_metric import InputError
-from foice_eval import finetune, load_detector, models
+from foice_eval import finetune, load_detector, load_model, models
 from foice_eval.models.checkpoints import RELEASES
 from foice_eval.training.trainer import _uphill, generator_classes
 
@@ -60,6 +60,12 @@ def test_matches_the_authors_logits(shared, tmp_path, name):
         and len(set(reduced)) == 4
     )
     (tmp_path / "seeded.pth").unlink(missing_ok=True)
+
+
+def test_an_authors_file_becomes_an_ordinary_folder(shared, tmp_path):
+    load_model(f"aasist-l:{shared / 'detectors/AASIST-L.pth'}").save_pretrained(tmp_path)
+    tone = (0.1 * np.sin(2 * np.pi * 440 * np.arange(64_600) / 16_000)).astype(np.float32)
+    assert pipeline_log_odds(tmp_path, [tone]) == pytest.approx([4.6033 + 4.1950], abs=1e-3)
 
 
 def test_a_48_khz_stereo_copy_scores_as_its_original(shared, tmp_path):

@@ -78,6 +78,15 @@ def test_a_manifest_with_optional_fields(tmp_path):
     assert clips[0].text == "Hello"
 
 
+def test_folders_tell_what_a_manifest_leaves_out(tmp_path):
+    touch(tmp_path, "real/anna/1.wav", "fake/foice/anna/1.wav")
+    by_folder = find_clips(tmp_path)
+    (tmp_path / "metadata.csv").write_text(
+        "file_name,label\nreal/anna/1.wav,real\nfake/foice/anna/1.wav,fake\n"
+    )
+    assert find_clips(tmp_path) == by_folder
+
+
 @pytest.mark.parametrize("form", ["object", "saved", "parquet"])
 def test_a_datasets_dataset_is_read_by_label_name(tmp_path, form):
     audio = [{"bytes": path.read_bytes(), "path": "same.wav"} for path in speech(count=2)]

@@ -22,7 +22,8 @@ denoised audio. **A score is evidence, not proof:** detectors often fail on voic
 and generators that are new to them.
 """
 _CSS = """
-.foice { padding: .6rem .8rem; border-radius: 8px; }
+.dark .foice { padding: .6rem .8rem; border-radius: 8px; }
+.foice section:first-child h2 { margin-top: .5rem; }
 .gradio-container { width: 100%; max-width: 76rem !important; margin: auto; }
 """
 
@@ -53,11 +54,12 @@ def launch(
         server_name=host,
         server_port=port,
         max_file_size=f"{limits.FILE_MEGABYTES}mb",
-        css=stylesheet() + _CSS,
+        css=_CSS,
+        head=f"<style>{stylesheet()}</style>",  # as `css`, Gradio would rewrite its selectors
         # System fonts, so that a visitor's browser calls no third party.
         theme=gr.themes.Default(
             primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]
-        ),
+        ).set(body_text_color_subdued="*neutral_500"),
         footer_links=["api"],
         enable_monitoring=False,
         ssr_mode=False,

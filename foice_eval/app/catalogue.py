@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 import foice_dataset
 from foice_dataset.files import cache_dir
 from foice_dataset.progress import printable
@@ -90,19 +88,12 @@ class Catalogue:
         return detector
 
 
-def sample_dataset(conditions: Sequence[str], part: str = "") -> Path:
-    """The whole sample, or one split's folder of it."""
-    folder = cache_dir("app") / VERSION / "-".join([part or "sample", *conditions])
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        return foice_dataset.build(foice_dataset.SAMPLE / part, folder, conditions=conditions, workers=1)
-
-
 def _sample_detector() -> Path:
     from ..demo import train_sample_detector
 
-    folder = cache_dir("app") / VERSION / SAMPLE_DETECTOR
-    return train_sample_detector(sample_dataset(["clean"]), folder, "world,piper,griffinlim")
+    folder = cache_dir("app") / VERSION
+    data = foice_dataset.build(foice_dataset.SAMPLE, folder / "sample", conditions=["clean"], workers=1)
+    return train_sample_detector(data, folder / SAMPLE_DETECTOR, "world,piper,griffinlim")
 
 
 def _hub_snapshot(name: str) -> str:

@@ -20,9 +20,9 @@ from foice_eer_metric import InputError
 from ..names import numbered
 from ..runs import Run
 from . import limits
-from .catalogue import Catalogue, sample_dataset
+from .catalogue import Catalogue
 from .results_view import ResultsView
-from .serving import PAGE_ONLY, Scratch, detector_menu, serving
+from .serving import PAGE_ONLY, Scratch, detector_menu, html_slot, serving
 
 SAMPLE, UPLOADS = "The sample", "My own files"
 _MISTAKES = 3
@@ -50,7 +50,9 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
                 if not ordered:
                     raise InputError("Choose at least one condition.")
                 if source == SAMPLE:
-                    data = sample_dataset(ordered, "test")
+                    data = foice_dataset.build(
+                        foice_dataset.SAMPLE / "test", folder / "data", conditions=ordered, workers=1
+                    )
                 else:
                     data = _built_from_uploads(real or [], fake or [], generator, ordered, folder)
                 run = _run(catalogue, names, data, cache=source == SAMPLE)
@@ -82,12 +84,12 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
     with gr.Row():
         start = gr.Button("Evaluate", variant="primary", scale=3)
         cancel = gr.Button("Cancel")
-    status = gr.HTML(min_height=40)
+    status = html_slot(min_height=40)
     view = ResultsView()
     with view.section:
         heading = gr.Markdown()
         with gr.Row():
-            players = [gr.Audio(interactive=False, visible=False) for _ in range(_MISTAKES)]
+            players = [gr.Audio(interactive=False, visible=False, buttons=[]) for _ in range(_MISTAKES)]
 
     source.change(lambda choice: gr.Row(visible=choice == UPLOADS), source, uploads, **PAGE_ONLY)
     evaluation = start.click(

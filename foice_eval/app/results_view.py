@@ -10,10 +10,10 @@ from ..report.conclusion import cautions, conclusion
 from ..report.figures import galleries
 from ..report.page import render_part
 from ..report.tables import results_table
-from ..results import Threshold, result_rows
+from ..results import ALL_GENERATORS, Threshold, result_rows
 from ..runs import REPORT, RESULTS, SCORES, Run
 from . import limits
-from .serving import PAGE_ONLY, page_part, serving
+from .serving import PAGE_ONLY, html_slot, page_part, serving
 
 
 class ResultsView:
@@ -22,12 +22,12 @@ class ResultsView:
     def __init__(self) -> None:
         self.state = gr.State(time_to_live=60 * limits.KEEP_MINUTES)
         with gr.Column(visible=False) as self.section:
-            self.summary = gr.HTML()
+            self.summary = html_slot()
             self.threshold = gr.Slider(
                 -10, 10, 0, step=0.01, label="Threshold", info="Scores at or above it are called fake."
             )
-            self.table = gr.HTML()
-            self.charts = gr.HTML()
+            self.table = html_slot()
+            self.charts = html_slot()
             self.downloads = gr.File(
                 label="Download the report and the scores", file_count="multiple", interactive=False
             )
@@ -72,5 +72,6 @@ def _table_at(run: Run | None, threshold: float | None) -> Any:
         first, rows = run.results[0], run.results
         if threshold != first["threshold"]:
             moved = dict.fromkeys(run.scores.detector.unique(), Threshold(threshold, "slider"))
-            rows = result_rows(run.scores, moved, score_type=first["score_type"])
+            pooled = first["generator"] == ALL_GENERATORS
+            rows = result_rows(run.scores, moved, pooled, score_type=first["score_type"])
         return page_part(render_part("results", results_table(rows)))

@@ -14,7 +14,7 @@ from ..runs import Run
 from ..score_files import Reading, ScoreFile, as_run, read_scores, summary
 from . import limits
 from .results_view import ResultsView
-from .serving import PAGE_ONLY, SHARED_WORKERS, Scratch, serving
+from .serving import PAGE_ONLY, SHARED_WORKERS, Scratch, html_slot, serving
 
 EXAMPLE = Path(__file__).with_name("simulated_scores.csv")
 
@@ -40,7 +40,7 @@ def add_score_file_tab(scratch: Scratch) -> None:
             )
             button = gr.Button("Compute", variant="primary")
             gr.Examples([[str(EXAMPLE)]], scores, example_labels=["Simulated scores"], cache_examples=False)
-    status = gr.HTML(min_height=40)
+    status = html_slot(min_height=40)
     view = ResultsView()
     inputs = [scores, key, higher_is]
     button.click(show, inputs, view.outputs, show_progress_on=status, **PAGE_ONLY)

@@ -71,6 +71,10 @@ class Scratch:
             self.sweep()
 
 
+def html_slot(min_height: int | None = None) -> gr.HTML:
+    return gr.HTML(min_height=min_height, apply_default_css=False, padding=False)
+
+
 def page_part(*parts: str) -> str:
     return f'<div class="foice">{"".join(parts)}</div>'
 

@@ -1,6 +1,7 @@
 """Every command and option. An option that is not given is left out, so each default has one home."""
 
 import argparse
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -31,7 +32,19 @@ def parser() -> argparse.ArgumentParser:
 Add = Callable[..., Any]
 
 
-def _list_of(kind: type) -> Callable[[str], list[Any]]:
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
+def whole_number(text: str) -> int:
+    if (value := int(text)) < 0:
+        raise ValueError(text)
+    return value
+
+
+def _list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     def comma_separated(text: str) -> list[Any]:
         return [kind(item.strip()) for item in text.split(",") if item.strip()]
 
@@ -65,21 +78,21 @@ def _build(add: Add) -> None:
     add(
         "--snr",
         dest="snr_db",
-        type=_list_of(float),
+        type=_list_of(number),
         metavar="DB",
         help="default: 10; a sweep is --snr=-5,0,10",
     )
     add(
         "--splits",
-        type=_list_of(float),
+        type=_list_of(number),
         metavar="0.6,0.2,0.2",
         help="speaker-disjoint train, validation and test",
     )
     add("--trim-silence", action="store_true", help="remove leading and trailing silence")
     add("--normalize-loudness", action="store_true", help="bring every clip to one level")
-    add("--max-seconds", type=float, metavar="S", help="skip longer clips; default: 3600")
-    add("--seed", type=int, help="for the noise, the rooms and the splits; default: 0")
-    add("--workers", type=int, metavar="N", help="default: every core")
+    add("--max-seconds", type=number, metavar="S", help="skip longer clips; default: 3600")
+    add("--seed", type=whole_number, help="for the noise, the rooms and the splits; default: 0")
+    add("--workers", type=whole_number, metavar="N", help="default: every core")
 
 
 def _synthesize(add: Add) -> None:
@@ -90,7 +103,7 @@ def _synthesize(add: Add) -> None:
     add("--speaker-model", help="an x-vector model, which embeds each real clip for SpeechT5")
     add("--speaker-embeddings", metavar="FILE", help="instead, one voice as .npy or each speaker's as .npz")
     add("--transcriber", help="for clips with no text; default: openai/whisper-base")
-    add("--seed", type=int, help="default: 0")
+    add("--seed", type=whole_number, help="default: 0")
 
 
 def _data(add: Add) -> None:
@@ -116,7 +129,7 @@ def _precision(add: Add) -> None:
 
 def _hearing(add: Add) -> None:
     _precision(add)
-    add("--window", type=float, metavar="S", help="cover each recording in windows of S seconds")
+    add("--window", type=number, metavar="S", help="cover each recording in windows of S seconds")
 
 
 def _device(add: Add) -> None:
@@ -134,7 +147,7 @@ def _eer_method(add: Add) -> None:
 
 def _run(add: Add) -> None:
     def number_or_validation(text: str) -> float | str:
-        return "validation" if text.lower() == "validation" else float(text)
+        return "validation" if text.lower() == "validation" else number(text)
 
     add("detectors", nargs="+", metavar="DETECTOR", help=_DETECTOR)
     add("--data", type=Path, required=True, help="a folder from `foice build`")
@@ -156,7 +169,7 @@ def _evaluate(add: Add) -> None:
 def _score(add: Add) -> None:
     add("detector", help=_DETECTOR)
     add("files", nargs="+", type=Path, metavar="FILE")
-    add("--threshold", type=float, metavar="T", help="in log-odds; default: 0")
+    add("--threshold", type=number, metavar="T", help="in log-odds; default: 0")
 
 
 def _reading(add: Add) -> None:
@@ -176,14 +189,17 @@ def _metrics(add: Add) -> None:
     add("scores", type=Path, help="a score file or a run")
     add(
         "--threshold",
-        type=float,
+        type=number,
         metavar="T",
         help="on the file's own scale; default: 0.5 or 0, by score type",
     )
     add(
-        "--false-alarm-rate", type=float, metavar="RATE", help="at which the miss rate is read; default: 0.01"
+        "--false-alarm-rate",
+        type=number,
+        metavar="RATE",
+        help="at which the miss rate is read; default: 0.01",
     )
-    add("--seed", type=int, help="for the intervals; default: 0")
+    add("--seed", type=whole_number, help="for the intervals; default: 0")
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
 
 
@@ -202,13 +218,13 @@ def _finetune(add: Add) -> None:
     add("--data", type=Path, required=True, help="a folder from `foice build`, with a train split")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--method", type=str.lower, choices=["plain", "retain"], help="default: plain")
-    add("--seed", type=int, help="default: 0")
-    add("--layers", type=int, metavar="N", help="keep only the first N layers of a bare encoder")
+    add("--seed", type=whole_number, help="default: 0")
+    add("--layers", type=whole_number, metavar="N", help="keep only the first N layers of a bare encoder")
 
 
 def _study(add: Add) -> None:
     add("--methods", "--method", type=_list_of(str), metavar="A,B", help="default: plain,retain")
-    add("--seeds", "--seed", type=_list_of(int), metavar="0,1,2", help="default: 0")
+    add("--seeds", "--seed", type=_list_of(whole_number), metavar="0,1,2", help="default: 0")
     add(
         "--also-test",
         type=Path,
@@ -228,13 +244,13 @@ def _training(add: Add) -> None:
     )
     add("--replay", type=_list_of(str), metavar="G1,G2", help="for retain, or `none`; default: the seen ones")
     add("--conditions", type=_list_of(str), metavar="A,B", help="to train under; default: clean")
-    add("--steps", type=int, help="default: six passes over the clips, within 20 to 5000")
-    add("--batch-size", type=int, metavar="N", help="default: 16")
-    add("--learning-rate", type=float, metavar="RATE", help="default: by model")
+    add("--steps", type=whole_number, help="default: six passes over the clips, within 20 to 5000")
+    add("--batch-size", type=whole_number, metavar="N", help="default: 16")
+    add("--learning-rate", type=number, metavar="RATE", help="default: by model")
 
 
 def _app(add: Add) -> None:
-    add("--port", type=int, help="default: 7860")
+    add("--port", type=whole_number, help="default: 7860")
     add("--host", help="default: 127.0.0.1")
     add(
         "--detector",

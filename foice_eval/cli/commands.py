@@ -100,7 +100,6 @@ def metrics(
 
     file = read_scores(scores, _reading(options), threshold)
     run = as_run(file, **options)
-    figures = summary(file, run, **options)
     if report:
         from ..report.page import render
 
@@ -109,11 +108,13 @@ def metrics(
         with replacing(report) as scratch:
             scratch.write_text(render(run), "utf-8")
         note(f"Report: {report}")
-    terminal.warn(figures["warnings"], run.skipped)
     if json:
+        figures = summary(file, run, **options)
+        terminal.warn(figures["warnings"], run.skipped)
         terminal.show_json(figures)
     else:
-        terminal.show_metrics(figures, run.results)
+        terminal.warn([doubt for row in run.results for doubt in row["warnings"]], run.skipped)
+        terminal.show_metrics(run.results, run.provenance["notice"])
 
 
 def compare(a: Path, b: Path, json: bool = False, **options: Any) -> None:

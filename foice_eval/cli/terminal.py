@@ -14,6 +14,7 @@ from foice_dataset.files import to_json
 from foice_dataset.progress import examples, note, printable
 
 from ..report.tables import percent, results_table
+from ..results import ALL_GENERATORS
 
 if TYPE_CHECKING:
     from foice_dataset.built import BuiltDataset
@@ -34,7 +35,7 @@ def warn(doubts: Sequence[str], skipped: Sequence[dict[str, str]]) -> None:
     for clip in skipped:
         by_reason[clip["reason"]].append(clip["id"])
     left_out = [f"Left out {len(ids)} id(s) {reason}: {examples(ids)}." for reason, ids in by_reason.items()]
-    for message in (*doubts, *left_out):
+    for message in (*dict.fromkeys(doubts), *left_out):
         note(f"Warning: {message}")
 
 
@@ -88,32 +89,34 @@ def show_recording(result: dict[str, Any]) -> None:
         say(f"  {window['start']:7.1f} to {window['end']:7.1f} s  {value}")
 
 
-def show_metrics(figures: dict[str, Any], rows: Sequence[dict[str, Any]]) -> None:
-    pooled = {**rows[0], **figures, "generator": "all"}
-    is_one_system = "results" not in figures
-    show_results([pooled, *rows] if is_one_system and len(rows) > 1 else rows)
-    if is_one_system:
-        say(f"\n{figures['n_real']} real and {figures['n_fake']} fake clips, as {figures['score_type']}.")
-        titles = {
-            "auc": "AUC",
-            "miss_rate": f"Miss rate at {100 * figures['false_alarm_rate']:g} % false alarms",
-            "min_dcf": "minDCF",
-            "act_dcf": "actDCF",
-            "cllr": "Cllr",
-        }
-        for key, title in titles.items():
-            scale, unit = (100, " %") if key in ("auc", "miss_rate") else (1, "")
-            ends = " to ".join(f"{scale * end:.4g}" for end in figures.get(f"{key}_interval") or ())
-            if figures[key] is None:
-                say(f"{title}: undefined, because {figures['undefined'][key]}")
-            else:
-                say(f"{title}: {scale * figures[key]:.4g}{unit}" + (f" ({ends})" if ends else ""))
+def show_metrics(rows: Sequence[dict[str, Any]], notice: str | None) -> None:
+    show_results(rows)
+    if notice:
+        say(notice)
+    if len({(row["detector"], row["condition"]) for row in rows}) > 1:
+        return
+    pooled = rows[0]
+    say(f"\n{pooled['n_real']} real and {pooled['n_fake']} fake clips, as {pooled['score_type']}.")
+    titles = {
+        "auc": "AUC",
+        "miss_rate": f"Miss rate at {100 * pooled['false_alarm_rate']:g} % false alarms",
+        "min_dcf": "minDCF",
+        "act_dcf": "actDCF",
+        "cllr": "Cllr",
+    }
+    for key, title in titles.items():
+        scale, unit = (100, " %") if key in ("auc", "miss_rate") else (1, "")
+        ends = " to ".join(f"{scale * end:.4g}" for end in pooled.get(f"{key}_interval") or ())
+        if pooled[key] is None:
+            say(f"{title}: undefined, because {pooled['undefined'][key]}")
+        else:
+            say(f"{title}: {scale * pooled[key]:.4g}{unit}" + (f" ({ends})" if ends else ""))
 
 
 def show_comparison(compared: dict[str, Any]) -> None:
     rows = compared["comparisons"]
     if "eer" in compared and len(rows) > 1:
-        rows = [{**rows[0], **compared, "generator": "all"}, *rows]
+        rows = [{**rows[0], **compared, "generator": ALL_GENERATORS}, *rows]
     lines = [
         [row["a"], row["b"], row["generator"], row["condition"], *_difference(row.get("eer"))] for row in rows
     ]

@@ -61,9 +61,14 @@ class WaveformClassifier(PreTrainedModel):
         positions = torch.arange(self.config.input_samples, device=input_values.device) % lengths
         waveforms = input_values.gather(1, positions.expand(len(input_values), -1))
         if labels is None:
-            return SequenceClassifierOutput(logits=self.classify(waveforms))  # type: ignore[arg-type]
+            return SequenceClassifierOutput(logits=self.classify(waveforms))
         logits, terms = self.loss_terms(waveforms, labels, generator_labels)
         return SequenceClassifierOutput(loss=sum(terms.values()), logits=logits)  # type: ignore[arg-type]
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        """With its feature extractor, so that `pipeline` opens the folder."""
+        super().save_pretrained(save_directory, *args, **kwargs)
+        self.config.feature_extractor().save_pretrained(save_directory)
 
     def _init_weights(self, module: nn.Module) -> None:
         """Layers keep the initial values that their constructors gave them."""

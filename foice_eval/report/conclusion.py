@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from foice_dataset.progress import examples
 
-from ..results import Row
+from ..results import ALL_GENERATORS, Row
 from ..runs import Run
 
 
@@ -18,25 +18,31 @@ def conclusion(run: Run) -> list[str]:
 
 
 def _about(detector: str, rows: list[Row]) -> str:
-    defined = sorted((row for row in rows if row["eer"] is not None), key=lambda row: row["eer"])
+    defined = sorted(
+        (row for row in rows if row["eer"] is not None and row["generator"] != ALL_GENERATORS),
+        key=lambda row: row["eer"],
+    )
     if not defined:
         return f"{detector} has no EER here, because {rows[0]['undefined']['eer']}."
     best, worst = defined[0], defined[-1]
+    pooled = [row for row in rows if row["generator"] == ALL_GENERATORS]
+    overall = f"{_eer(pooled[0], ' over all generators')}. That is " if len(pooled) == 1 else ""
     if best["eer"] == worst["eer"]:
-        extent = _eer(worst, name_cell=len(defined) == 1)
+        extent = _eer(worst, " throughout" if len(defined) > 1 else None)
     else:
         extent = f"{_eer(best)} at best, and {_eer(worst)} at worst"
     return (
-        f"{detector} has an EER of {extent}. At its threshold{' there' if len(defined) > 1 else ''}, "
+        f"{detector} has an EER of {overall}{extent}. "
+        f"At its threshold{' there' if len(defined) > 1 else ''}, "
         f"it misses {worst['far']:.1%} of the fakes and rejects {worst['frr']:.1%} of the real clips."
     )
 
 
-def _eer(row: Row, name_cell: bool = True) -> str:
+def _eer(row: Row, where: str | None = None) -> str:
     low, high = row["eer_interval"]
     generator = "the fakes" if row["generator"] == "unknown" else row["generator"]
     condition = "" if row["condition"] == "all" else f" in {row['condition']} audio"
-    where = f" on {generator}{condition}" if name_cell else " throughout"
+    where = where or f" on {generator}{condition}"
     return f"{row['eer']:.1%} ({low:.1%} to {high:.1%}){where}"
 
 

@@ -106,7 +106,8 @@ def _distributions(run: Run) -> Gallery:
 
     def draw(axes: Axes, lines: Lines, pens: dict[str, Pen], caption: str) -> None:
         clips, threshold = context[caption]
-        edges = np.histogram_bin_edges([*clips.score.quantile([0.001, 0.999]), threshold], 30)
+        bins = int(np.clip(2 * np.sqrt(clips.generator.value_counts().min()), 10, 50))
+        edges = np.histogram_bin_edges([*clips.score.quantile([0.001, 0.999]), threshold], bins)
 
         def shares(scores: pd.Series) -> Any:
             return 100 * np.histogram(scores.clip(edges[0], edges[-1]), edges)[0] / max(len(scores), 1)
@@ -122,7 +123,7 @@ def _distributions(run: Run) -> Gallery:
 
 
 def _snr_sweep(run: Run) -> Gallery:
-    conditions = next(iter(run.provenance.get("datasets", [])), {}).get("conditions", {})
+    conditions = run.provenance["datasets"][0]["conditions"] if "datasets" in run.provenance else {}
     panels: dict[str, Lines] = defaultdict(lambda: defaultdict(list))
     for row in run.results:
         settings = conditions.get(row["condition"], {})
@@ -158,7 +159,7 @@ def waveform_with_scores(waveform: Waveform, result: dict[str, Any]) -> str:
             axes.hlines(window["score"], window["start"], window["end"], colour, linewidth=3)
         axes.set(
             xlabel="Seconds",
-            ylabel="\u2190 real     fake \u2192",
+            ylabel="\u2190 real | fake \u2192",
             xlim=(0, result["seconds"]),
             ylim=(-reach, reach),
         )

@@ -56,7 +56,11 @@ class RetainTrainer(DetectorTrainer):
 
     def __init__(self, classifier: Classifier, material: Material, settings: Settings, folder: Path) -> None:
         self.teacher = copy.deepcopy(classifier.model).eval().requires_grad_(False)
-        self.validation_speakers = len({clip.speaker for clip in material.validation[REAL]})
+        real = material.validation[REAL]
+        self.validation_speakers = len({clip.speaker for clip in real})
+        # One condition sets the threshold. The worst of several would lift it above the clean fakes.
+        first = min({clip.condition for clip in real}, key=lambda name: (name != "clean", name))
+        self.sets_threshold = np.array([clip.condition == first for clip in real])
         resynthesised = {name: list(_resynthesised(material.train[REAL], name)) for name in VOCODERS}
         super().__init__(
             classifier, replace(material, train=material.train | resynthesised), settings, folder
@@ -114,7 +118,7 @@ class RetainTrainer(DetectorTrainer):
             return 0.0
         scores, sources = self.validation_scores()
         trust = self.validation_speakers / (self.validation_speakers + 1)
-        shift = trust * float(np.quantile(scores[sources == 0], 1 - REJECTED_REAL_SHARE))
+        shift = trust * float(np.quantile(scores[sources == 0][self.sets_threshold], 1 - REJECTED_REAL_SHARE))
         bias.data[list(self.classifier.fake_classes)] -= shift
         return shift
 

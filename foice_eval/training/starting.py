@@ -34,7 +34,7 @@ def is_bare_encoder(name: str, settings: Settings) -> bool:
 
 
 def _with_new_head(name: str, settings: Settings) -> Classifier:
-    trust = {"trust_remote_code": settings.trust_remote_code}
+    trust: dict[str, Any] = {"trust_remote_code": settings.trust_remote_code}
     labels = {"id2label": {0: "real", 1: "fake"}, "label2id": {"real": 0, "fake": 1}}
     config = AutoConfig.from_pretrained(name, **labels, **trust)
     if settings.layers is not None:

@@ -63,11 +63,11 @@ class DetectorTrainer(Trainer):
             ddp_find_unused_parameters=True,  # layer drop leaves some out of each step
         )
         super().__init__(
-            classifier.model,
+            classifier.model.to(memory_format=torch.channels_last),  # AASIST's convolutions run faster so
             arguments,
             partial(collate, classifier=classifier, generators=self.generators),
-            Draws(material.train, shares, classifier, steps * pairs * processes.count(), settings.seed),  # type: ignore[arg-type]
-            openings(material.validation, classifier),  # type: ignore[arg-type]
+            Draws(material.train, shares, classifier, steps * pairs * processes.count(), settings.seed),
+            openings(material.validation, classifier),
             compute_metrics=lambda output: _validation_figures(*output),
             callbacks=[_Progress(f"Fine-tuning ({settings.method})")],
         )
@@ -85,7 +85,7 @@ class DetectorTrainer(Trainer):
         finished = [path.parent for path in states if path.read_text().rstrip().endswith("\n}")]
         latest = max(finished, key=lambda folder: int(folder.name.split("-")[1]), default=None)
         with quiet_transformers():
-            self.train(resume_from_checkpoint=latest and str(latest))
+            self.train(resume_from_checkpoint=str(latest) if latest else None)
         return {}
 
     def validation_scores(self) -> tuple[Any, Any]:

@@ -1,0 +1,30 @@
+"""What a released version wrote must open for good. The files under stored/ are never made again."""
+
+import datasets
+import pytest
+from support import ROOT
+
+from foice_dataset import waveform
+from foice_eval import evaluate
+from foice_eval.report.page import render
+from foice_eval.runs import Run
+
+FORMAT_1 = ROOT / "tests/stored/format-1"
+
+
+def test_a_dataset_and_a_checkpoint_give_the_stored_run():
+    stored, again = Run.open(FORMAT_1 / "run"), evaluate(FORMAT_1 / "checkpoint", FORMAT_1 / "data")
+    assert again.scores.id.tolist() == stored.scores.id.tolist()
+    assert again.scores.score.tolist() == pytest.approx(stored.scores.score.tolist(), abs=1e-4)
+    assert again.results[0]["eer"] == stored.results[0]["eer"]
+    assert again.provenance["detectors"][str(FORMAT_1 / "checkpoint")]["generators_seen"] == ["world"]
+
+
+def test_a_dataset_opens_in_datasets():
+    rows = datasets.load_dataset(str(FORMAT_1 / "data"), "world_clean", split="test")
+    assert [len(waveform(row)) for row in rows] == [4000] * 4
+
+
+def test_a_run_is_reported_and_exported(foice):
+    assert "DET curves" in render(Run.open(FORMAT_1 / "run"))
+    assert foice("export", FORMAT_1 / "run").splitlines()[1].startswith("checkpoint,world,clean,2,2")
