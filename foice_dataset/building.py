@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 from joblib import Parallel, cpu_count, delayed
 
@@ -49,7 +50,8 @@ def build(
     An earlier dataset in `out` stays whole until this one is.
     """
     out = Path(out)
-    snrs_db = snr_db if isinstance(snr_db, Sequence) else [snr_db]
+    snrs_db = np.atleast_1d(snr_db).tolist()
+    conditions = conditions.split(",") if isinstance(conditions, str) else conditions
     resolved = resolve(conditions, snrs_db, Path(noise) if noise else None)
     _check_destination(out)
     clips = find_clips(source, protocols, config)

@@ -123,7 +123,9 @@ class BuiltDataset:
                     for group in range(parquet.num_row_groups):
                         yield parquet.read_row_group(group, use_threads=False)
             except (OSError, pa.ArrowException):
-                raise InputError(f"{path} is missing or damaged; run `foice build` again.") from None
+                raise InputError(
+                    f"{path} is missing or damaged; delete it and run `foice build` again."
+                ) from None
 
 
 def config_name(generator: str, condition: str) -> str:

@@ -29,6 +29,10 @@ def read_rows(path: Path) -> list[Row]:
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not a text table; save it as CSV, JSON Lines or Parquet.")
+    if re.match(r"\s*\[\s*[\[{]", text):
+        raise InputError(
+            f"{path} is a JSON array; save it as JSON Lines, one object on each line, or as CSV."
+        )
     return _json_rows(text, path) if text.lstrip().startswith("{") else _text_rows(text, path)
 
 
@@ -45,7 +49,7 @@ def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
 
 def _text_rows(text: str, path: Path) -> list[Row]:
     lines = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
-    separator = _separator([line for line in lines[:200] if line.strip()])
+    separator = _separator([line[:500] for line in lines[:200] if line.strip()])
     if separator is None:
         return _tidied(enumerate(map(str.split, lines), 1))
     if separator != "\t":

@@ -153,6 +153,9 @@ def resolve(
             conditions.append(Condition(name, CONDITIONS[name], getattr(CONDITIONS[name], "keywords", {})))
         else:
             raise InputError(f"No condition {item!r}; expected {', '.join(CONDITIONS)} or module:function.")
+    is_noise_set = noise is not None or list(snrs_db) != [DEFAULT_SNR_DB]
+    if is_noise_set and not any("snr_db" in condition.settings for condition in conditions):
+        note("--noise and --snr have no effect without the noisy or denoised condition.")
     names = [condition.name for condition in conditions]
     if not names or len(set(names)) < len(names):
         raise InputError(f"The conditions are {names}; expected one or more, each named once.")

@@ -14,6 +14,7 @@ from foice_eer_metric.inputs import label_is_fake
 from .audio import encode
 from .clips import Clip, generator_named, require_split
 from .files import cache_dir, digest, replacing
+from .levels import unclipped
 from .progress import track
 
 
@@ -59,7 +60,9 @@ def _clips(rows: Any, split: str | None) -> list[Clip]:
             raise InputError(
                 f"Row {number} of the dataset has the label {row['label']!r}; expected real or fake."
             )
-        audio = row["audio"] if isinstance(row["audio"], dict) else {"path": row["audio"]}
+        audio = row["audio"]
+        if not isinstance(audio, dict):
+            audio = {"bytes" if isinstance(audio, bytes) else "path": audio}
         clips.append(
             Clip(
                 _first(row, "id") or audio.get("path") or f"{split or 'clip'}-{number}",
@@ -85,7 +88,10 @@ def _named(value: Any, feature: Any) -> Any:
 
 def _as_file(audio: dict[str, Any]) -> Path:
     if audio.get("array") is not None:
-        data = encode(np.asarray(audio["array"], np.float32), audio["sampling_rate"])
+        samples = np.atleast_2d(audio["array"])
+        scale = 32768 if samples.dtype.kind == "i" else 1  # whole numbers are 16-bit PCM
+        mono = (samples.mean(axis=int(np.argmin(samples.shape))) / scale).astype(np.float32)
+        data = encode(unclipped(mono), audio["sampling_rate"]) if samples.size else b""
     elif audio.get("bytes") is not None or not audio.get("path"):
         data = audio.get("bytes") or b""
     elif "://" not in audio["path"]:

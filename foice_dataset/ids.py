@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from foice_eer_metric import InputError
+from foice_eer_metric.inputs import word_is_fake
 
 from .progress import examples
 
@@ -41,6 +42,7 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
         for start in range(len(path)):
             by_ending[path[start:]].append(index)
 
+    folders = {folder for path in parts for folder in path[:-1]}
     claims: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row, name in enumerate(wanted):
         if matches[row] is not None:
@@ -56,7 +58,11 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
                 f"The id {name} could mean {examples(known[index] for index in found)}. "
                 "Write more of its path."
             )
-        if len(found) == 1 and (found[0] not in taken or ending in (path, parts[found[0]])):
+        if len(found) > 1:
+            continue
+        other = parts[found[0]]
+        is_free = found[0] not in taken
+        if ending in (path, other) or (is_free and _is_moved(path, other, len(ending), folders)):
             claims[found[0]].append((len(ending), row))
 
     for index, rivals in claims.items():
@@ -70,6 +76,12 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
             )
         matches[rows[0]] = index
     return matches
+
+
+def _is_moved(path: tuple[str, ...], other: tuple[str, ...], shared: int, folders: set[str]) -> bool:
+    """Whether two paths that part ways are one clip under two roots, and not real/1.wav and fake/1.wav."""
+    classes = {word_is_fake(folder) for folder in (*path[:-shared], *other[:-shared])}
+    return path[-shared - 1] not in folders and not {True, False} <= classes
 
 
 def _parts(name: str) -> tuple[str, ...]:

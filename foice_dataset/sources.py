@@ -1,6 +1,7 @@
 """Clips from whatever users have: folders, protocols and manifests, or a `datasets` dataset."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +11,9 @@ from foice_eer_metric import InputError
 
 from .clips import UNKNOWN_GENERATOR, Clip, generator_named, one_spelling, require_split, split_named
 from .folders import audio_files, describe, read_folders, relative_name
-from .ids import match, refuse_duplicates
-from .progress import note
-from .tables import read_table
+from .ids import match, refuse_duplicates, stem
+from .progress import examples, note
+from .tables import Table, read_table
 
 _MANIFESTS = ("metadata.csv", "metadata.jsonl")
 
@@ -35,7 +36,10 @@ def find_clips(source: Any, protocols: Sequence[str | Path] = (), config: str | 
         [clip.id for clip in clips], source if isinstance(source, str | Path) else "The dataset"
     )
     generators = one_spelling([clip.generator for clip in clips])
-    clips = [replace(clip, generator=name) for clip, name in zip(clips, generators, strict=True)]
+    speakers = one_spelling([clip.speaker for clip in clips])
+    clips = [
+        replace(clip, generator=generators[row], speaker=speakers[row]) for row, clip in enumerate(clips)
+    ]
     return sorted(clips, key=lambda clip: clip.id)
 
 
@@ -55,7 +59,6 @@ def _labelled_manifests(source: Path) -> list[Path]:
 
 def _read_protocols(source: Path, protocols: Sequence[str | Path]) -> list[Clip]:
     files = audio_files(source)
-    names = [relative_name(path, source) for path in files]
     clips = []
     for protocol in protocols:
         prefix, _, rest = str(protocol).partition("=")
@@ -64,67 +67,88 @@ def _read_protocols(source: Path, protocols: Sequence[str | Path]) -> list[Clip]
         table = read_table(Path(rest if has_split else protocol), "label")
         ids = table.ids()
         refuse_duplicates(ids, table.path)
-        beside = [table.path.parent / name for name in ids]
-        elsewhere = [name for name, path in zip(ids, beside, strict=True) if not path.is_file()]
-        found = dict(zip(elsewhere, match(elsewhere, names), strict=True))
-        paths = [
-            path if (index := found.get(name)) is None else files[index]
-            for name, path in zip(ids, beside, strict=True)
-        ]
+        paths = _locate(ids, source, table.path.parent, files)
         if not any(path.is_file() for path in paths):
             raise InputError(f"No clip of {table.path}, such as {ids[0]}, is in {source}; check the folder.")
-        generators, speakers, splits, texts = map(table.cells, ("generator", "speaker", "split", "text"))
-        clips += [
-            Clip(
-                ids[row],
-                paths[row],
-                generator_named(generators[row], is_fake),
-                "" if speakers[row] == "-" else speakers[row],
-                split or (require_split(splits[row], table.where(row)) if splits[row] else None),
-                texts[row],
-            )
-            for row, is_fake in enumerate(table.labels())
-        ]
+        listed = [_row_clip(table, row, paths[row], is_fake) for row, is_fake in enumerate(table.labels())]
+        clips += [replace(clip, split=split or clip.split) for clip in listed]
     if unlisted := len({path.resolve() for path in files} - {clip.path.resolve() for clip in clips}):
         note(f"{unlisted} audio file(s) in {source} are in no protocol and were left out.")
-    name_of = dict(zip(files, names, strict=True))
-    return [_with_folders(clip, describe(clip.path, name_of.get(clip.path, ""))) for clip in clips]
+    by_folder = describe(files, source)
+    if contrary := [c.id for c in clips if c.path in by_folder and by_folder[c.path].is_fake != c.is_fake]:
+        note(f"{len(contrary)} label(s) contradict the folder that the audio is in: {examples(contrary)}.")
+    return [_filled_in(clip, by_folder.get(clip.path)) for clip in clips]
 
 
-def _with_folders(clip: Clip, by_folder: Clip | None) -> Clip:
-    """Folders such as fake/foice/anna/ tell what a protocol leaves out."""
-    if by_folder is None or by_folder.is_fake != clip.is_fake:
-        return clip
-    generator = by_folder.generator if clip.generator == UNKNOWN_GENERATOR else clip.generator
-    return replace(
-        clip,
-        generator=generator,
-        speaker=clip.speaker or by_folder.speaker,
-        split=clip.split or by_folder.split,
+def _locate(ids: list[str], source: Path, protocol_folder: Path, files: list[Path]) -> list[Path]:
+    """The file of each id. The source comes first; the path returned for a missing clip does not exist."""
+    roots = (
+        [source, protocol_folder] if protocol_folder.resolve().is_relative_to(source.resolve()) else [source]
     )
+    found = {name: root / name for root in reversed(roots) for name in ids if (root / name).is_file()}
+    rest = [name for name in ids if name not in found]
+    matches = zip(rest, match(rest, [relative_name(path, source) for path in files]), strict=True)
+    found |= {name: files[index] for name, index in matches if index is not None}
+    return [found.get(name, source / name) for name in ids]
+
+
+def _filled_in(clip: Clip, other: Clip | None) -> Clip:
+    """The clip, with what it leaves out taken from another description of it."""
+    if other is None or other.is_fake != clip.is_fake:
+        return clip
+    generator = other.generator if clip.generator == UNKNOWN_GENERATOR else clip.generator
+    speaker, split = clip.speaker or other.speaker, clip.split or other.split
+    return replace(clip, generator=generator, speaker=speaker, split=split, text=clip.text or other.text)
 
 
 def _with_metadata(clips: list[Clip], source: Path) -> list[Clip]:
-    """Texts, speakers and splits from a metadata file in the source or in its folder of real clips."""
+    """Texts, speakers, generators and splits from a metadata file in the source or beside its real clips."""
     tops = {clip.id.split("/")[0] for clip in clips if not clip.is_fake}
     folders = [source, *(source / top for top in sorted(tops) if not split_named(top))]
-    for path in (folder / name for folder in folders for name in _MANIFESTS):
-        if not path.is_file():
-            continue
-        table = read_table(path, "text")
+    described = {clip.id: clip for clip in clips}
+    real = [clip.id for clip in clips if not clip.is_fake]
+    fake = [clip.id for clip in clips if clip.is_fake]
+    tables = [
+        read_table(path, "text") for f in folders for name in _MANIFESTS if (path := f / name).is_file()
+    ]
+    for table in tables:
         ids = table.ids()
-        refuse_duplicates(ids, path)
+        refuse_duplicates(ids, table.path)
         # A fake shares its file name with the real clip it came from, so a bare name means the real one.
-        real = [index for index, clip in enumerate(clips) if not clip.is_fake]
-        exact = {clip.id: index for index, clip in enumerate(clips)}
-        rest = [name for name in ids if name not in exact]
-        found = zip(rest, match(rest, [clips[index].id for index in real]), strict=True)
-        exact |= {name: real[index] for name, index in found if index is not None}
-        speakers, splits, texts = map(table.cells, ("speaker", "split", "text"))
-        for row, index in ((row, exact[name]) for row, name in enumerate(ids) if name in exact):
-            clip = clips[index]
-            split = require_split(splits[row], table.where(row)) if splits[row] else clip.split
-            clips[index] = replace(clip, speaker=clip.speaker or speakers[row], split=split, text=texts[row])
-        if absent := [name for name in ids if name not in exact]:
-            note(f"{len(absent)} row(s) of {path} name no clip, such as {absent[0]}.")
-    return clips
+        meant = {name: name for name in ids if name in described}
+        for known in (real, fake):
+            rest = [name for name in ids if name not in meant]
+            meant |= {
+                name: known[at] for name, at in zip(rest, match(rest, known), strict=True) if at is not None
+            }
+        if absent := [name for name in ids if name not in meant]:
+            note(f"{len(absent)} row(s) of {table.path} name no clip: {examples(absent)}.")
+        for row, clip in ((row, described[meant[name]]) for row, name in enumerate(ids) if name in meant):
+            described[clip.id] = _filled_in(clip, _row_clip(table, row, clip.path, clip.is_fake))
+    return _following_their_originals(list(described.values())) if tables else clips
+
+
+def _following_their_originals(clips: list[Clip]) -> list[Clip]:
+    """Metadata lists the real clips alone, as a rule. A fake of the same file name belongs with its clip."""
+    originals = defaultdict(list)
+    for clip in clips:
+        if not clip.is_fake:
+            originals[stem(clip.id)].append(clip)
+    followed = []
+    for clip in clips:
+        alike = [each for each in originals[stem(clip.id)] if clip.speaker in ("", each.speaker)]
+        if clip.is_fake and len(alike) == 1:
+            clip = replace(clip, speaker=alike[0].speaker, split=clip.split or alike[0].split)
+        followed.append(clip)
+    return followed
+
+
+def _row_clip(table: Table, row: int, path: Path, is_fake: bool) -> Clip:
+    name, generator, speaker, split, text = (
+        table.columns[role][row] if role in table.columns else ""
+        for role in ("id", "generator", "speaker", "split", "text")
+    )
+    named_split = require_split(split, table.where(row)) if split else None
+    return Clip(
+        name, path, generator_named(generator, is_fake), "" if speaker == "-" else speaker, named_split, text
+    )

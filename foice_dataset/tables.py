@@ -20,8 +20,8 @@ Need = Literal["score", "label", "text"]
 _HEADERS = {
     "id": "filename file filepath path audiopath audiofilepath audiofile audio wav id utteranceid uttid "
     "utterance utt clipid clip trialid trial fileid name",
-    "label": "label labels cmlabel class target groundtruth truth isfake reference",
-    "score": "score scores cmscore logodds llr logit probability prob prediction pred",
+    "label": "label labels cmlabel class target groundtruth truth truelabel ytrue isfake reference",
+    "score": "score scores cmscore logodds llr logit probability prob",
     "generator": "generator attack attackid attacklabel systemid modelname vocoder",
     "speaker": "speaker speakerid spk spkid",
     "split": "split partition",
@@ -30,8 +30,10 @@ _HEADERS = {
     "condition": "condition",
     "architecture": "architecture",
 }
-_HEADER_WORDS = frozenset(word for words in _HEADERS.values() for word in words.split())
+_HEADER_WORDS = frozenset(word for words in _HEADERS.values() for word in words.split()) | {"prediction"}
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+|nan|inf(inity)?)(e[-+]?\d+)?", re.IGNORECASE)
+_DECISION = re.compile("pred|decision|verdict|output")
+_SCORE_LIKE = re.compile("score|prob|logit|llr|odds")
 _NO_VALUE = ("na", "none", "null")
 _ROWS_ABOVE_HEADER = 30
 
@@ -169,9 +171,14 @@ def _named_roles(header: Cells, columns: list[list[str]], need: Need, path: Path
                 raise InputError(f"{path} has two columns headed {word!r}; rename or remove one.")
             roles[role] = words.index(word)
     free = [index for index, word in enumerate(words) if index not in roles.values() and word]
-    if "label" not in roles and (found := _label_columns(columns, free)):
-        roles["label"] = found[-1]
+    # A detector's own decisions must never be taken for the truth.
+    named = [index for index, word in enumerate(words) if word in _HEADERS["label"].split()]
+    unnamed = _label_columns(columns, [index for index in free if not _DECISION.search(words[index])])
+    if candidates := sorted({*named, *unnamed}):
+        _refuse_disagreement([columns[index] for index in candidates], path)
+        roles.setdefault("label", candidates[-1])
     if need == "score" and "score" not in roles and (found := _number_columns(columns, free)):
+        found = [index for index in found if _SCORE_LIKE.search(words[index])] or found
         if len(found) > 1:
             names = ", ".join(header[index] for index in found)
             raise InputError(f"{path}: any of {names} could be the score; head one of them `score`.")
@@ -187,6 +194,7 @@ def _unnamed_roles(columns: list[list[str]], need: Need, path: Path) -> dict[str
     filled = [index for index, column in enumerate(columns) if any(column)]
     roles = {}
     if found := _label_columns(columns, filled):
+        _refuse_disagreement([columns[index] for index in found], path)
         roles["label"] = found[-1]
     if need == "text":
         return {"id": filled[0], "text": filled[-1]}
@@ -207,6 +215,15 @@ def _unnamed_roles(columns: list[list[str]], need: Need, path: Path) -> dict[str
     if before_label and before_label[-1] != roles["id"]:
         roles["generator"] = before_label[-1]
     return roles
+
+
+def _refuse_disagreement(candidates: list[list[str]], path: Path) -> None:
+    for cells in set(zip(*candidates, strict=True)) if len(candidates) > 1 else ():
+        if {True, False} <= set(map(label_is_fake, cells)):
+            raise InputError(
+                f"{path} has {len(candidates)} columns of labels that disagree. "
+                "Head the true one `label`, and a detector's decisions `prediction`."
+            )
 
 
 def _is_word(cell: str) -> bool:

@@ -13,6 +13,7 @@ from .results import CELL, Row, cells
 
 CHANGED_RATES = ("eer", "far", "frr", "recall", "balanced_accuracy")
 GAINED, LOST, SHIFTED, NOISE = "gained", "lost separation", "shifted threshold", "within noise"
+_RATE_WORDS = {"eer": "EER", "far": "fakes missed", "frr": "real clips rejected"}
 
 
 @dataclass(frozen=True)
@@ -116,25 +117,25 @@ def verdict(summaries: Sequence[Row]) -> list[str]:
 
 def _listed(summaries: Sequence[Row], outcome: str) -> str:
     """Each generator with this outcome, in which conditions, and the figures for the first of them."""
-    by_generator = defaultdict(list)
+    by_generator, by_details = defaultdict(list), defaultdict(list)
     for cell in summaries:
         if cell["outcome"] == outcome:
             by_generator[cell["generator"]].append(cell)
-    return "; ".join(
-        f"{generator} ({', '.join(cell['condition'] for cell in own)}{_evidence(own[0], len(own) > 1)})"
-        for generator, own in by_generator.items()
-    )
+    for generator, own in by_generator.items():
+        conditions = ", ".join(cell["condition"] for cell in own)
+        by_details[conditions + _evidence(own[0], len(own) > 1)].append(generator)
+    return "; ".join(f"{', '.join(generators)} ({details})" for details, generators in by_details.items())
 
 
 def _evidence(cell: Row, name_condition: bool) -> str:
-    if cell["outcome"] == NOISE:
+    outcome = cell["outcome"]
+    if outcome == NOISE:
         return ""
-    most_risen, most_fallen = sorted(("far", "frr"), key=lambda rate: -cell[rate]["difference"])
-    if cell["outcome"] == SHIFTED:
-        rate = most_risen
-    else:
-        rate = "eer" if cell["outcome"] == LOST or cell["eer"]["interval"][1] < 0 else most_fallen
-    name = {"eer": "EER", "far": "fakes missed", "frr": "real clips rejected"}[rate]
-    kind = "" if cell["outcome"] == GAINED else f"{cell['outcome']}, "
-    where = f" on {cell['condition']}" if name_condition else ""
-    return f": {kind}{name} {cell[rate]['a']:.0%} to {cell[rate]['b']:.0%}{where}"
+    moved = [rate for rate in _RATE_WORDS if not cell[rate]["interval"][0] <= 0 <= cell[rate]["interval"][1]]
+    at_threshold = [rate for rate in moved if rate != "eer"] or ["far", "frr"]
+    rates = ["eer"] if "eer" in moved and outcome != SHIFTED else at_threshold
+    figures = " and ".join(
+        f"{_RATE_WORDS[rate]} {cell[rate]['a']:.0%} to {cell[rate]['b']:.0%}" for rate in rates
+    )
+    kind = "" if outcome == GAINED else f"{outcome}, "
+    return f": {kind}{figures}" + (f" on {cell['condition']}" if name_condition else "")

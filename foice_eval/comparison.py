@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foice_dataset.built import BuiltDataset
 from foice_dataset.ids import match
 from foice_dataset.progress import examples
 from foice_eer_metric import InputError, compare
 
 from .results import Row, cells, speaker_codes
-from .score_files import Reading, ScoreFile, read_scores, unmatched
+from .runs import Run
+from .score_files import NO_CONDITION, Reading, ScoreFile, read_scores, unmatched
 
 SIGNIFICANCE = 0.05
 GATED_RATES = {"eer": "EER", "far": "FAR", "frr": "FRR"}
@@ -49,6 +51,18 @@ def compare_files(a: Path, b: Path, reading: Reading, method: str = "interpolate
 def compare_clips(clips: pd.DataFrame, **options: Any) -> Row:
     """Clips with two scores each, in `score` and `score_b`."""
     return compare(clips.score, clips.score_b, clips.label, speakers=speaker_codes(clips), **options)
+
+
+def check_baseline(baseline: Path, dataset: BuiltDataset, split: str) -> None:
+    """Refuse, before anything is scored, a stored run that was made on other clips or conditions."""
+    run = Run.open(baseline)
+    stored = [each["conditions"] for each in run.provenance.get("datasets", [])]
+    ids = {clip.id for clip in dataset.clips(dataset.select(split, dataset.plainest_condition))}
+    if stored != [dataset.conditions] or ids != set(run.scores.id):
+        raise InputError(
+            f"{baseline} was made on other clips or conditions than the {split} split of {dataset.folder}; "
+            "evaluate the earlier detector on this data first."
+        )
 
 
 def regressions(rows: Sequence[Row]) -> list[str]:
@@ -91,7 +105,10 @@ def _paired(
         for file, name in zip((first, second), detectors, strict=True)
     )
     if one.condition.nunique() == other.condition.nunique() == 1:
-        other = other.assign(condition=one.condition.iloc[0])
+        named = dict.fromkeys(
+            name for name in (one.condition.iloc[0], other.condition.iloc[0]) if name != NO_CONDITION
+        )
+        one, other = (side.assign(condition=" against ".join(named) or NO_CONDITION) for side in (one, other))
     known, ids = one.id.unique().tolist(), other.id.unique().tolist()
     renamed = {
         name: name if row is None else known[row] for name, row in zip(ids, match(ids, known), strict=True)

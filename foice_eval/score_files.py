@@ -14,7 +14,7 @@ from foice_dataset.progress import examples
 from foice_dataset.tables import Table, read_table
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
-from foice_eer_metric.inputs import as_scores
+from foice_eer_metric.inputs import Scores, as_scores
 
 from .results import ALL_GENERATORS, CELL, Threshold, result_rows
 from .runs import SCORES, Run
@@ -55,8 +55,9 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
         np.array(table.scores()), reading.score_type or ("log_odds" if is_ours else None)
     )
     if reading.higher_is == "real":
-        top = 1.0 if score_type == "probability" else 0.0
-        values, threshold = top - values, None if threshold is None else top - threshold
+        is_probability = score_type == "probability"
+        values = _complements(values) if is_probability else 0 - values
+        threshold = None if threshold is None else is_probability - threshold
     scores = pd.DataFrame(
         {
             "detector": table.columns.get("detector", path.stem),
@@ -131,6 +132,16 @@ def unmatched(
     return [{"id": name, "reason": reason} for ids, reason in sides for name in ids]
 
 
+def _complements(probabilities: Scores) -> Scores:
+    """1 - p, with the values that would round to one number kept apart by the smallest possible steps."""
+    distinct, positions = np.unique(probabilities, return_inverse=True)
+    steps = np.arange(len(distinct))
+    falling = (
+        np.minimum.accumulate((1 - distinct).view(np.int64) + steps) - steps
+    )  # floats sort as their bits
+    return falling.view(np.float64)[positions]
+
+
 def _selected(scores: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
     if wanted is not None and wanted not in set(scores[column]):
         raise InputError(
@@ -155,8 +166,11 @@ def _labelled(
             f"No id of {table.path.name} ({examples(ids)}) is in {key.path.name} ({examples(known)}); "
             "check that the key belongs to these scores."
         )
-    used = set(row_of.values())
-    missing = [name for row, name in enumerate(known) if row not in used]
+    systems = scores.groupby(["detector", "condition"], sort=False).id
+    missing = []
+    for system, own in systems:
+        used, whose = set(map(row_of.get, own.tolist())), f" ({', '.join(system)})" * (systems.ngroups > 1)
+        missing += [name + whose for row, name in enumerate(known) if row not in used]
     extra = [name for name in ids if name not in row_of]
     skipped = unmatched(missing, extra, table.path.name, key.path.name, reading.partial)
     scores = scores[scores.id.isin(row_of)] if extra else scores

@@ -125,6 +125,9 @@ def test_a_significantly_worse_detector_fails_the_job(foice, tiny, small_data, t
     command = ["evaluate", tiny, "--data", small_data, "--out"]
     assert "is worse on" in foice(*command, tmp_path / "new", "--baseline", tmp_path / "good", fails=3)
     foice(*command, tmp_path / "same", "--baseline", tmp_path / "new")
+    assert "other clips" in foice(
+        *command, tmp_path / "dev", "--split=dev", "--baseline", tmp_path / "new", fails=1
+    )
 
 
 SCRIPT = """

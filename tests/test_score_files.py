@@ -71,6 +71,16 @@ def test_missing_extra_and_duplicate_ids(foice, files):
     assert "--key" in foice("metrics", scores, fails=1)
 
 
+def test_each_detector_must_score_every_clip(foice, files):
+    scores, key = files("detector,id,score\nX,a,1\nX,b,2\nX,c,3\nX,d,4\nY,a,1\nY,d,4\n", KEY)
+    assert "b (Y, all), c (Y, all)" in foice("metrics", scores, "--key", key, fails=1)
+
+
+def test_tiny_probabilities_of_real_keep_their_order(foice, files):
+    scores, key = files("a 1e-18\nb 1e-19\nc 1e-25\nd 0\n", KEY)
+    assert json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))["eer"] == 0
+
+
 def test_labels_that_contradict_the_key(foice, files):
     scores, key = files("a fake 1\nb real 2\nc fake 3\nd fake 4\n", KEY)
     assert "differ from the key's: a" in foice("metrics", scores, "--key", key, fails=1)

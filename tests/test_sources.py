@@ -5,9 +5,10 @@ from pathlib import Path
 import datasets
 import pyarrow as pa
 import pytest
-from support import speech, stored
+from support import speech, stored, waveforms
 
 from foice_dataset import build
+from foice_dataset.audio import decode, to_pcm16
 from foice_dataset.clips import Clip
 from foice_dataset.sources import find_clips
 from foice_dataset.splits import assign_splits
@@ -37,7 +38,10 @@ def test_folders_as_people_keep_them(tmp_path):
         "fake/A01/1.wav": ("A01", "", None),
         "spoof/a01/2.wav": ("A01", "", None),
         "Dev/fake/world/bo/1.wav": ("world", "bo", "validation"),
-        "Real/train/cy/1.wav": ("real", "cy", "train"),
+        "Real/Val/1.wav": ("real", "Val", None),
+        "genuine/train/cy/1.wav": ("real", "CY", "train"),
+        "FOICE/real/1.wav": ("real", "", None),
+        "FOICE/fake/CY/1.wav": ("foice", "CY", None),
     }
     touch(
         tmp_path, *expected, ".DS_Store", "Real/._1.wav", "Real/notes.txt", "__MACOSX/Real/1.wav", "LICENSE"
@@ -85,6 +89,34 @@ def test_folders_tell_what_a_manifest_leaves_out(tmp_path):
         "file_name,label\nreal/anna/1.wav,real\nfake/foice/anna/1.wav,fake\n"
     )
     assert find_clips(tmp_path) == by_folder
+
+
+def test_a_missing_clip_is_never_replaced_by_its_namesake(tmp_path):
+    touch(tmp_path, "source/fake/anna/1.wav", "real/anna/1.wav")
+    (tmp_path / "list.csv").write_text("file,label\nreal/anna/1.wav,real\nfake/anna/1.wav,fake\n")
+    fake, real = find_clips(tmp_path / "source", [tmp_path / "list.csv"])
+    assert fake.path == tmp_path / "source/fake/anna/1.wav" and not real.path.exists()
+
+
+def test_metadata_names_generators_and_fakes_follow_their_real_clip(tmp_path):
+    touch(tmp_path, "real/1.wav", "fake/world/1.flac", "fake/2.wav")
+    (tmp_path / "metadata.csv").write_text(
+        "file_name,speaker,split,generator\n1.wav,anna,train,\n2.wav,bo,test,FOICE\n"
+    )
+    assert list(described(find_clips(tmp_path)).values()) == [
+        ("foice", "bo", "test"),
+        ("world", "anna", "train"),
+        ("real", "anna", "train"),
+    ]
+
+
+def test_arrays_of_pcm_and_of_floats_are_the_same_audio():
+    (clip,) = waveforms()
+    for array in (clip, to_pcm16(clip)):
+        source = datasets.Dataset.from_dict(
+            {"audio": [{"array": array.tolist(), "sampling_rate": 16_000}], "label": [0]}
+        )
+        assert (decode(find_clips(source)[0].path) == clip).all()
 
 
 @pytest.mark.parametrize("form", ["object", "saved", "parquet"])

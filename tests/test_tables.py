@@ -41,6 +41,14 @@ def test_a_file_as_people_save_it(tmp_path, content):
     assert (read.labels(), read.scores()) == ([False, True, True], [-1.5, 2.25, 3])
 
 
+@pytest.mark.parametrize(
+    "header", ["id,gold,predicted_label,hard_pred,fake_score", "id,label,decision,prediction,prob_fake"]
+)
+def test_a_detectors_decisions_are_neither_labels_nor_scores(tmp_path, header):
+    read = table(tmp_path, f"{header}\na,real,fake,1,0.8\nb,fake,real,0,0.3\n")
+    assert (read.labels(), read.scores()) == ([False, True], [0.8, 0.3])
+
+
 def test_decimal_commas_between_spaces(tmp_path):
     read = table(tmp_path, "a.wav 0,53\nb.wav -1,5\n")
     assert (read.ids(), read.scores()) == (["a.wav", "b.wav"], [0.53, -1.5])
@@ -58,6 +66,9 @@ def test_decimal_commas_between_spaces(tmp_path):
         (CLEAN.replace("b.wav,fake", "b.wav,maybe"), "line 3: the label is 'maybe'"),
         (CLEAN.replace("b.wav", '"b.wav'), "quote"),
         ("a,0,53\nb,1,20\n", "2 columns of numbers"),
+        ("id,truth,label,score\na,real,fake,1\n", "labels that disagree"),
+        ("a real fake 1\nb fake fake 2\n", "labels that disagree"),
+        ('[{"id": "a", "score": 1}]', "JSON array"),
         ("a 0.1\nb\nc 0.3\n", "line 2"),
         ("a N/A\nb 0.2\nc 0.3\n", "line 1"),
         ("id,one,two\na,1.5,2.5\nb,1.5,2.5\n", "one, two could be the score"),
@@ -102,6 +113,9 @@ def test_mlaad_lists_fakes_alone(shared, tmp_path):
         (["b", "C:\\audio\\A.WAV", "z"], ["/data/a.flac", "b.wav"], [1, 0, None]),
         (["/x/fake/1.wav", "/x/real/1.wav"], ["real/1", "fake/1"], [1, 0]),
         (["real/1.wav", "fake/1.wav"], ["real/1.wav"], [0, None]),
+        (["real/anna/1.wav"], ["fake/foice/anna/1.wav"], [None]),
+        (["anna/2.wav"], ["anna/1.wav", "bo/2.wav"], [None]),
+        (["/corpus/a/1.wav"], ["release/1.flac"], [0]),
         (["a.v1", "a.v2"], ["a.v2.wav", "a.v1.wav"], [1, 0]),
     ],
 )

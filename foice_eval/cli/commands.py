@@ -37,14 +37,17 @@ def audit(data: Path, json: bool = False) -> None:
 
 
 def evaluate(out: Path, json: bool = False, baseline: Path | None = None, **options: Any) -> int:
-    from ..comparison import compare_files, regressions
-    from ..runs import Run
+    from foice_dataset.built import BuiltDataset
+    from foice_dataset.clips import require_split
+
+    from ..comparison import check_baseline, compare_files, regressions
     from ..score_files import Reading
 
     if baseline and baseline.resolve() == out.resolve():
         raise InputError("--out is the baseline itself, which would be overwritten; choose another folder.")
     if baseline:
-        Run.open(baseline)
+        split = require_split(options.get("split", "test"), "--split")
+        check_baseline(baseline, BuiltDataset.open(options["data"]), split)
     if not _shown(foice_eval.evaluate(out=out, **options), out, json) or not baseline:
         return 0
     compared = compare_files(baseline, out, Reading(), options.get("method", "interpolated"))
