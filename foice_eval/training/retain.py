@@ -57,7 +57,6 @@ class RetainTrainer(DetectorTrainer):
     def __init__(self, classifier: Classifier, material: Material, settings: Settings, folder: Path) -> None:
         self.teacher = copy.deepcopy(classifier.model).eval().requires_grad_(False)
         real = material.validation[REAL]
-        self.validation_speakers = len({clip.speaker for clip in real})
         # One condition sets the threshold. The worst of several would lift it above the clean fakes.
         first = min({clip.condition for clip in real}, key=lambda name: (name != "clean", name))
         self.sets_threshold = np.array([clip.condition == first for clip in real])
@@ -108,17 +107,16 @@ class RetainTrainer(DetectorTrainer):
         return {"threshold_shift": self._recalibrate()}
 
     def _recalibrate(self) -> float:
-        """Move log-odds 0 to the upper edge of the real validation clips, in the output layer's bias.
+        """Move log-odds 0 halfway to the upper edge of the real validation clips, in the output bias.
 
         Unfamiliar fakes score between real speech and the trained fakes, so this catches more of them.
-        Few speakers show that edge poorly, and move it less far.
+        Going the whole way rejects too much real speech from new speakers and in noise.
         """
         bias = self.classifier.output_layer[1].bias
         if bias is None:
             return 0.0
         scores, sources = self.validation_scores()
-        trust = self.validation_speakers / (self.validation_speakers + 1)
-        shift = trust * float(np.quantile(scores[sources == 0][self.sets_threshold], 1 - REJECTED_REAL_SHARE))
+        shift = 0.5 * float(np.quantile(scores[sources == 0][self.sets_threshold], 1 - REJECTED_REAL_SHARE))
         bias.data[list(self.classifier.fake_classes)] -= shift
         return shift
 
