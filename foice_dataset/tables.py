@@ -76,14 +76,14 @@ class Table:
         if "score" not in self.columns:
             raise InputError(f"{self.path} has no scores; expected a column of numbers headed `score`.")
         cells = self.columns["score"]
-        values = [_number(cell) for cell in cells]
+        values = list(map(_number, cells))
         for row in (row for row, value in enumerate(values) if not math.isfinite(value)):
             raise InputError(
                 f"{self.where(row)}: the score of {self.cells('id')[row] or 'this row'} is {cells[row]!r}; "
                 "expected a finite number, with no thousands separator or unit."
             )
-        with_comma = next((row for row, cell in enumerate(cells) if "," in cell), None)
-        if with_comma is not None and any("." in cell for cell in cells):
+        if {",", "."} <= set("".join(cells)):
+            with_comma = next(row for row, cell in enumerate(cells) if "," in cell)
             raise InputError(
                 f"{self.where(with_comma)}: {cells[with_comma]!r} has a comma and other scores have a "
                 "point; use one decimal mark and no thousands separator."
@@ -125,7 +125,10 @@ def _is_value(cell: str) -> bool:
 
 
 def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("\u2212", "-")) if _NUMBER.fullmatch(cell) else math.nan
+    try:
+        return float(cell.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return math.nan
 
 
 def _header_index(rows: list[Row]) -> int | None:

@@ -38,7 +38,8 @@ class Resampler:
             return cls(is_fake, None, resamples, seed)
         if len(speakers) != len(is_fake):
             raise InputError(f"Found {len(speakers)} speakers for {len(is_fake)} clips; expected one each.")
-        codes = np.unique(np.asarray(speakers).astype(str), return_inverse=True)[1]
+        names = np.asarray(speakers)
+        codes = np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
         fewest = min(len(np.unique(codes[is_fake == label])) for label in np.unique(is_fake))
         return cls(is_fake, codes if fewest >= MIN_SPEAKERS else None, resamples, seed)
 

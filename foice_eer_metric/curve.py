@@ -49,7 +49,9 @@ class SortedScores:
         return merged[np.append(True, merged[1:] != merged[:-1])]
 
     def curve(self, thresholds: Scores) -> "Curve":
-        return Curve(thresholds, self.real.searchsorted(thresholds), self.fake.searchsorted(thresholds))
+        # Counts in 32 bits: on ten million clips, the curve is most of the memory.
+        real, fake = (side.searchsorted(thresholds).astype(np.int32) for side in (self.real, self.fake))
+        return Curve(thresholds, real, fake)
 
     def nearest_point(self) -> tuple[float, float]:
         """The mean of FAR and FRR where they are closest, and a threshold that gives that point."""
@@ -127,7 +129,7 @@ class Curve:
         lead, lag = _take(frr, after - 1) - far_before, far_after - _take(frr, after)
         return {
             "eer": far_before + (far_after - far_before) * (lead / (lead + lag)),
-            "auc": np.clip(1 - np.trapezoid(frr, far), 0, 1),
+            "auc": np.clip(1 - _area_under(frr, far), 0, 1),
             "miss_rate": _take(far, (frr <= false_alarm_rate).argmax(axis=-1)),
             "min_dcf": (REJECTED_REAL_WEIGHT * frr + far).min(axis=-1),
         }
@@ -139,6 +141,12 @@ class Curve:
 
 def _ratio(count: NDArray[Any], total: NDArray[Any], empty: float = 0.0) -> NDArray[np.float64]:
     return np.where(total > 0, count / np.maximum(total, 1), empty)
+
+
+def _area_under(y: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
+    """As `np.trapezoid`, with one temporary array where that makes three."""
+    widths = np.diff(x)
+    return (np.einsum("...i,...i", widths, y[..., 1:]) + np.einsum("...i,...i", widths, y[..., :-1])) / 2
 
 
 def _take(values: NDArray[np.float64], index: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The `foice` command. It parses, calls and shows."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from .arguments import parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(argv))
+    gc.set_threshold(200_000)  # imports and score files make many objects and no garbage
 
     from foice_dataset.progress import printable
     from foice_eer_metric import InputError
