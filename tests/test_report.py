@@ -1,6 +1,7 @@
 import base64
 import csv
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from support import Loudness, browser_page
 
 from foice_dataset import build
 from foice_eval import evaluate
+from foice_eval.report.figures import waveforms_with_scores
 from foice_eval.report.page import render
 from foice_eval.report.tables import to_csv, to_latex, to_markdown
 from foice_eval.results import Threshold, result_rows
@@ -68,3 +70,15 @@ def test_a_sweep_is_drawn_against_snr(source, tmp_path):
 
 def test_one_class_still_gives_a_report():
     assert "there are no fake clips" in render(simulated(1))
+
+
+def test_recordings_shown_side_by_side_share_one_scale():
+    def tick_labels(*scores):
+        results = [
+            {"seconds": 1, "threshold": 0, "windows": [{"start": 0, "end": 1, "score": score}]}
+            for score in scores
+        ]
+        charts = waveforms_with_scores([np.ones(16000, np.float32)] * len(scores), results)
+        return [re.findall(r">([^<>]+)</text>", chart) for chart in charts]
+
+    assert tick_labels(1, 30) == tick_labels(30) * 2 != tick_labels(1) * 2

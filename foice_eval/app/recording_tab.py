@@ -13,7 +13,7 @@ from foice_dataset.files import cache_dir, replacing
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..report.figures import waveform_with_scores
+from ..report.figures import waveforms_with_scores
 from ..report.page import render_part
 from . import limits
 from .catalogue import Catalogue
@@ -36,15 +36,18 @@ def add_recording_tab(catalogue: Catalogue) -> None:
             catalogue.check(detector)
             waveform = _heard(audio)
             loaded = catalogue.get(detector)
-            cards, players = [], []
-            for condition in resolve(DEFAULT_CONDITIONS):
-                heard = condition.apply(waveform, "upload")
-                source = Path(str(audio)) if condition.name == "clean" else encode(heard)
-                result = foice_eval.score_recording(loaded, source)
-                chart = waveform_with_scores(heard, result)
-                cards.append(page_part(render_part("verdict", _TITLES[condition.name], result, chart)))
-                # As 16-bit samples, because Gradio would bring floats to full scale.
-                players.append(gr.Audio((RATE, to_pcm16(heard)), visible=True))
+            versions = {each.name: each.apply(waveform, "upload") for each in resolve(DEFAULT_CONDITIONS)}
+            results = [
+                foice_eval.score_recording(loaded, Path(str(audio)) if name == "clean" else encode(heard))
+                for name, heard in versions.items()
+            ]
+            charts = waveforms_with_scores(list(versions.values()), results)
+            cards = [
+                page_part(render_part("verdict", _TITLES[name], result, chart))
+                for name, result, chart in zip(versions, results, charts, strict=True)
+            ]
+            # As 16-bit samples, because Gradio would bring floats to full scale.
+            players = [gr.Audio((RATE, to_pcm16(heard)), visible=True) for heard in versions.values()]
             return [*cards, *players]
 
     with gr.Row():

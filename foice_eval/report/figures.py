@@ -97,17 +97,19 @@ def _draw_det(axes: Axes, lines: Lines, pens: dict[str, Pen], caption: str) -> N
 
 def _distributions(run: Run) -> Gallery:
     thresholds = {row["detector"]: row["threshold"] for row in run.results}
+    # One range for all of a detector's conditions, so that a shift between them shows.
+    ranges = run.scores.groupby("detector").score.quantile(np.array([0.001, 0.999]))
     panels, context = {}, {}
     for (detector, condition), clips in run.scores.groupby(["detector", "condition"], sort=False):
         caption = f"{detector}, {condition}"
         panels[caption] = dict(list(clips[clips.label == 1].groupby("generator").score))
-        context[caption] = clips, thresholds[detector]
+        context[caption] = clips, thresholds[detector], ranges[detector]
     scale = "Probability" if run.results[0]["score_type"] == "probability" else "Log-odds"
 
     def draw(axes: Axes, lines: Lines, pens: dict[str, Pen], caption: str) -> None:
-        clips, threshold = context[caption]
-        bins = int(np.clip(2 * np.sqrt(clips.generator.value_counts().min()), 10, 50))
-        edges = np.histogram_bin_edges([*clips.score.quantile([0.001, 0.999]), threshold], bins)
+        clips, threshold, extremes = context[caption]
+        bins = int(np.clip(2 * np.sqrt(clips.generator.value_counts().min()), 16, 50))
+        edges = np.histogram_bin_edges([*extremes, threshold], bins)
 
         def shares(scores: pd.Series) -> Any:
             return 100 * np.histogram(scores.clip(edges[0], edges[-1]), edges)[0] / max(len(scores), 1)
@@ -142,10 +144,15 @@ def _snr_sweep(run: Run) -> Gallery:
     return _gallery("EER against SNR", "A lower SNR means louder noise.", panels, draw)
 
 
-def waveform_with_scores(waveform: Waveform, result: dict[str, Any]) -> str:
-    """The score of each window of a recording, over the outline of its audio."""
+def waveforms_with_scores(waveforms: Sequence[Waveform], results: Sequence[dict[str, Any]]) -> list[str]:
+    """The score of each window over the outline of its audio, with one scale for all the recordings."""
+    scores = [window["score"] or 0 for result in results for window in result["windows"]]
+    reach = 1.25 * max([2, *map(abs, scores)])
+    return [_waveform_with_scores(*pair, reach) for pair in zip(waveforms, results, strict=True)]
+
+
+def _waveform_with_scores(waveform: Waveform, result: dict[str, Any], reach: float) -> str:
     scored = [window for window in result["windows"] if window["score"] is not None]
-    reach = 1.25 * max([2, *(abs(window["score"]) for window in scored)])
     peaks = np.array([np.abs(part).max() for part in np.array_split(waveform, min(300, len(waveform)))])
     outline = peaks * 0.9 * reach / max(peaks.max(), 1e-3)
 
