@@ -13,6 +13,8 @@ from .results import CELL, Row, cells
 
 CHANGED_RATES = ("eer", "far", "frr", "recall", "balanced_accuracy")
 GAINED, LOST, SHIFTED, NOISE = "gained", "lost separation", "shifted threshold", "within noise"
+_TRADED = "traded"
+_ERRORS = {"far", "frr"}
 _RATE_WORDS = {"eer": "EER", "far": "fakes missed", "frr": "real clips rejected"}
 
 
@@ -91,47 +93,63 @@ def _mean(changes: list[dict[str, Any]]) -> dict[str, Any]:
     return means | {"interval": [fmean(change["interval"][end] for change in changes) for end in (0, 1)]}
 
 
-def _outcome(change: dict[str, Any]) -> str:
+def _moved(change: dict[str, Any]) -> tuple[set[str], set[str]]:
+    """The rates that rose and those that fell, beyond noise."""
     rose = {rate for rate in CHANGED_RATES if change[rate]["interval"][0] > 0}
     fell = {rate for rate in CHANGED_RATES if change[rate]["interval"][1] < 0}
+    return rose, fell
+
+
+def _outcome(change: dict[str, Any]) -> str:
+    rose, fell = _moved(change)
     if "eer" in rose:
         return LOST
     # The classes are as far apart as before, but the fixed threshold sits in the wrong place.
-    if "balanced_accuracy" in fell or (rose & {"far", "frr"} and "balanced_accuracy" not in rose):
+    if "balanced_accuracy" in fell or (rose & _ERRORS and "balanced_accuracy" not in rose):
         return SHIFTED
     return GAINED if "eer" in fell or "balanced_accuracy" in rose else NOISE
 
 
 def verdict(summaries: Sequence[Row]) -> list[str]:
-    """For each base and method: what was gained, what was forgotten, and what is within noise."""
-    groups = defaultdict(list)
+    """For each base and method: what was gained, forgotten or traded, and what is within noise."""
+    groups: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for cell in summaries:
-        groups[cell["base"], cell["training"]].append(cell)
+        groups[cell["base"], cell["training"]][_TRADED if _is_trade(cell) else cell["outcome"]].append(cell)
     return [
-        f"{base} after {training} fine-tuning\nGained: {_listed(own, GAINED) or 'nothing'}.\n"
-        f"Forgotten: {'; '.join(filter(None, [_listed(own, LOST), _listed(own, SHIFTED)])) or 'nothing'}.\n"
-        f"Within noise: {_listed(own, NOISE) or 'nothing'}."
+        f"{base} after {training} fine-tuning\nGained: {_listed(own[GAINED])}.\n"
+        f"Forgotten: {_listed(own[LOST], own[SHIFTED])}.\n"
+        + (f"Traded one error for the other: {_listed(own[_TRADED])}.\n" if own[_TRADED] else "")
+        + f"Within noise: {_listed(own[NOISE])}."
         for (base, training), own in groups.items()
     ]
 
 
-def _listed(summaries: Sequence[Row], outcome: str) -> str:
-    """Each generator with this outcome, in which conditions, and the figures for the first of them."""
-    by_generator, by_details = defaultdict(list), defaultdict(list)
-    for cell in summaries:
-        if cell["outcome"] == outcome:
+def _is_trade(cell: Row) -> bool:
+    """A threshold that made one error rarer, and is no worse on balance, has forgotten nothing."""
+    _, fell = _moved(cell)
+    return cell["outcome"] == SHIFTED and bool(fell & _ERRORS) and "balanced_accuracy" not in fell
+
+
+def _listed(*groups: Sequence[Row]) -> str:
+    """Each generator of each group, in which conditions, and the figures for the first of them."""
+    by_details = defaultdict(list)
+    for group in groups:
+        by_generator = defaultdict(list)
+        for cell in group:
             by_generator[cell["generator"]].append(cell)
-    for generator, own in by_generator.items():
-        conditions = ", ".join(cell["condition"] for cell in own)
-        by_details[conditions + _evidence(own[0], len(own) > 1)].append(generator)
-    return "; ".join(f"{', '.join(generators)} ({details})" for details, generators in by_details.items())
+        for generator, own in by_generator.items():
+            conditions = ", ".join(cell["condition"] for cell in own)
+            by_details[conditions + _evidence(own[0], len(own) > 1)].append(generator)
+    phrases = [f"{', '.join(generators)} ({details})" for details, generators in by_details.items()]
+    return "; ".join(phrases) or "nothing"
 
 
 def _evidence(cell: Row, name_condition: bool) -> str:
     outcome = cell["outcome"]
     if outcome == NOISE:
         return ""
-    moved = [rate for rate in _RATE_WORDS if not cell[rate]["interval"][0] <= 0 <= cell[rate]["interval"][1]]
+    rose, fell = _moved(cell)
+    moved = [rate for rate in _RATE_WORDS if rate in rose | fell]
     at_threshold = [rate for rate in moved if rate != "eer"] or ["far", "frr"]
     rates = ["eer"] if "eer" in moved and outcome != SHIFTED else at_threshold
     figures = " and ".join(

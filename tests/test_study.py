@@ -12,9 +12,8 @@ from foice_eval.results import Threshold, result_rows
 from foice_eval.runs import Run
 
 
-def test_a_shifted_threshold_is_told_from_lost_separation():
-    # The mean score of each generator before and after. Real clips stay at -6.
-    means = {"target": (-6, 6), "shifted": (6, -0.5), "lost": (6, -6), "same": (6, 6)}
+def changed_cells(**means):
+    """The cells of a study in which each generator's mean score is as given, before and after."""
     noise = np.random.default_rng(0).normal(0, 0.5, 100)
     scores = pd.concat(
         pd.DataFrame(
@@ -26,11 +25,15 @@ def test_a_shifted_threshold_is_told_from_lost_separation():
             }
         ).assign(id=[f"{generator}{row}" for row in range(100)], condition="clean", speaker="")
         for after, name in enumerate(("base", "tuned"))
-        for generator, mean in {"real": (-6, -6), **means}.items()
+        for generator, mean in means.items()
     ).reset_index(drop=True)
     rows = result_rows(scores, dict.fromkeys(("base", "tuned"), Threshold()))
     variants = [Variant("base", "base"), Variant("tuned", "base", "plain", 0)]
-    cells = summarise(with_changes(rows, scores, variants, ["target"], {"base": ["LOST"], "tuned": []}))
+    return summarise(with_changes(rows, scores, variants, ["target"], {"base": ["LOST"], "tuned": []}))
+
+
+def test_a_shifted_threshold_is_told_from_lost_separation():
+    cells = changed_cells(real=(-6, -6), target=(-6, 6), shifted=(6, -0.5), lost=(6, -6), same=(6, 6))
     assert {cell["generator"]: (cell["role"], cell["outcome"]) for cell in cells} == {
         "target": ("target", "gained"),
         "shifted": ("unseen", "shifted threshold"),
@@ -39,6 +42,14 @@ def test_a_shifted_threshold_is_told_from_lost_separation():
     }
     (words,) = verdict(cells)
     assert "Gained: target (clean: EER 50% to 0%)" in words and "Within noise: same (clean)" in words
+    assert "Traded" not in words
+
+
+def test_fewer_misses_at_the_cost_of_more_rejections_is_not_forgetting():
+    (words,) = verdict(changed_cells(real=(-3, 0.5), traded=(-0.5, 3), worse=(3, 6.5)))
+    _, _, forgotten, traded, _ = words.splitlines()
+    assert forgotten.startswith("Forgotten: worse (clean: shifted threshold, real clips rejected 0% to")
+    assert traded.startswith("Traded one error for the other: traded (clean: shifted threshold, fakes missed")
 
 
 def test_seeds_and_methods_in_one_run_that_resumes(foice, tiny, small_data, source, tmp_path):
