@@ -26,7 +26,6 @@ from .settings import Settings
 from .trainer import UNLABELLED, DetectorTrainer
 
 DISTILLATION_WEIGHT = 20.0
-KEPT_SHARE_OF_CHANGE = 0.75
 REJECTED_REAL_SHARE = 0.01
 _RESYNTHESISED_CLIPS = 128  # for each vocoder
 _RESYNTHESISED_SECONDS = 6
@@ -99,11 +98,6 @@ class RetainTrainer(DetectorTrainer):
 
     def fit(self) -> dict[str, Any]:
         super().fit()
-        with torch.no_grad():
-            for ours, theirs in zip(
-                self.classifier.model.parameters(), self.teacher.parameters(), strict=True
-            ):
-                ours.lerp_(theirs, 1 - KEPT_SHARE_OF_CHANGE)
         return {"threshold_shift": self._recalibrate()}
 
     def _recalibrate(self) -> float:
