@@ -55,6 +55,8 @@ def test_in_a_phones_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp
         assert page.locator(".conclusion").inner_text().startswith("<b>x</b> has an EER of")
         assert page.locator("figure svg").count() == 2
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        last_rate = page.locator(".results td.number").last.bounding_box()
+        assert last_rate["x"] + last_rate["width"] <= 375
         latex = page.get_by_role("link", name="LaTeX").get_attribute("href").partition("base64,")[2]
     assert base64.b64decode(latex).decode() == foice("export", tmp_path, "--format", "latex")
 
