@@ -117,7 +117,7 @@ def verdict(summaries: Sequence[Row]) -> list[str]:
         groups[cell["base"], cell["training"]][_TRADED if _is_trade(cell) else cell["outcome"]].append(cell)
     return [
         f"{base} after {training} fine-tuning\nGained: {_listed(own[GAINED])}.\n"
-        f"Forgotten: {_listed(own[LOST], own[SHIFTED])}.\n"
+        f"Forgotten: {_listed(own[LOST] + own[SHIFTED])}.\n"
         + (f"Traded one error for the other: {_listed(own[_TRADED])}.\n" if own[_TRADED] else "")
         + f"Within noise: {_listed(own[NOISE])}."
         for (base, training), own in groups.items()
@@ -130,16 +130,14 @@ def _is_trade(cell: Row) -> bool:
     return cell["outcome"] == SHIFTED and bool(fell & _ERRORS) and "balanced_accuracy" not in fell
 
 
-def _listed(*groups: Sequence[Row]) -> str:
-    """Each generator of each group, in which conditions, and the figures for the first of them."""
-    by_details = defaultdict(list)
-    for group in groups:
-        by_generator = defaultdict(list)
-        for cell in group:
-            by_generator[cell["generator"]].append(cell)
-        for generator, own in by_generator.items():
-            conditions = ", ".join(cell["condition"] for cell in own)
-            by_details[conditions + _evidence(own[0], len(own) > 1)].append(generator)
+def _listed(summaries: Sequence[Row]) -> str:
+    """Each generator with each outcome, in which conditions, and the figures for the first of them."""
+    alike, by_details = defaultdict(list), defaultdict(list)
+    for cell in summaries:
+        alike[cell["generator"], cell["outcome"]].append(cell)
+    for (generator, _), own in alike.items():
+        conditions = ", ".join(cell["condition"] for cell in own)
+        by_details[conditions + _evidence(own[0], len(own) > 1)].append(generator)
     phrases = [f"{', '.join(generators)} ({details})" for details, generators in by_details.items()]
     return "; ".join(phrases) or "nothing"
 
