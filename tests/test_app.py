@@ -71,9 +71,16 @@ def test_eight_visitors_each_get_what_the_command_line_prints(address, tiny, foi
         assert answer == {"results": [{**expected, "file": file.name, "detector": "tiny"}], "skipped": []}
 
 
+def test_the_released_endpoints_keep_their_fields(address):
+    endpoints = visitor(address).view_api(return_format="dict")["named_endpoints"]
+    fields = {name: [each["parameter_name"] for each in api["parameters"]] for name, api in endpoints.items()}
+    assert set(fields) == {"/score", "/metrics"}
+    assert fields["/score"][:2] == ["audio", "detector"]
+    assert fields["/metrics"][:3] == ["scores", "key", "higher_is"]
+
+
 def test_the_metrics_endpoint(address, foice, tmp_path):
     client = visitor(address)
-    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/score", "/metrics"}
     scores, key = tmp_path / "scores.txt", tmp_path / "key.csv"
     scores.write_text("a 3\nb 1\nc 2\nd -1\n")
     key.write_text("file,label\na.wav,real\nb.wav,real\nc.wav,fake\nd.wav,fake\n")
