@@ -13,7 +13,7 @@ from sklearn import metrics
 from timing import peak_megabytes, race
 
 from foice_eer_metric import measure
-from foice_eval.score_files import Reading, read_scores
+from foice_eval.results.score_files import Reading, read_scores
 
 MODULE = str(Path(__file__).parents[1] / "foice_eer_metric")
 TEN_MILLION = f"""

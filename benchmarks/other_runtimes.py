@@ -9,8 +9,8 @@ import torch
 import transformers
 from timing import race
 
-from foice_eval.acceleration import accelerate
-from foice_eval.classifiers import Classifier
+from foice_eval.detectors.acceleration import accelerate
+from foice_eval.detectors.classifiers import Classifier
 
 
 class Logits(torch.nn.Module):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from foice_dataset.audio import decode
-from foice_dataset.folders import audio_files
+from foice_dataset.audio.coding import decode
+from foice_dataset.audio.listing import audio_files
 from foice_eval import load_detector
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ import numpy as np
 from timing import peak_megabytes, race
 
 from foice_dataset import build
-from foice_dataset.audio import RATE, decode, encode
-from foice_dataset.folders import audio_files
+from foice_dataset.audio.coding import RATE, decode, encode
+from foice_dataset.audio.listing import audio_files
 from foice_dataset.progress import reported_to
 
 SECONDS = 4

@@ -12,10 +12,11 @@ import torch
 import transformers
 from timing import race
 
-from foice_dataset.audio import RATE, decode, encode
-from foice_dataset.folders import audio_files
+from foice_dataset.audio.coding import RATE, decode, encode
+from foice_dataset.audio.listing import audio_files
 from foice_eval import load_detector
-from foice_eval.classifiers import load_classifier
+from foice_eval.detectors.classifiers import load_classifier
+from foice_eval.detectors.options import LoadOptions
 
 CLIPS = 16
 
@@ -42,7 +43,7 @@ def ours(detector, files):
 
 
 def aasist(detector, files):
-    plain = load_classifier(detector)  # the model as it is written, layer by layer
+    plain = load_classifier(detector, LoadOptions())  # the model as it is written, layer by layer
 
     @torch.inference_mode()
     def eager():

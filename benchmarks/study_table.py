@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 
 from foice_eer_metric import measure
-from foice_eval.results import cells
+from foice_eval.results.rows import clips_by_row
 from foice_eval.runs import Run
 
 if __name__ == "__main__":
@@ -24,7 +24,7 @@ if __name__ == "__main__":
                 "generator": generator,
                 **measure(clips.score, clips.label, warn=False),
             }
-            for (detector, generator, _), clips in cells(pooled)
+            for (detector, generator, _), clips in clips_by_row(pooled)
         ]
         means = pd.DataFrame(rows).groupby(["generator", "training"])[
             ["eer", "recall", "frr", "balanced_accuracy"]

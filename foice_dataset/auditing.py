@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 from scipy.signal import welch
@@ -13,12 +13,11 @@ from scipy.stats import mannwhitneyu
 
 from foice_eer_metric import measure
 
-from .audio import RATE, UnreadableAudio, Waveform, decode
-from .built import BuiltDataset, StoredClip, count_clips
-from .clips import REAL
+from .audio import RATE, UnreadableAudio, Waveform, decode, loudness_dbfs, speech_span
+from .clips import REAL, StoredClip
 from .files import cache_dir, digest, read_record, write_json
-from .levels import loudness_dbfs, speech_span
 from .progress import examples, track
+from .storage import BuiltDataset, count_clips
 from .version import VERSION
 
 # A cue is a finding when it is both strong and more than chance, over all the cues tried.
@@ -26,9 +25,30 @@ SHORTCUT_EER = 0.35
 FALSE_FINDING_RATE = 0.005
 
 
+FindingKind = Literal["duration", "silence", "loudness", "bandwidth", "speaker_leak", "duplicate"]
+
+
+class Finding(TypedDict):
+    """A shortcut or a leak."""
+
+    kind: FindingKind
+    generator: str | None  # None where it concerns them all
+    message: str
+    eer: NotRequired[float]  # of a shortcut
+    between_splits: NotRequired[bool]  # of a leak
+
+
+class Audit(TypedDict):
+    """What a dataset gives away."""
+
+    findings: list[Finding]
+    cue_eer: dict[str, dict[str, float]]  # by generator, the EER that each cue reaches alone
+    condition: str  # the one that was measured
+
+
 @dataclass(frozen=True)
 class Cue:
-    kind: str
+    kind: FindingKind
     unit: str
     resolution: float  # finer differences, such as what normalising leaves, do not rank clips
     remedy: str
@@ -56,8 +76,24 @@ class _Measured:
     cues: tuple[float, ...]  # in the order of CUES
 
 
-def audit(data: str | Path, *, cache: bool = True) -> dict[str, Any]:
-    """{"findings": [{"kind", "generator", "message"}, ...], "cue_eer": {generator: {cue: EER}}}."""
+def audit(data: str | Path, *, cache: bool = True) -> Audit:
+    """Look for shortcuts and leaks in a dataset.
+
+    Args:
+        data: A folder from `build`.
+        cache: Whether to reuse and store the audit of these same clips.
+
+    Returns:
+        The findings, and the EER that each cue, such as loudness, reaches alone.
+
+    Raises:
+        InputError: `data` is not a built dataset, or is damaged.
+
+    Example:
+        >>> from foice_dataset import SAMPLE, build
+        >>> audit(build(SAMPLE / "test", "DATA", conditions=["clean"], workers=1))["findings"]
+        []
+    """
     dataset = BuiltDataset.open(data)
     stored = cache_dir("audits") / f"{digest([VERSION, dataset.fingerprint])}.json"
     if cache and stored.exists():
@@ -65,7 +101,7 @@ def audit(data: str | Path, *, cache: bool = True) -> dict[str, Any]:
     clips = list(_measure_all(dataset))
     findings, cue_eer = _shortcuts(clips, dataset.generators())
     findings += [*_speaker_leaks(clips), *_duplicates(clips)]
-    result = {"findings": findings, "cue_eer": cue_eer, "condition": dataset.plainest_condition}
+    result = Audit(findings=findings, cue_eer=cue_eer, condition=dataset.plainest_condition)
     if cache:
         write_json(stored, {"format": 1, "audit": result})
     return result
@@ -106,15 +142,15 @@ def _bandwidth_khz(waveform: Waveform) -> float:
 
 def _shortcuts(
     clips: list[_Measured], generators: list[str]
-) -> tuple[list[dict[str, Any]], dict[str, dict[str, float]]]:
-    findings = []
+) -> tuple[list[Finding], dict[str, dict[str, float]]]:
+    findings: list[Finding] = []
     cue_eer: dict[str, dict[str, float]] = defaultdict(dict)
     real = np.array([clip.cues for clip in clips if clip.generator == REAL])
     for generator in generators if len(real) else ():
         fake = np.array([clip.cues for clip in clips if clip.generator == generator])
         labels = np.repeat([0, 1], [len(real), len(fake)])
         for (name, cue), real_values, fake_values in zip(CUES.items(), real.T, fake.T, strict=False):
-            eer = measure(np.append(real_values, fake_values), labels, warn=False)["eer"]
+            eer = measure(np.append(real_values, fake_values), labels, warn=False)["eer"] or 0.0
             eer = cue_eer[generator][name] = min(eer, 1 - eer)  # a cue may point either way
             p_value = mannwhitneyu(real_values, fake_values).pvalue if eer <= SHORTCUT_EER else math.inf
             if p_value < FALSE_FINDING_RATE / (len(CUES) * len(generators)):
@@ -127,7 +163,7 @@ def _shortcuts(
     return findings, dict(cue_eer)
 
 
-def _speaker_leaks(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
+def _speaker_leaks(clips: list[_Measured]) -> Iterator[Finding]:
     splits = defaultdict(set)
     for clip in clips:
         splits[clip.speaker].add(clip.split)
@@ -139,7 +175,7 @@ def _speaker_leaks(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
         yield {"kind": "speaker_leak", "generator": None, "message": message, "between_splits": True}
 
 
-def _duplicates(clips: list[_Measured]) -> Iterator[dict[str, Any]]:
+def _duplicates(clips: list[_Measured]) -> Iterator[Finding]:
     copies = defaultdict(list)
     for clip in clips:
         if clip.audio_digest:

@@ -13,16 +13,21 @@ from joblib import Parallel, cpu_count, delayed
 
 from foice_eer_metric import InputError
 
-from . import SAMPLE, card
 from .audio import MAX_SECONDS
-from .built import FORMAT, MANIFEST, SAMPLE_NOTICE, BuiltDataset
-from .clips import Clip
+from .clips import SAMPLE, Clip
 from .conditions import DEFAULT_CONDITIONS, DEFAULT_SNR_DB, Transform, resolve
-from .files import digest, replacing, to_json
+from .files import digest
 from .progress import examples, note, track
-from .shards import SHARD_NAME, Preparation, write_shards
 from .sources import find_clips
-from .version import VERSION
+from .splits import assign_splits
+from .storage import (
+    SAMPLE_NOTICE,
+    BuiltDataset,
+    Preparation,
+    check_destination,
+    publish,
+    write_shards,
+)
 
 _CLIPS_IN_SHARD = 64
 
@@ -43,21 +48,41 @@ def build(
     seed: int = 0,
     workers: int | None = None,
 ) -> Path:
-    """Write a dataset that stock `load_dataset` opens, and return its folder.
+    """Write a dataset that stock `load_dataset` opens. An earlier one in `out` stays whole until this one is.
 
-    `source` is a folder, a manifest, a Hub id or a `datasets` dataset. A protocol is "FILE" or
-    "SPLIT=FILE". A condition is a name, or a function of (waveform, rng) that returns a waveform.
-    An earlier dataset in `out` stays whole until this one is.
+    Args:
+        source: A folder, a manifest, a Hub id or a `datasets` dataset.
+        out: The dataset's folder.
+        protocols: Files of ids and labels, each as "FILE" or "SPLIT=FILE".
+        config: The config of a `datasets` source.
+        conditions: Names, or functions of (waveform, rng) that return a waveform.
+        noise: A folder of noise recordings. By default the noise is white.
+        snr_db: The signal-to-noise ratio. Several make a sweep.
+        splits: The shares of train, validation and test, which will have no speaker in common.
+        trim_silence: Whether to remove leading and trailing silence.
+        normalize_loudness: Whether to bring every clip to one level.
+        max_seconds: Longer clips are named and skipped.
+        seed: Of the noise, the rooms and the splits.
+        workers: How many processes to use. By default, one for each core.
+
+    Returns:
+        `out`.
+
+    Raises:
+        InputError: The source has no readable clips, its labels are unclear, or `out` is someone else's.
+
+    Example:
+        >>> from foice_dataset import SAMPLE
+        >>> build(SAMPLE / "test", "DATA", conditions=["clean"], workers=1).name
+        'DATA'
     """
     out = Path(out)
     snrs_db = np.atleast_1d(snr_db).tolist()
     conditions = conditions.split(",") if isinstance(conditions, str) else conditions
     resolved = resolve(conditions, snrs_db, Path(noise) if noise else None)
-    _check_destination(out)
+    check_destination(out)
     clips = find_clips(source, protocols, config)
     if splits is not None:
-        from .splits import assign_splits
-
         clips = assign_splits(clips, splits, seed)
     batches = _batches(clips)
     preparation = Preparation(trim_silence, normalize_loudness, max_seconds, seed)
@@ -67,11 +92,11 @@ def build(
         with FileLock(folder / ".lock", timeout=0):
             jobs = (delayed(write_shards)(batch, resolved, preparation, folder, salt) for batch in batches)
             pool = Parallel(min(workers or cpu_count(), len(batches)), return_as="generator", batch_size=1)
-            shards = [s for done in track(pool(jobs), "Building", len(batches), "shard") for s in done]
-            skipped = list({clip["id"]: clip for shard in shards for clip in shard.pop("skipped")}.values())
+            written = list(track(pool(jobs), "Building", len(batches), "shard"))
+            shards = [shard for own, _ in written for shard in own if shard["clips"]]
+            skipped = [clip for _, own in written for clip in own]
             for clip in skipped:
                 note(f"Skipped {clip['id']}: {clip['reason']}")
-            shards = [shard for shard in shards if shard["clips"]]
             if not shards:
                 first = skipped[0]
                 raise InputError(
@@ -84,21 +109,12 @@ def build(
                 else None
             )
             settings = {condition.name: condition.settings for condition in resolved}
-            _publish(BuiltDataset(out, fingerprint, settings, asdict(preparation), notice, skipped, shards))
+            publish(BuiltDataset(out, fingerprint, settings, asdict(preparation), notice, skipped, shards))
     except Timeout:
         raise InputError(
             f"Another build is writing to {out}; wait for it, or choose another --out."
         ) from None
     return out
-
-
-def _check_destination(out: Path) -> None:
-    if (out / MANIFEST).exists():
-        BuiltDataset.open(out)
-    if (out / card.CARD).exists() and not card.is_ours(out / card.CARD):
-        raise InputError(
-            f"{out / card.CARD} is not a card that foice wrote; choose another --out or move it."
-        )
 
 
 def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
@@ -115,16 +131,3 @@ def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
         for _, group in sorted(groups.items())
         for start in range(0, len(group), _CLIPS_IN_SHARD)
     ]
-
-
-def _publish(dataset: BuiltDataset) -> None:
-    """Swap in the card and the manifest once both are on disk, and only then drop the old shards."""
-    record = {"format": FORMAT, "version": VERSION, **asdict(dataset)}
-    del record["folder"]
-    with replacing(dataset.folder / MANIFEST) as manifest, replacing(dataset.folder / card.CARD) as readme:
-        manifest.write_text(to_json(record), "utf-8")
-        readme.write_text(card.render(dataset), "utf-8")
-    in_use = {Path(shard["file"]).name for shard in dataset.shards}
-    for path in (dataset.folder / "shards").iterdir():
-        if SHARD_NAME.fullmatch(path.name) and path.name not in in_use:
-            path.unlink()

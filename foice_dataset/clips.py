@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 from foice_eer_metric import InputError
 
+SAMPLE = Path(__file__).with_name("sample")
 SPLITS = ("train", "validation", "test")
 REAL = "real"
 UNKNOWN_GENERATOR = "unknown"
@@ -30,6 +32,23 @@ class Clip:
     @property
     def is_fake(self) -> bool:
         return self.generator != REAL
+
+
+@dataclass(frozen=True, slots=True)
+class StoredClip:
+    id: str
+    audio: bytes
+    label: int
+    generator: str
+    speaker: str
+    condition: str
+
+
+class Skipped(TypedDict):
+    """A clip that was left out."""
+
+    id: str
+    reason: str
 
 
 def split_named(word: str) -> str | None:

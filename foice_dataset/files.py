@@ -39,15 +39,15 @@ def write_json(path: Path, value: Any) -> None:
         scratch.write_text(to_json(value), "utf-8")
 
 
-def read_record(path: Path, version: int) -> dict[str, Any]:
-    """One of our JSON files, refused unless this release knows its format."""
+def read_record(path: Path, newest: int) -> dict[str, Any]:
+    """One of our JSON files, in any format up to the newest that this release knows."""
     try:
         record = json.loads(path.read_bytes())
         found = record["format"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged or was not written by foice; move it away.") from None
-    if found != version:
-        raise InputError(f"{path} has format {found}, and this release reads {version}; upgrade foice.")
+    if found not in range(1, newest + 1):
+        raise InputError(f"{path} has format {found}, and this release reads up to {newest}; upgrade foice.")
     return record
 
 

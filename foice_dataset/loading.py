@@ -1,26 +1,99 @@
 """Rows and waveforms for training scripts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .audio import RATE, Waveform, decode
+from .conditions import Transform
+
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
 
 
 def load(
-    name: str = "clean", data_dir: str | Path | None = None, split: str | None = None, **build_options: Any
-) -> Any:
-    """Run the loading script: build `data_dir` (by default the sample) if needed, and open one config.
+    name: str = "clean",
+    data_dir: str | Path | None = None,
+    split: str | None = None,
+    *,
+    protocols: Sequence[str | Path] | None = None,
+    config: str | None = None,
+    conditions: Sequence[str | Transform] | None = None,
+    noise: str | Path | None = None,
+    snr_db: float | Sequence[float] | None = None,
+    splits: Sequence[float] | None = None,
+    trim_silence: bool | None = None,
+    normalize_loudness: bool | None = None,
+    max_seconds: float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> "Dataset | DatasetDict":
+    """Run the loading script: build a source if needed, and open one config of it.
 
-    Further options are those of `build`. Returns a `Dataset`, or a `DatasetDict` without `split`.
+    Args:
+        name: "<condition>" or "<generator>_<condition>".
+        data_dir: A source or a built dataset. By default, the bundled sample.
+        split: The one split to return.
+        protocols: As in `build`.
+        config: As in `build`.
+        conditions: By default, only the one in `name` is built.
+        noise: As in `build`.
+        snr_db: As in `build`.
+        splits: As in `build`.
+        trim_silence: As in `build`.
+        normalize_loudness: As in `build`.
+        max_seconds: As in `build`.
+        seed: As in `build`.
+        workers: As in `build`.
+
+    Returns:
+        A `Dataset`, or without `split` a `DatasetDict`.
+
+    Raises:
+        InputError: The source does not build, or has no such config.
+
+    Example:
+        >>> from foice_dataset import SAMPLE
+        >>> len(load("piper_clean", SAMPLE / "test", "test", workers=1))
+        56
     """
     from .loading_script import Foice
 
-    builder = Foice(config_name=name, data_dir=data_dir and str(data_dir), build_options=build_options)
+    options = {
+        "protocols": protocols,
+        "config": config,
+        "conditions": conditions,
+        "noise": noise,
+        "snr_db": snr_db,
+        "splits": splits,
+        "trim_silence": trim_silence,
+        "normalize_loudness": normalize_loudness,
+        "max_seconds": max_seconds,
+        "seed": seed,
+        "workers": workers,
+    }
+    given = {option: value for option, value in options.items() if value is not None}
+    builder = Foice(config_name=name, data_dir=data_dir and str(data_dir), build_options=given)
     builder.download_and_prepare()
     return builder.as_dataset(split)
 
 
 def waveform(row: Mapping[str, Any], sampling_rate: int = RATE) -> Waveform:
-    """The audio of a dataset row, or of its `audio` cell, as mono float32."""
+    """Decode the audio of a dataset row.
+
+    Args:
+        row: A row, or its `audio` cell.
+        sampling_rate: The rate to return.
+
+    Returns:
+        Mono float32 samples.
+
+    Raises:
+        InputError: The bytes are not audio.
+
+    Example:
+        >>> from foice_dataset import SAMPLE
+        >>> waveform({"bytes": next(SAMPLE.rglob("*.wav")).read_bytes()}).dtype.name
+        'float32'
+    """
     return decode(row.get("audio", row)["bytes"], sampling_rate)

@@ -14,10 +14,9 @@ import datasets
 
 from foice_dataset import SAMPLE
 from foice_dataset.building import build
-from foice_dataset.built import MANIFEST, BuiltDataset
 from foice_dataset.conditions import CONDITIONS
 from foice_dataset.files import cache_dir, digest
-from foice_dataset.shards import FEATURES
+from foice_dataset.storage import FEATURES, MANIFEST, BuiltDataset
 from foice_eer_metric import InputError
 
 

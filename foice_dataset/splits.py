@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from foice_eer_metric import InputError
 
-from .built import StoredClip
-from .clips import REAL, SPLITS, Clip
+from .clips import REAL, SPLITS, Clip, StoredClip
 from .files import seed_from
-from .ids import stem
 from .progress import note
+from .tables import stem
 
 
 def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0) -> list[Clip]:
@@ -47,6 +45,8 @@ def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0)
 
 def related_groups(clips: Sequence[Clip | StoredClip]) -> list[str]:
     """A name for each clip's group: its speaker's clips, and the fakes that carry their file names."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most builds need none
+
     nodes = [f"speaker {clip.speaker}" if clip.speaker else f"clip {clip.id}" for clip in clips]
     originals: dict[str, set[str]] = defaultdict(set)
     for clip, node in zip(clips, nodes, strict=True):

@@ -4,6 +4,16 @@ The `evaluate` module is `foice_eer_metric.py`. It is not imported here, because
 """
 
 from .inputs import InputError
-from .measures import compare, compute_metrics, measure
+from .measures import ScoreWarning, compare, compute_metrics, measure
+from .records import Comparison, Difference, Metrics
 
-__all__ = ["InputError", "compare", "compute_metrics", "measure"]
+__all__ = [
+    "Comparison",
+    "Difference",
+    "InputError",
+    "Metrics",
+    "ScoreWarning",
+    "compare",
+    "compute_metrics",
+    "measure",
+]

@@ -1,7 +1,7 @@
 """Seeded resampling of clips or speakers, and the intervals made from it.
 
 Clips that fall between the same corners of the ROC line are interchangeable. So a resample draws a count
-for each such cell, not an index for each clip, and nothing is sorted twice.
+for each such stratum, not an index for each clip, and nothing is sorted twice.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from scipy.special import stdtr, stdtrit
 
 from .curve import Curve, SortedScores
 from .inputs import InputError, Labels, Scores
+from .records import Difference, Interval, ResampledUnit
 
 CONFIDENCE = 0.95
 MIN_SPEAKERS = 8
@@ -44,7 +45,7 @@ class Resampler:
         return cls(is_fake, codes if fewest >= MIN_SPEAKERS else None, resamples, seed)
 
     @property
-    def unit(self) -> str:
+    def unit(self) -> ResampledUnit:
         return "clips" if self.speakers is None else "speakers"
 
     @property
@@ -55,10 +56,10 @@ class Resampler:
         """Batches of resampled curves, one for each system, all from the same draws."""
         grids = [_grid(SortedScores.of(scores, self.is_fake), cuts) for scores in systems]
         bins = [grid.searchsorted(scores, "right") for grid, scores in zip(grids, systems, strict=True)]
-        cell = self.is_fake.astype(np.int64)
+        stratum = self.is_fake.astype(np.int64)
         for part in bins if self.speakers is None else [*bins, self.speakers]:
-            cell = cell * (part.max() + 1) + part
-        _, member, sizes = np.unique(cell, return_index=True, return_counts=True)
+            stratum = stratum * (part.max() + 1) + part
+        _, member, sizes = np.unique(stratum, return_index=True, return_counts=True)
         rng = np.random.default_rng(self.seed)
         batch = max(1, _COUNTS_AT_ONCE // max(len(sizes), *map(len, grids)))
         for done in range(0, self.resamples, batch):
@@ -73,14 +74,14 @@ class Resampler:
     ) -> NDArray[np.int64]:
         classes = [self.is_fake[member] == label for label in np.unique(self.is_fake[member])]
         if self.speakers is None:
-            totals = [sizes[cells].sum() for cells in classes]
+            totals = [sizes[strata].sum() for strata in classes]
             draws = [rng.multinomial(n, sizes[c] / n, rows) for c, n in zip(classes, totals, strict=True)]
-            return np.hstack(draws)  # cells are sorted by class
+            return np.hstack(draws)  # strata are sorted by class
         n_speakers = self.degrees_of_freedom + 1
         weights = rng.multinomial(n_speakers, np.full(n_speakers, 1 / n_speakers), rows)
         counts = weights[:, self.speakers[member]] * sizes
         # Where speakers belong to one class only, a rare draw lacks a class and has no curve.
-        return counts[np.all([counts[:, cells].any(axis=1) for cells in classes], axis=0)]
+        return counts[np.all([counts[:, strata].any(axis=1) for strata in classes], axis=0)]
 
 
 def _grid(scores: SortedScores, cuts: Sequence[float]) -> Scores:
@@ -129,12 +130,12 @@ class Estimate:
         half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
         return half - shift, half + shift
 
-    def interval(self) -> list[float]:
+    def interval(self) -> Interval:
         below, above = self.margins(_critical_value(self.degrees_of_freedom))
         return [float(np.clip(end, 0, 1)) for end in (self.value - below, self.value + above)]
 
 
-def paired_difference(first: Estimate, second: Estimate) -> dict[str, Any]:
+def paired_difference(first: Estimate, second: Estimate) -> Difference:
     """Second minus first, by Newcombe's paired method. The p-value is the level at which zero is reached."""
     correlation = np.corrcoef(first.draws, second.draws)[0, 1] if first.varies and second.varies else 0.0
     difference, freedom = second.value - first.value, first.degrees_of_freedom

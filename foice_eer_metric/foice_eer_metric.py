@@ -9,6 +9,7 @@ from .bootstrap import MIN_SPEAKERS
 from .curve import REJECTED_REAL_WEIGHT
 from .inputs import as_trials
 from .measures import measure
+from .records import Metrics
 
 _DESCRIPTION = f"""\
 Equal error rate, accuracy, precision, recall and F1 of an audio deepfake detector, with fake as the
@@ -83,5 +84,5 @@ class FoiceEer(evaluate.Metric):
             return measure([], []) if nothing_given else measure(predictions, references, **options)
         return super().compute(predictions=predictions, references=references, **options)
 
-    def _compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> dict[str, Any]:
+    def _compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> Metrics:
         return measure(predictions, references, **options)

@@ -1,15 +1,16 @@
 """Whatever callers hold as predictions and references, as checked NumPy arrays."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .records import ScoreType
+
 Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
-SCORE_TYPES = ("probability", "log_odds")
 REAL_WORDS = frozenset({"real", "bonafide", "genuine", "human", "authentic"})
 FAKE_WORDS = frozenset({"fake", "spoof", "spoofed", "deepfake", "synthetic"})
 _LABEL_NUMBERS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
@@ -83,9 +84,11 @@ def as_trials(predictions: Any, references: Any) -> tuple[Scores, Labels]:
     return values, fake
 
 
-def as_scores(values: Scores, score_type: str | None = None, fake_index: int = 1) -> tuple[Scores, str]:
+def as_scores(
+    values: Scores, score_type: ScoreType | None = None, fake_index: int = 1
+) -> tuple[Scores, ScoreType]:
     """One score for each clip, and whether the scores are probabilities or log-odds."""
-    if score_type not in (None, *SCORE_TYPES):
+    if score_type not in (None, *get_args(ScoreType)):
         raise InputError(f"score_type is {score_type!r}; expected 'probability' or 'log_odds'.")
     if fake_index not in (0, 1):
         raise InputError(f"fake_index is {fake_index!r}; expected 0 or 1.")

@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from .bootstrap import Estimate, Resampler, paired_difference
 from .curve import BAYES_THRESHOLD, REJECTED_REAL_WEIGHT, Curve, SortedScores
 from .inputs import InputError, Labels, Scores, as_scores, as_trials
+from .records import Comparison, EerMethod, Metrics, ScoreType
 
-METHODS = ("interpolated", "nearest")
 PAPER_NAMES = {
     "eer": "EER",
     "accuracy": "Accuracy",
@@ -36,9 +36,9 @@ class _System:
     scores: Scores
     is_fake: Labels
     ranked: SortedScores
-    score_type: str
+    score_type: ScoreType
     threshold: float
-    method: str
+    method: EerMethod
     false_alarm_rate: float
 
     @property
@@ -82,8 +82,8 @@ def measure(
     references: Any,
     *,
     threshold: float | None = None,
-    method: str = "interpolated",
-    score_type: str | None = None,
+    method: EerMethod = "interpolated",
+    score_type: ScoreType | None = None,
     fake_index: int = 1,
     false_alarm_rate: float = 0.01,
     intervals: bool = False,
@@ -91,11 +91,32 @@ def measure(
     resamples: int = 1000,
     seed: int = 0,
     warn: bool = True,
-) -> dict[str, Any]:
-    """EER, the rates at a threshold, and ASVspoof 5's costs. The metric card lists every key.
+) -> Metrics:
+    """EER, the rates at a threshold, and ASVspoof 5's costs.
 
-    An undefined figure is None, with its reason under "undefined". Doubts about the scores are listed
-    under "warnings", and also raised as Python warnings unless `warn` is false.
+    Args:
+        predictions: Probabilities of fake, log-odds of fake, (N, 2) logits, or 0/1 decisions.
+        references: 0/1 (1 is fake), booleans, or words such as real, bonafide, fake and spoof.
+        threshold: A score at or above it is called fake. By default 0.5, or 0 for log-odds.
+        method: Where the ROC line crosses FAR = FRR, or ASVspoof's nearest point.
+        score_type: By default, scores that all lie within [0, 1] are probabilities.
+        fake_index: The fake column of (N, 2) logits.
+        false_alarm_rate: The share of real clips rejected at which `miss_rate` is read.
+        intervals: Whether to add 95 % bootstrap intervals.
+        speakers: One for each clip. They are resampled in place of clips if each class has 8 or more.
+        resamples: How many bootstrap draws to make.
+        seed: Of the draws.
+        warn: Whether to raise each of the result's `warnings` as a `ScoreWarning` too.
+
+    Returns:
+        The figures. An undefined one is None, with its reason under `undefined`.
+
+    Raises:
+        InputError: A score is not finite, a label is unknown, or the lengths differ.
+
+    Example:
+        >>> measure([0.1, 0.6, 0.4, 0.9], ["real", "real", "fake", "fake"], warn=False)["eer"]
+        0.5
     """
     system = _system(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
     rates, ranked = system.rates(), system.ranked
@@ -115,7 +136,7 @@ def measure(
         "n_real": len(ranked.real),
         "n_fake": len(ranked.fake),
         "undefined": {name: reason for name, value in result.items() if value is None},
-        "warnings": _doubts(system, rates),
+        "warnings": _warnings(system, rates),
     }
     if intervals:
         resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
@@ -124,9 +145,10 @@ def measure(
             ends = estimates[name].interval() if name in estimates else None
             result[f"{name}_interval"] = ends and [end * _scale(name) for end in ends]
         result["resampled"] = resampler.unit
-    for doubt in result["warnings"] if warn else ():
-        warnings.warn(doubt, ScoreWarning, stacklevel=2)
-    return result
+    if warn:
+        for message in result["warnings"]:
+            warnings.warn(message, ScoreWarning, stacklevel=2)
+    return cast(Metrics, result)
 
 
 def compare(
@@ -135,16 +157,34 @@ def compare(
     references: Any,
     *,
     thresholds: tuple[float | None, float | None] = (None, None),
-    method: str = "interpolated",
-    score_types: tuple[str | None, str | None] = (None, None),
+    method: EerMethod = "interpolated",
+    score_types: tuple[ScoreType | None, ScoreType | None] = (None, None),
     speakers: Any = None,
     resamples: int = 1000,
     seed: int = 0,
-) -> dict[str, Any]:
-    """Two detectors on the same clips.
+) -> Comparison:
+    """Test whether two detectors differ on the same clips.
 
-    Each rate maps to {"a", "b", "difference" (b minus a), "interval", "p_value"}, and "resampled" names
-    what was drawn.
+    Args:
+        a: The first detector's scores, in any form that `measure` takes.
+        b: The second detector's, in the same order.
+        references: The labels.
+        thresholds: One for each detector.
+        method: How the EER is read off the curve.
+        score_types: One for each detector.
+        speakers: One for each clip, as in `measure`.
+        resamples: How many bootstrap draws to make.
+        seed: Of the draws.
+
+    Returns:
+        For each rate, both values and b minus a, with its paired 95 % interval and p-value.
+
+    Raises:
+        InputError: As `measure` does.
+
+    Example:
+        >>> compare([0.1, 0.6, 0.4, 0.9], [0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1])["eer"]["difference"]
+        -0.5
     """
     systems = [
         _system(scores, references, threshold, method, score_type)
@@ -154,16 +194,63 @@ def compare(
     first, second = _estimates(systems, [system.rates() for system in systems], resampler)
     shared = [name for name in RATES if name in first and name != "act_dcf"]
     differences = {name: paired_difference(first[name], second[name]) for name in shared}
-    return {**differences, "resampled": resampler.unit}
+    return cast(Comparison, {**differences, "resampled": resampler.unit})
 
 
-def compute_metrics(predictions: Any, labels: Any = None, **options: Any) -> dict[str, float | None]:
-    """The paper's five scores under the paper's names. Also serves as a `Trainer`'s `compute_metrics`."""
+def compute_metrics(
+    predictions: Any,
+    labels: Any = None,
+    *,
+    threshold: float | None = None,
+    method: EerMethod = "interpolated",
+    score_type: ScoreType | None = None,
+    fake_index: int = 1,
+    false_alarm_rate: float = 0.01,
+    intervals: bool = False,
+    speakers: Any = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    warn: bool = True,
+) -> dict[str, float | None]:
+    """The paper's five scores under the paper's names. Also serves as a `Trainer`'s `compute_metrics`.
+
+    Args:
+        predictions: Scores as `measure` takes them, or a `Trainer`'s `EvalPrediction`.
+        labels: The references, unless `predictions` holds them.
+        threshold: As in `measure`.
+        method: As in `measure`.
+        score_type: As in `measure`.
+        fake_index: As in `measure`.
+        false_alarm_rate: Taken so that one set of options serves `measure` too. It changes no score here.
+        intervals: Likewise.
+        speakers: Likewise.
+        resamples: Likewise.
+        seed: Likewise.
+        warn: Whether doubtful scores raise a `ScoreWarning`.
+
+    Returns:
+        "EER", "Accuracy", "Precision", "Recall" and "F1-Score", as fractions.
+
+    Raises:
+        InputError: As `measure` does.
+
+    Example:
+        >>> compute_metrics([-2.0, -1.0, 1.0, 3.0], [0, 0, 1, 1], warn=False)["F1-Score"]
+        1.0
+    """
     if labels is None:
         predictions, labels, *_ = predictions
         # A model that returns hidden states too gives a tuple, with the logits first.
         predictions = predictions[0] if isinstance(predictions, tuple) else predictions
-    result = measure(predictions, labels, **options)
+    result: Mapping[str, Any] = measure(
+        predictions,
+        labels,
+        threshold=threshold,
+        method=method,
+        score_type=score_type,
+        fake_index=fake_index,
+        warn=warn,
+    )
     return {name: result[key] for key, name in PAPER_NAMES.items()}
 
 
@@ -171,12 +258,12 @@ def _system(
     predictions: Any,
     references: Any,
     threshold: float | None,
-    method: str,
-    score_type: str | None,
+    method: EerMethod,
+    score_type: ScoreType | None,
     fake_index: int = 1,
     false_alarm_rate: float = 0.01,
 ) -> _System:
-    if method not in METHODS:
+    if method not in get_args(EerMethod):
         raise InputError(f"method is {method!r}; expected 'interpolated' or 'nearest'.")
     if not 0 <= false_alarm_rate <= 1:
         raise InputError(f"false_alarm_rate is {false_alarm_rate}; expected a fraction within [0, 1].")
@@ -216,15 +303,15 @@ def _scale(rate: str) -> float:
     return _HIGHEST_ACTUAL_DCF if rate == "act_dcf" else 1.0
 
 
-def _doubts(system: _System, rates: dict[str, float]) -> list[str]:
+def _warnings(system: _System, rates: dict[str, float]) -> list[str]:
     if not system.has_both_classes:
         return [f"EER is undefined: every clip is {'fake' if len(system.ranked.fake) else 'real'}."]
-    doubts = []
+    messages = []
     if rates["eer"] > 0.5 and rates["auc"] < 0.45:  # a detector at chance falls just under 0.5 half the time
-        doubts.append(
+        messages.append(
             "Real clips tend to score above fakes. Check the polarity: a higher score must mean fake. "
             "The scores were not flipped."
         )
     if system.ranked.is_coarse():
-        doubts.append("The scores are hard decisions or heavily tied, so the curve and its EER are coarse.")
-    return doubts
+        messages.append("The scores are hard decisions or heavily tied, so the curve and its EER are coarse.")
+    return messages

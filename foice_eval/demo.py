@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from foice_dataset import SAMPLE
-from foice_dataset.building import build
+from foice_dataset import SAMPLE, build
 from foice_dataset.progress import note
 
-from .runs import Run, check_destination
+from .results.runs import check_destination
+from .runs import Run
 from .studies import study
 from .training.finetuning import finetune
 
@@ -20,7 +20,7 @@ def train_sample_detector(data: Path, out: Path, on: str) -> Path:
     return finetune(ENCODER, data, out, on=on, layers=2, steps=_STEPS)
 
 
-def demo(out: Path) -> Run:
+def run_demo(out: Path) -> Run:
     check_destination(out)
     note("Building the sample in three conditions")
     data = build(SAMPLE, out / "data")

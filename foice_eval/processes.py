@@ -6,8 +6,6 @@ from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
 
-import torch.distributed as distributed
-
 T = TypeVar("T")
 
 
@@ -23,12 +21,21 @@ def gather(value: T) -> list[T]:
     """Every process's value, in every process. Also where they wait for one another."""
     values = [value] * count()
     if count() > 1:
+        from torch import distributed
+
         distributed.all_gather_object(values, value, group=_group())
     return values
 
 
+def merge(mapping: dict[str, T]) -> dict[str, T]:
+    """The entries of every process's mapping, in every process."""
+    return {key: value for share in gather(mapping) for key, value in share.items()}
+
+
 @cache
 def _group() -> Any:
+    from torch import distributed
+
     # One process may have found all its scores in the cache while another has hours of work left.
     patience = timedelta(days=7)
     if not distributed.is_initialized():

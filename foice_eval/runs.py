@@ -1,69 +1,23 @@
-"""A run on disk: `scores.parquet`, `results.json` and `report.html`."""
+"""A run as users hold it: its results, which can be saved with their report."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from foice_dataset.files import read_record, replacing, write_json
-from foice_eer_metric import InputError
-
-from .results import SCORE_COLUMNS, Row
-
-FORMAT = 1
-SCORES, RESULTS, REPORT = "scores.parquet", "results.json", "report.html"
+from .report.page import render
+from .results.runs import RunData, write_run
 
 
-@dataclass(frozen=True)
-class Run:
-    scores: pd.DataFrame
-    results: list[Row]
-    provenance: dict[str, Any]
-    skipped: list[dict[str, str]] = field(default_factory=list)
-    audit: dict[str, Any] | None = None
-    study: dict[str, Any] | None = None
+class Run(RunData):
+    """What `evaluate` and `study` return. `Run.open(folder)` reads a stored one.
 
-    @classmethod
-    def open(cls, folder: str | Path) -> "Run":
-        folder = Path(folder)
-        if not (folder / RESULTS).is_file() or not (folder / SCORES).is_file():
-            raise InputError(f"{folder} is not a run; expected {RESULTS} and {SCORES} from `foice evaluate`.")
-        record = read_record(folder / RESULTS, FORMAT)
-        try:
-            scores = pd.read_parquet(folder / SCORES)
-        except ValueError:
-            raise InputError(f"{folder / SCORES} is damaged; run the evaluation again.") from None
-        return cls(scores, *(record[key] for key in ("results", "provenance", "skipped", "audit", "study")))
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "results": self.results,
-            "n_skipped": len(self.skipped),
-            "skipped": self.skipped,
-            "provenance": self.provenance,
-            "audit": self.audit,
-            "study": self.study,
-        }
+    Attributes:
+        scores: A row for each detector, condition and clip.
+        results: A row of figures for each detector, generator and condition.
+        provenance: How the run was made.
+        skipped: The clips that were left out, with the reasons.
+        audit: The dataset's shortcuts and leaks.
+        study: What fine-tuning changed, in a study.
+    """
 
     def save(self, folder: Path) -> None:
-        from .report.page import render
-
-        # All three are ready before any is swapped in, so a failure leaves an earlier run whole.
-        with replacing(folder / REPORT) as report, replacing(folder / SCORES) as scores:
-            report.write_text(render(self), "utf-8")
-            self.scores[SCORE_COLUMNS].to_parquet(scores, index=False)
-            write_json(folder / RESULTS, self.record)
-
-
-def check_destination(folder: Path) -> None:
-    """Refuse, before any long work, a folder that cannot be written or holds someone else's results."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / RESULTS).exists():
-        read_record(folder / RESULTS, FORMAT)
-    elif theirs := [name for name in (SCORES, REPORT) if (folder / name).exists()]:
-        raise InputError(
-            f"{folder / theirs[0]} is not part of a run and would be lost; choose another --out."
-        )
+        """Write `scores.parquet`, `results.json` and `report.html`."""
+        write_run(self, render(self), folder)

@@ -4,23 +4,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from foice_dataset.auditing import audit
-from foice_dataset.built import BuiltDataset
+from foice_dataset import audit
 from foice_dataset.files import digest
 from foice_dataset.progress import examples, note
+from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 from . import processes
-from .changes import Variant, summarise, verdict, with_changes
-from .classifiers import load_classifier
-from .detectors import load_detector
-from .evaluation import as_list, check_settings, run_detectors
-from .names import short_names
-from .runs import Run, check_destination
-from .training.finetuning import finetune
-from .training.settings import METHODS, Settings, names_in
+from .detectors.classifiers import load_classifier
+from .detectors.loading import as_list, open_detector
+from .detectors.names import short_names
+from .detectors.options import LoadOptions, Precision
+from .detectors.protocol import ResolvedDetector
+from .evaluation import ThresholdChoice, check_choices, run_detectors
+from .report.verdict import verdicts
+from .results.changes import Variant, mean_changes, with_changes
+from .results.records import Study
+from .results.runs import check_destination
+from .runs import Run
+from .training.finetuning import train
+from .training.settings import METHODS, Settings, TrainingMethod, names_in
 
 
 def study(
@@ -29,24 +33,86 @@ def study(
     out: str | Path,
     *,
     on: str | Sequence[str],
-    methods: Sequence[str] = METHODS,
+    methods: Sequence[TrainingMethod] = METHODS,
     seeds: Sequence[int] = (0,),
     also_test: Sequence[str | Path] = (),
     window: float | None = None,
-    threshold: float | str | None = None,
-    **training: Any,
+    threshold: ThresholdChoice = None,
+    steps: int | None = None,
+    batch_size: int = 16,
+    learning_rate: float | None = None,
+    precision: Precision = "float32",
+    conditions: str | Sequence[str] | None = None,
+    seen: str | Sequence[str] = (),
+    replay: str | Sequence[str] | None = None,
+    layers: int | None = None,
+    fake_label: str | int | None = None,
+    trust_remote_code: bool = False,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    subfolder: str | None = None,
 ) -> Run:
-    """Fine-tune each detector by each method and seed, score them all, and write the run to `out`.
+    """Fine-tune each detector by each method and seed, and score them all. The same call resumes.
 
-    `also_test` adds the test splits of other datasets. `training` holds further options of `finetune`.
-    Finished checkpoints and scores are reused, so the same call resumes an interrupted study.
+    Args:
+        detectors: One or several trained classifiers.
+        data: A folder from `foice_dataset.build`, with train and test splits.
+        out: The folder for the run and its checkpoints.
+        on: The generators to train on.
+        methods: The fine-tuning methods to compare.
+        seeds: Each method is run once with each.
+        also_test: Other datasets, whose test splits are scored too.
+        window: As in `evaluate`.
+        threshold: As in `evaluate`.
+        steps: As in `finetune`.
+        batch_size: As in `finetune`.
+        learning_rate: As in `finetune`.
+        precision: As in `finetune`.
+        conditions: As in `finetune`.
+        seen: As in `finetune`.
+        replay: As in `finetune`.
+        layers: As in `finetune`.
+        fake_label: As in `load_detector`.
+        trust_remote_code: As in `load_detector`.
+        revision: As in `load_detector`.
+        token: As in `load_detector`.
+        subfolder: As in `load_detector`.
+
+    Returns:
+        A run whose rows hold the change from the base, and whose `study` holds the verdict.
+
+    Raises:
+        InputError: A detector, the data or a setting is wrong, or the splits leak.
+
+    Example:
+        >>> from foice_dataset import SAMPLE, build
+        >>> data = build(SAMPLE, "DATA", conditions=["clean"], workers=1)
+        >>> from foice_eval.models import AasistConfig, AasistForAudioClassification
+        >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
+        >>> untrained.save_pretrained("MODEL")
+        >>> run = study("MODEL", data, "STUDY", on="piper", methods=["plain"], steps=1, batch_size=2)
+        >>> sorted({row["training"] for row in run.results})
+        ['base', 'plain']
     """
     out, datasets = Path(out), [BuiltDataset.open(folder) for folder in (data, *also_test)]
     datasets[0].require_split("train")
-    check_settings(datasets, "test", threshold, window)
+    check_choices(datasets, "test", threshold, window)
     targets = datasets[0].find_generators(names_in(on), "train")
+    common = Settings(
+        targets,
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        precision=precision,
+        conditions=conditions,
+        seen=seen,
+        replay=replay,
+        layers=layers,
+        fake_label=fake_label,
+        trust_remote_code=trust_remote_code,
+    )
     plans = [
-        Settings(targets, method, seed, **training)
+        replace(common, method=method, seed=seed)
         for method in dict.fromkeys(methods)
         for seed in dict.fromkeys(seeds)
     ]
@@ -54,43 +120,58 @@ def study(
         raise InputError("A study needs at least one method and one seed.")
     _refuse_leaks(datasets)
     check_destination(out)
-    loading: dict[str, Any] = {
-        "fake_label": plans[0].fake_label,
-        "trust_remote_code": plans[0].trust_remote_code,
-    }
-    bases = short_names([str(detector) for detector in as_list(detectors)])
-    for source in bases.values():
-        load_classifier(source, **loading)  # a mistyped name must not surface after hours of training
+    options = LoadOptions(
+        precision=precision,
+        fake_label=fake_label,
+        trust_remote_code=trust_remote_code,
+        revision=revision,
+        token=token,
+        subfolder=subfolder,
+    )
+    variants = _trained(
+        short_names([str(each) for each in as_list(detectors)]), plans, datasets[0], out, options
+    )
 
+    def loaded(variant: Variant) -> ResolvedDetector:
+        # A checkpoint of ours is a local folder that names its labels, whatever the base was.
+        ours = LoadOptions(precision=precision, trust_remote_code=trust_remote_code)
+        detector = open_detector(variants[variant], options if variant.training == "base" else ours)
+        return ResolvedDetector.of(detector, variant.name)
+
+    run = run_detectors(map(loaded, variants), datasets, window=window, threshold=threshold)
+    run = _with_verdict(run, list(variants), targets, names_in(seen))
+    if processes.rank() == 0:
+        run.save(out)
+    return run
+
+
+def _trained(
+    bases: dict[str, str], plans: Sequence[Settings], dataset: BuiltDataset, out: Path, options: LoadOptions
+) -> dict[Variant, str | Path]:
+    """Each base and what each plan makes of it, with where to load it from."""
+    for source in bases.values():
+        load_classifier(source, options)  # a mistyped name must not surface after hours of training
+    has_several_seeds = len({plan.seed for plan in plans}) > 1
     variants: dict[Variant, str | Path] = {}
     for base, source in bases.items():
         variants[Variant(base, base)] = source
         for plan in plans:
-            name = f"{base}+{plan.method}" + (f"-seed{plan.seed}" if len(seeds) > 1 else "")
+            name = f"{base}+{plan.method}" + (f"-seed{plan.seed}" if has_several_seeds else "")
             folder = out / "checkpoints" / f"{_file_name(base)}-{plan.method}-seed{plan.seed}"
             note(f"Fine-tuning {name}")
-            finetune(source, data, folder, on=targets, method=plan.method, seed=plan.seed, **training)
-            variants[Variant(name, base, plan.method, plan.seed)] = folder
+            variants[Variant(name, base, plan.method, plan.seed)] = train(
+                source, dataset, folder, plan, options
+            )
+    return variants
 
-    def loaded(variant: Variant) -> Any:
-        # A checkpoint of ours names its labels, whatever the base called them.
-        options = loading if variant.training == "base" else {**loading, "fake_label": None}
-        return load_detector(variants[variant], plans[0].precision, **options)
 
-    run = run_detectors(
-        ((variant.name, loaded(variant)) for variant in variants),
-        datasets,
-        window=window,
-        threshold=threshold,
+def _with_verdict(run: Run, variants: Sequence[Variant], targets: list[str], seen: list[str]) -> Run:
+    known = {name: [*each["generators_seen"], *seen] for name, each in run.provenance["detectors"].items()}
+    rows = with_changes(run.results, run.scores, variants, targets, known)
+    changes = mean_changes(rows)
+    return replace(
+        run, results=rows, study=Study(on=targets, verdict=list(map(str, verdicts(changes))), cells=changes)
     )
-    described = run.provenance["detectors"]
-    seen = {name: [*each["generators_seen"], *plans[0].seen] for name, each in described.items()}
-    rows = with_changes(run.results, run.scores, list(variants), targets, seen)
-    summaries = summarise(rows)
-    run = replace(run, results=rows, study={"on": targets, "verdict": verdict(summaries), "cells": summaries})
-    if processes.rank() == 0:
-        run.save(out)
-    return run
 
 
 def _refuse_leaks(datasets: Sequence[BuiltDataset]) -> None:
@@ -101,7 +182,7 @@ def _refuse_leaks(datasets: Sequence[BuiltDataset]) -> None:
         raise InputError(f"The splits of {main.folder} leak. {leaks[0]}")
     for other in others:
         if shared := sorted((main.speakers("train") | main.speakers("validation")) & other.speakers("test")):
-            raise InputError(f"{other.folder} tests on speakers that training hears: {examples(shared)}.")
+            raise InputError(f"{other.folder} tests on speakers that training uses: {examples(shared)}.")
 
 
 def _file_name(name: str) -> str:

@@ -6,6 +6,8 @@ import tempfile
 _CACHES = tempfile.TemporaryDirectory(prefix="foice-tests-")
 for _name in ("FOICE_CACHE", "HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE"):
     os.environ[_name] = f"{_CACHES.name}/{_name}"
+# Test processes run side by side. With a thread pool each, they would spend their time waiting for cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest  # noqa: E402
 from support import SHARED, save_tiny_classifier, speech  # noqa: E402

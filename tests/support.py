@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from foice_dataset import SAMPLE
-from foice_dataset.audio import decode, encode
-from foice_dataset.built import BuiltDataset
+from foice_dataset.audio.coding import decode, encode
+from foice_dataset.storage.reader import BuiltDataset
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -35,7 +35,23 @@ def launch(
     host: str | None = None,
     allow_any_hub_model: bool = False,
 ) -> None:
-    """Serve until interrupted. The host is loopback, unless given here or in GRADIO_SERVER_NAME."""
+    """Serve the Space until interrupted.
+
+    Args:
+        detectors: The ones that visitors may choose.
+        port: By default 7860.
+        host: By default GRADIO_SERVER_NAME, or else loopback.
+        allow_any_hub_model: Whether visitors may name any Hub id, of which only safetensors are fetched.
+
+    Returns:
+        Nothing, once the server has stopped.
+
+    Raises:
+        OSError: The port is taken.
+
+    Example:
+        >>> launch(["aasist"], port=8000)  # doctest: +SKIP
+    """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     catalogue, scratch = Catalogue(detectors, allow_any_hub_model), Scratch()
     forget = (60, 60 * limits.KEEP_MINUTES)

@@ -14,11 +14,12 @@ from foice_dataset.progress import printable
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..names import short_names
+from ..detectors.names import short_names
+from ..detectors.options import LoadOptions
 from . import limits
 
 if TYPE_CHECKING:
-    from ..detectors import Detector
+    from ..detectors.protocol import Detector
 
 SAMPLE_DETECTOR = "sample-detector"
 DEFAULT_DETECTORS = (
@@ -70,14 +71,15 @@ class Catalogue:
             return self._loaded[name]
 
     def _load(self, name: str) -> "Detector":
-        from ..classifiers import load_classifier, loading
-        from ..detectors import TransformersDetector
+        from ..detectors.classifiers import load_classifier, loading
+        from ..detectors.torch_detector import TransformersDetector
 
         source = self._sources.get(name)
         try:
             with loading(name):
                 folder = _sample_detector() if source == SAMPLE_DETECTOR else source or _hub_snapshot(name)
-                detector = TransformersDetector(load_classifier(folder, safetensors_only=source is None))
+                options = LoadOptions(settings={"safetensors_only": source is None})
+                detector = TransformersDetector(load_classifier(folder, options), options)
         except InputError as error:
             print(printable(f"Cannot load {name}: {error}"), file=sys.stderr)  # may name the server's paths
             raise InputError(

@@ -12,12 +12,14 @@ import gradio as gr
 
 import foice_dataset
 from foice_dataset.audio import RATE, UnreadableAudio, decode, stream, to_pcm16
-from foice_dataset.built import BuiltDataset
 from foice_dataset.conditions import CONDITIONS, DEFAULT_CONDITIONS
 from foice_dataset.progress import track
+from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
-from ..names import numbered
+from ..detectors.names import numbered
+from ..detectors.protocol import ResolvedDetector
+from ..evaluation import run_detectors
 from ..runs import Run
 from . import limits
 from .catalogue import Catalogue
@@ -143,19 +145,15 @@ def _built_from_uploads(
 
 
 def _run(catalogue: Catalogue, names: list[str], data: Path, cache: bool) -> Run:
-    from ..evaluation import run_detectors
-
-    detectors = ((name, catalogue.get(name)) for name in names)
+    detectors = (ResolvedDetector.of(catalogue.get(name), name) for name in names)
     return run_detectors(detectors, [BuiltDataset.open(data)], cache=cache)
 
 
 def _worst_mistakes(run: Run, data: Path) -> list[Any]:
     """The clips that score furthest on the wrong side of the threshold."""
-    scores = run.scores.assign(error=run.scores.score * (1 - 2 * run.scores.label))
-    wrong = scores[(scores.score >= 0) != (scores.label == 1)]
-    worst = list(
-        wrong.sort_values("error", ascending=False).drop_duplicates("id").head(_MISTAKES).itertuples()
-    )
+    wrong = run.scores[(run.scores.score >= 0) != (run.scores.label == 1)]
+    ranked = wrong.sort_values("score", key=abs, ascending=False)
+    worst = list(ranked.drop_duplicates("id").head(_MISTAKES).itertuples())
     dataset, wanted = BuiltDataset.open(data), {(clip.id, clip.condition) for clip in worst}
     stored = dataset.clips(dataset.select("test"))
     audio = {key: clip.audio for clip in stored if (key := (clip.id, clip.condition)) in wanted}

@@ -27,19 +27,19 @@ def add_recording_tab(catalogue: Catalogue) -> None:
     def score(audio: str | None, detector: str) -> dict[str, Any]:
         with serving(gr.Progress()):
             catalogue.check(detector)
-            _heard(audio)
+            _decoded(audio)
             result = foice_eval.score_recording(catalogue.get(detector), Path(str(audio)))
             return {"results": [{"file": Path(str(audio)).name, **result}], "skipped": []}
 
     def check(audio: str | None, detector: str, progress: gr.Progress = gr.Progress()) -> list[Any]:  # noqa: B008
         with serving(progress):
             catalogue.check(detector)
-            waveform = _heard(audio)
+            waveform = _decoded(audio)
             loaded = catalogue.get(detector)
             versions = {each.name: each.apply(waveform, "upload") for each in resolve(DEFAULT_CONDITIONS)}
             results = [
-                foice_eval.score_recording(loaded, Path(str(audio)) if name == "clean" else encode(heard))
-                for name, heard in versions.items()
+                foice_eval.score_recording(loaded, Path(str(audio)) if name == "clean" else encode(version))
+                for name, version in versions.items()
             ]
             charts = waveforms_with_scores(list(versions.values()), results)
             cards = [
@@ -47,7 +47,7 @@ def add_recording_tab(catalogue: Catalogue) -> None:
                 for name, result, chart in zip(versions, results, charts, strict=True)
             ]
             # As 16-bit samples, because Gradio would bring floats to full scale.
-            players = [gr.Audio((RATE, to_pcm16(heard)), visible=True) for heard in versions.values()]
+            players = [gr.Audio((RATE, to_pcm16(version)), visible=True) for version in versions.values()]
             return [*cards, *players]
 
     with gr.Row():
@@ -86,7 +86,7 @@ def _examples() -> list[list[str]]:
     return [[str(path)] for path in paths]
 
 
-def _heard(audio: str | None) -> Waveform:
+def _decoded(audio: str | None) -> Waveform:
     if not audio:
         raise InputError("Upload or record some audio first.")
     try:

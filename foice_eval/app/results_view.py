@@ -6,12 +6,12 @@ from typing import Any
 
 import gradio as gr
 
-from ..report.conclusion import cautions, conclusion
 from ..report.figures import galleries
-from ..report.page import render_part
+from ..report.page import render, render_part
+from ..report.sentences import cautions, conclusion
 from ..report.tables import results_table
-from ..results import ALL_GENERATORS, Threshold, result_rows
-from ..runs import REPORT, RESULTS, SCORES, Run
+from ..results.rows import ALL_GENERATORS, Measuring, Threshold, result_rows
+from ..results.runs import REPORT, RESULTS, SCORES, RunData, write_run
 from . import limits
 from .serving import PAGE_ONLY, html_slot, page_part, serving
 
@@ -49,8 +49,8 @@ class ResultsView:
             **PAGE_ONLY,
         )
 
-    def shown(self, run: Run, folder: Path) -> list[Any]:
-        run.save(folder)
+    def shown(self, run: RunData, folder: Path) -> list[Any]:
+        write_run(run, render(run), folder)
         threshold, scores = run.results[0]["threshold"], run.scores.score
         low, high = math.floor(min(scores.min(), threshold)), math.ceil(max(scores.max(), threshold + 0.01))
         audit = [render_part("audit_findings", run.audit)] if run.audit else []
@@ -65,7 +65,7 @@ class ResultsView:
         ]
 
 
-def _table_at(run: Run | None, threshold: float | None) -> Any:
+def _table_at(run: RunData | None, threshold: float | None) -> Any:
     if run is None or threshold is None:
         return gr.skip()
     with serving(gr.Progress()):
@@ -73,5 +73,5 @@ def _table_at(run: Run | None, threshold: float | None) -> Any:
         if threshold != first["threshold"]:
             moved = dict.fromkeys(run.scores.detector.unique(), Threshold(threshold, "slider"))
             pooled = first["generator"] == ALL_GENERATORS
-            rows = result_rows(run.scores, moved, pooled, score_type=first["score_type"])
+            rows = result_rows(run.scores, moved, Measuring(score_type=first["score_type"]), pooled)
         return page_part(render_part("results", results_table(rows)))

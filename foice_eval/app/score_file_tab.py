@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gradio as gr
 import pyarrow as pa
@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from foice_eer_metric import InputError
 
-from ..runs import Run
-from ..score_files import Reading, ScoreFile, as_run, read_scores, summary
+from ..results.rows import Measuring
+from ..results.runs import RunData
+from ..results.score_files import Reading, ScoreFile, as_run, read_scores, summary
 from . import limits
 from .results_view import ResultsView
 from .serving import PAGE_ONLY, SHARED_WORKERS, Scratch, html_slot, serving
@@ -20,11 +21,11 @@ EXAMPLE = Path(__file__).with_name("simulated_scores.csv")
 
 
 def add_score_file_tab(scratch: Scratch) -> None:
-    def metrics(scores: str | None, key: str | None, higher_is: str) -> dict[str, Any]:
+    def metrics(scores: str | None, key: str | None, higher_is: Literal["fake", "real"]) -> dict[str, Any]:
         with serving(gr.Progress()):
-            return summary(*_measured(scores, key, higher_is))
+            return summary(*_measured(scores, key, higher_is), Measuring())
 
-    def show(scores: str | None, key: str | None, higher_is: str) -> list[Any]:
+    def show(scores: str | None, key: str | None, higher_is: Literal["fake", "real"]) -> list[Any]:
         with serving(gr.Progress()):
             return view.shown(_measured(scores, key, higher_is)[1], scratch.new_folder())
 
@@ -49,7 +50,9 @@ def add_score_file_tab(scratch: Scratch) -> None:
     )
 
 
-def _measured(scores: str | None, key: str | None, higher_is: str) -> tuple[ScoreFile, Run]:
+def _measured(
+    scores: str | None, key: str | None, higher_is: Literal["fake", "real"]
+) -> tuple[ScoreFile, RunData]:
     if not scores:
         raise InputError("Upload a score file first.")
     for path in (Path(name) for name in (scores, key) if name):
@@ -58,7 +61,7 @@ def _measured(scores: str | None, key: str | None, higher_is: str) -> tuple[Scor
     groups = file.scores[file.scores.label == 1].groupby(["detector", "generator", "condition"]).ngroups
     if max(groups, file.scores.groupby(["detector", "condition"]).ngroups) > limits.RESULT_ROWS:
         raise InputError(f"The table would pass the limit of {limits.RESULT_ROWS} rows; use `foice metrics`.")
-    return file, as_run(file)
+    return file, as_run(file, Measuring())
 
 
 def _refuse_if_too_long(path: Path) -> None:

@@ -3,8 +3,9 @@
 import gc
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from .arguments import parser
+from .arguments import COMMANDS, parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,10 +15,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     from foice_dataset.progress import printable
     from foice_eer_metric import InputError
 
-    from . import commands
-
+    name = options.pop("command")
     try:
-        return getattr(commands, options.pop("command"))(**options) or 0
+        module = import_module(f".commands.{COMMANDS[name].module}", __name__)
+        return getattr(module, name)(**options) or 0
     except BrokenPipeError:  # as after `| head`
         sys.stdout = None
         return 1

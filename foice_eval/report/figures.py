@@ -18,11 +18,13 @@ from scipy.special import ndtri
 from foice_dataset.audio import Waveform
 from foice_eer_metric.curve import SortedScores
 
-from ..results import cells
-from ..runs import Run
+from ..results.rows import clips_by_row
+from ..results.runs import RunData
+from ..scoring.recordings import RecordingResult
 
 # Okabe and Ito's colours, told apart by dashes as well, for colour-blind readers and for print.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_BLUE, _ORANGE = "#0072B2", "#D55E00"
+_COLOURS = (_BLUE, _ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.5, 1, 1.5))
 _REAL_COLOUR = "#B9C0C8"
 _MOST_PANELS = 24
@@ -59,15 +61,15 @@ class Gallery:
     left_out: int
 
 
-def galleries(run: Run) -> list[Gallery]:
+def galleries(run: RunData) -> list[Gallery]:
     drawn = [_det_curves(run), _distributions(run), _snr_sweep(run)]
     return [gallery for gallery in drawn if gallery.panels]
 
 
-def _det_curves(run: Run) -> Gallery:
+def _det_curves(run: RunData) -> Gallery:
     by_detector = run.scores.detector.nunique() > 1
     panels: dict[str, Lines] = defaultdict(dict)
-    for (detector, generator, condition), clips in cells(run.scores):
+    for (detector, generator, condition), clips in clips_by_row(run.scores):
         if clips.label.nunique() == 2:
             caption, name = (f"{generator}, {condition}", detector) if by_detector else (condition, generator)
             panels[caption][name] = SortedScores.of(clips.score.to_numpy(), clips.label.to_numpy() == 1)
@@ -95,7 +97,7 @@ def _draw_det(axes: Axes, lines: Lines, pens: dict[str, Pen], caption: str) -> N
     axes.grid()
 
 
-def _distributions(run: Run) -> Gallery:
+def _distributions(run: RunData) -> Gallery:
     thresholds = {row["detector"]: row["threshold"] for row in run.results}
     # One range for all of a detector's conditions, so that a shift between them shows.
     ranges = run.scores.groupby("detector").score.quantile(np.array([0.001, 0.999]))
@@ -124,7 +126,7 @@ def _distributions(run: Run) -> Gallery:
     return _gallery("Score distributions", explanation, panels, draw)
 
 
-def _snr_sweep(run: Run) -> Gallery:
+def _snr_sweep(run: RunData) -> Gallery:
     conditions = run.provenance["datasets"][0]["conditions"] if "datasets" in run.provenance else {}
     panels: dict[str, Lines] = defaultdict(lambda: defaultdict(list))
     for row in run.results:
@@ -144,15 +146,14 @@ def _snr_sweep(run: Run) -> Gallery:
     return _gallery("EER against SNR", "A lower SNR means louder noise.", panels, draw)
 
 
-def waveforms_with_scores(waveforms: Sequence[Waveform], results: Sequence[dict[str, Any]]) -> list[str]:
+def waveforms_with_scores(waveforms: Sequence[Waveform], results: Sequence[RecordingResult]) -> list[str]:
     """The score of each window over the outline of its audio, with one scale for all the recordings."""
     scores = [window["score"] or 0 for result in results for window in result["windows"]]
     reach = 1.25 * max([2, *map(abs, scores)])
     return [_waveform_with_scores(*pair, reach) for pair in zip(waveforms, results, strict=True)]
 
 
-def _waveform_with_scores(waveform: Waveform, result: dict[str, Any], reach: float) -> str:
-    scored = [window for window in result["windows"] if window["score"] is not None]
+def _waveform_with_scores(waveform: Waveform, result: RecordingResult, reach: float) -> str:
     peaks = np.array([np.abs(part).max() for part in np.array_split(waveform, min(300, len(waveform)))])
     outline = peaks * 0.9 * reach / max(peaks.max(), 1e-3)
 
@@ -161,9 +162,10 @@ def _waveform_with_scores(waveform: Waveform, result: dict[str, Any], reach: flo
             np.linspace(0, result["seconds"], len(peaks)), -outline, outline, color="#D9DEE3", lw=0
         )
         axes.axhline(result["threshold"], color="black", linewidth=0.8)
-        for window in scored:
-            colour = _COLOURS[window["score"] >= result["threshold"]]
-            axes.hlines(window["score"], window["start"], window["end"], colour, linewidth=3)
+        for window in result["windows"]:
+            if window["score"] is not None:
+                colour = _ORANGE if window["score"] >= result["threshold"] else _BLUE
+                axes.hlines(window["score"], window["start"], window["end"], colour, linewidth=3)
         axes.set(
             xlabel="Seconds",
             ylabel="\u2190 real | fake \u2192",

@@ -5,10 +5,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..runs import Run
+from ..results.runs import RunData
+from ..text import percent
 from . import figures
-from .conclusion import cautions, conclusion
-from .tables import EXPORTS, percent, results_table
+from .sentences import cautions, conclusion
+from .tables import EXPORTS, results_table
 
 _MOST_SKIPPED_SHOWN = 200
 
@@ -23,7 +24,7 @@ _TEMPLATES.filters["percent"] = percent
 _TEMPLATES.filters["pick"] = lambda row, *keys: tuple(row[key] for key in keys)
 
 
-def render(run: Run) -> str:
+def render(run: RunData) -> str:
     downloads = {
         name: (f"results.{ending}", b64encode(export(run.results).encode()).decode())
         for name, (ending, export) in EXPORTS.items()

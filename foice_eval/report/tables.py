@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..results import Row
+from ..results.records import Rate, ResultRow, interval_of
+from ..text import markdown_text, percent
 
-RATE_TITLES = {
+RATE_TITLES: dict[Rate, str] = {
     "eer": "EER",
     "accuracy": "Accuracy",
     "precision": "Precision",
@@ -37,7 +38,7 @@ _LATEX = {
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultsTable:
     name_titles: list[str]
     rate_titles: list[str]
     names: list[list[str]]
@@ -56,25 +57,21 @@ class Table:
         ]
 
 
-def percent(rate: float | None, digits: int = 1, sign: str = "") -> str:
-    return "n/a" if rate is None else f"{100 * rate:{sign}.{digits}f}"
-
-
-def results_table(rows: Sequence[Row]) -> Table:
+def results_table(rows: Sequence[ResultRow]) -> ResultsTable:
     # A second decimal only where there are clips enough to give it meaning.
     digits = 2 if any(row["n_real"] + row["n_fake"] >= 2000 for row in rows) else 1
-    names = [_names(row) for row in rows]
+    names = _all_names(rows)
     rates = [
         [
             (
                 percent(row[rate], digits),
-                "\u2013".join(percent(end, digits) for end in row[f"{rate}_interval"] or ()),
+                "\u2013".join(percent(end, digits) for end in interval_of(row, rate) or ()),
             )
             for rate in RATE_TITLES
         ]
         for row in rows
     ]
-    return Table(
+    return ResultsTable(
         list(names[0]),
         list(RATE_TITLES.values()),
         [list(each.values()) for each in names],
@@ -83,7 +80,7 @@ def results_table(rows: Sequence[Row]) -> Table:
     )
 
 
-def _reading_note(rows: Sequence[Row]) -> str:
+def _reading_note(rows: Sequence[ResultRow]) -> str:
     units = " or ".join(sorted({row["resampled"] for row in rows}))
     values = sorted({row["threshold"] for row in rows})
     threshold = f"of {values[0]:.3g}" if len(values) == 1 else "of each detector"
@@ -93,49 +90,49 @@ def _reading_note(rows: Sequence[Row]) -> str:
     )
 
 
-def _names(row: Row) -> dict[str, str]:
+def _all_names(rows: Sequence[ResultRow]) -> list[dict[str, str]]:
+    seeds = {row.get("seed") for row in rows} - {None}
+    return [_names(row, len(seeds) > 1) for row in rows]
+
+
+def _names(row: ResultRow, with_seed: bool) -> dict[str, str]:
     if "training" not in row:
         return {"Detector": row["detector"], "Generator": row["generator"], "Condition": row["condition"]}
-    has_own_seed = row["detector"].endswith(f"-seed{row['seed']}")
     return {
         "Detector": row["base"],
-        "Training": row["training"] + (f", seed {row['seed']}" if has_own_seed else ""),
+        "Training": row["training"]
+        + (f", seed {row['seed']}" if with_seed and row["seed"] is not None else ""),
         "Generator": row["generator"],
         "Role": row["role"],
         "Condition": row["condition"],
     }
 
 
-def to_csv(rows: Sequence[Row]) -> str:
+def to_csv(rows: Sequence[ResultRow]) -> str:
     """Fractions at full precision, with both ends of every interval."""
     text = io.StringIO()
     writer = csv.writer(text)
     rates = [f"{rate}{end}" for rate in RATE_TITLES for end in ("", "_low", "_high")]
-    writer.writerow([*map(str.lower, _names(rows[0])), "n_real", "n_fake", "threshold", *rates])
-    for row in rows:
+    named = _all_names(rows)
+    writer.writerow([*map(str.lower, named[0]), "n_real", "n_fake", "threshold", *rates])
+    for row, own in zip(rows, named, strict=True):
         # A spreadsheet runs a cell that starts like a formula.
-        names = [
-            f"'{name}" if re.match(r"\s*[=+\-@]|[\t\r]", name) else name for name in _names(row).values()
-        ]
+        names = [f"'{name}" if re.match(r"\s*[=+\-@]|[\t\r]", name) else name for name in own.values()]
         figures = [
-            each for rate in RATE_TITLES for each in (row[rate], *(row[f"{rate}_interval"] or (None, None)))
+            each for rate in RATE_TITLES for each in (row[rate], *(interval_of(row, rate) or (None, None)))
         ]
         writer.writerow([*names, row["n_real"], row["n_fake"], row["threshold"], *figures])
     return text.getvalue()
 
 
-def to_markdown(rows: Sequence[Row]) -> str:
+def to_markdown(rows: Sequence[ResultRow]) -> str:
     table = results_table(rows)
     rule = ["---"] * len(table.name_titles) + ["---:"] * len(table.rate_titles)
     body = [[markdown_text(cell) for cell in line] for line in table.lines()]
     return "".join(f"| {' | '.join(line)} |\n" for line in (table.titles, rule, *body))
 
 
-def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
-
-
-def to_latex(rows: Sequence[Row]) -> str:
+def to_latex(rows: Sequence[ResultRow]) -> str:
     table = results_table(rows)
     escapes = str.maketrans({**_LATEX, "\u2013": "--", "\n": " ", "\r": " "})
     head, *body = (
@@ -157,7 +154,7 @@ def to_latex(rows: Sequence[Row]) -> str:
     )
 
 
-EXPORTS: dict[str, tuple[str, Callable[[Sequence[Row]], str]]] = {
+EXPORTS: dict[str, tuple[str, Callable[[Sequence[ResultRow]], str]]] = {
     "CSV": ("csv", to_csv),
     "Markdown": ("md", to_markdown),
     "LaTeX": ("tex", to_latex),

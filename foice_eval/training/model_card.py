@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Template
 
-from ..report.tables import markdown_text, percent
+from ..text import markdown_text, percent
 
 
 def render(record: dict[str, Any], needs_our_models: bool) -> str:

@@ -12,16 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from foice_dataset.audio import RATE, Waveform, decode, encode
-from foice_dataset.built import StoredClip
-from foice_dataset.clips import REAL
+from foice_dataset.audio import RATE, Waveform, decode, encode, power, unclipped
+from foice_dataset.clips import REAL, StoredClip
 from foice_dataset.files import seed_from
-from foice_dataset.levels import power, unclipped
+from foice_dataset.generators import griffin_lim, linear_prediction
 from foice_dataset.progress import track
-from foice_dataset.vocoders import griffin_lim, linear_prediction
 
-from ..classifiers import Classifier
-from .material import Material, sample
+from ..detectors.classifiers import Classifier
+from .data import TrainingData, sample
 from .settings import Settings
 from .trainer import UNLABELLED, DetectorTrainer
 
@@ -53,16 +51,14 @@ class RetainTrainer(DetectorTrainer):
     copies take the base's own scores as their labels: taught as fakes, they erased other knowledge.
     """
 
-    def __init__(self, classifier: Classifier, material: Material, settings: Settings, folder: Path) -> None:
+    def __init__(self, classifier: Classifier, data: TrainingData, settings: Settings, folder: Path) -> None:
         self.teacher = copy.deepcopy(classifier.model).eval().requires_grad_(False)
-        real = material.validation[REAL]
+        real = data.validation[REAL]
         # One condition sets the threshold. The worst of several would lift it above the clean fakes.
         first = min({clip.condition for clip in real}, key=lambda name: (name != "clean", name))
         self.sets_threshold = np.array([clip.condition == first for clip in real])
-        resynthesised = {name: list(_resynthesised(material.train[REAL], name)) for name in VOCODERS}
-        super().__init__(
-            classifier, replace(material, train=material.train | resynthesised), settings, folder
-        )
+        resynthesised = {name: list(_resynthesised(data.train[REAL], name)) for name in VOCODERS}
+        super().__init__(classifier, replace(data, train=data.train | resynthesised), settings, folder)
         self.teacher.to(self.args.device)
         self.is_target = torch.tensor(
             [name in settings.on for name in self.generators], device=self.args.device

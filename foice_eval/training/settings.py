@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from foice_eer_metric import InputError
 
-from ..detectors import check_precision
+from ..detectors.options import Precision, check_precision
 
-METHODS = ("plain", "retain")
+TrainingMethod = Literal["plain", "retain"]
+METHODS: tuple[TrainingMethod, ...] = get_args(TrainingMethod)
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,12 @@ class Settings:
     """Each field is an option of `finetune`. None asks for a default that suits the model and the data."""
 
     on: Sequence[str]
-    method: str = "plain"
+    method: TrainingMethod = "plain"
     seed: int = 0
     steps: int | None = None
     batch_size: int = 16
     learning_rate: float | None = None
-    precision: str = "float32"
+    precision: Precision = "float32"
     conditions: Sequence[str] | None = None  # to train under; by default clean alone
     seen: Sequence[str] = ()  # generators that the base was trained on, beside those it records
     replay: Sequence[str] | None = None  # for `retain`; by default the seen ones that the data holds

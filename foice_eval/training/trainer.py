@@ -1,6 +1,6 @@
 """The `Trainer`, taught our labels, the paper's losses and sharpness-aware steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
@@ -18,9 +18,9 @@ from foice_dataset.progress import track
 from foice_eer_metric import InputError, measure
 
 from .. import processes
-from ..classifiers import Classifier, quiet_transformers
+from ..detectors.classifiers import Classifier, quiet_transformers
 from ..models.base import WaveformClassifier
-from .material import Draws, Material, collate, openings
+from .data import Draws, TrainingData, collate, openings
 from .settings import Settings
 
 UNLABELLED = -100  # the value that cross-entropy ignores
@@ -30,7 +30,7 @@ _VALIDATIONS = 3
 class DetectorTrainer(Trainer):
     """`--method plain`. In a batch, "sources" holds each clip's place in `generators`, where real is 0."""
 
-    def __init__(self, classifier: Classifier, material: Material, settings: Settings, folder: Path) -> None:
+    def __init__(self, classifier: Classifier, data: TrainingData, settings: Settings, folder: Path) -> None:
         shares = self.shares(settings)
         self.classifier = classifier
         self.generators = [REAL, *shares]
@@ -66,8 +66,8 @@ class DetectorTrainer(Trainer):
             classifier.model.to(memory_format=torch.channels_last),  # AASIST's convolutions run faster so
             arguments,
             partial(collate, classifier=classifier, generators=self.generators),
-            Draws(material.train, shares, classifier, steps * pairs * processes.count(), settings.seed),
-            openings(material.validation, classifier),
+            Draws(data.train, shares, classifier, steps * pairs * processes.count(), settings.seed),
+            openings(data.validation, classifier),
             compute_metrics=lambda output: _validation_figures(*output),
             callbacks=[_Progress(f"Fine-tuning ({settings.method})")],
         )
@@ -121,7 +121,7 @@ class DetectorTrainer(Trainer):
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Tensor:
         loss = super().training_step(model, inputs, *args, **kwargs)
         if radius := getattr(self.model, "sharpness_radius", 0):
-            with _uphill(model, radius):
+            with sharpness_aware(model, radius):
                 super().training_step(model, inputs, *args, **kwargs)
         return loss
 
@@ -142,7 +142,7 @@ def _separated(inputs: dict[str, Any]) -> tuple[Tensor, dict[str, Any]]:
     return inputs["sources"], {name: value for name, value in inputs.items() if name != "sources"}
 
 
-def _by_source(scores: Any, sources: Any) -> dict[int, dict[str, Any]]:
+def _by_source(scores: Any, sources: Any) -> dict[int, Mapping[str, Any]]:
     against_real = {int(source): np.isin(sources, (0, source)) for source in np.unique(sources[sources > 0])}
     return {
         source: measure(scores[rows], sources[rows] > 0, score_type="log_odds", warn=False)
@@ -160,8 +160,8 @@ def _validation_figures(scores: Any, sources: Any) -> dict[str, float]:
 
 
 @contextmanager
-def _uphill(model: nn.Module, radius: float) -> Iterator[None]:
-    """Sharpness-aware minimisation: the gradient that counts is taken a step up the present one."""
+def sharpness_aware(model: nn.Module, radius: float) -> Iterator[None]:
+    """Sharpness-aware minimisation: the gradient that counts is taken a step along the present one."""
     parameters = [parameter for parameter in model.parameters() if parameter.grad is not None]
     gradients: list[Any] = [parameter.grad for parameter in parameters]
     scale = radius / (nn.utils.get_total_norm(gradients) + 1e-12)

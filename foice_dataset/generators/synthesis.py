@@ -1,0 +1,155 @@
+"""Adding `fake/<generator>/` to a source folder, one fake for each real clip."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import word_is_fake
+
+from ..audio import MAX_SECONDS, RATE, UnreadableAudio, Waveform, decode, encode, unclipped
+from ..clips import Clip
+from ..files import read_record, replacing, seed_from, write_json
+from ..progress import examples, note, track
+from ..sources import find_clips
+from .catalogue import GENERATORS
+from .voices import Models, Voice
+
+T = TypeVar("T")
+
+FORMAT = 1
+RECORD = "synthesis.json"
+DEFAULT_TRANSCRIBER = "openai/whisper-base"
+
+
+def synthesize(
+    generator: str,
+    source: str | Path,
+    *,
+    model: str | None = None,
+    vocoder: str | None = None,
+    speaker_model: str | None = None,
+    speaker_embeddings: str | None = None,
+    transcriber: str = DEFAULT_TRANSCRIBER,
+    seed: int = 0,
+) -> Path:
+    """Make one fake for each real clip that lacks one. No file is ever overwritten.
+
+    Args:
+        generator: "speecht5", "piper", "world" or "griffinlim".
+        source: A folder that holds `real/`.
+        model: A SpeechT5 Hub id or folder, or a Piper voice name or .onnx file.
+        vocoder: SpeechT5's HiFi-GAN.
+        speaker_model: An x-vector model, which embeds each real clip for SpeechT5.
+        speaker_embeddings: Instead, one voice as a .npy file, or each speaker's as a .npz file.
+        transcriber: The speech recogniser for clips that have no text.
+        seed: Of whatever the generator draws at random.
+
+    Returns:
+        The folder of the fakes.
+
+    Raises:
+        InputError: A model does not load, or the folder holds fakes that were made in another way.
+
+    Example:
+        >>> import shutil
+        >>> from foice_dataset import SAMPLE
+        >>> _ = shutil.copytree(SAMPLE / "validation/real/ivrvoice", "SOURCE/real/ivrvoice")
+        >>> synthesize("griffinlim", "SOURCE").as_posix()
+        'SOURCE/fake/griffinlim'
+    """
+    name, source = generator.lower(), Path(source)
+    if name not in GENERATORS:
+        raise InputError(
+            f"No generator {generator!r}; expected {', '.join(GENERATORS)}. "
+            "FOICE audio is made with its authors' code and placed in fake/foice/."
+        )
+    entry = GENERATORS[name]
+    if entry.needs_module and not find_spec(entry.needs_module):
+        raise InputError(f'{name} needs an extra; in a clone of this project, run: pip install ".[{name}]"')
+    given = asdict(Models(model, vocoder, speaker_model, speaker_embeddings))
+    models = replace(entry.defaults, **{option: str(value) for option, value in given.items() if value})
+    if not source.is_dir():
+        raise InputError(f"{source} is not a folder; expected one that holds real/.")
+    clips = find_clips(source)
+    targets = _targets(clips, source, name)
+    record = {"format": FORMAT, "generator": name, **asdict(models), "seed": seed}
+    record["transcriber"] = transcriber if entry.speaks_text else None
+    folder = source / "fake" / name
+    _check_resumable(folder / RECORD, record, [clip for clip in clips if clip.generator == name])
+
+    missing = {path: clip for path, clip in targets.items() if not path.exists()}
+    if missing:
+        voice = _loaded(lambda: entry.load(models, seed), name)
+        write_json(folder / RECORD, record)
+        _speak_all(missing, voice, transcriber if entry.speaks_text else None, seed)
+    return folder
+
+
+def _targets(clips: list[Clip], source: Path, generator: str) -> dict[Path, Clip]:
+    """Each fake keeps its real clip's split, speaker folder and file name, which is what pairs the two."""
+    targets: dict[Path, Clip] = {}
+    for clip in (clip for clip in clips if not clip.is_fake):
+        parts = PurePosixPath(clip.id).parts
+        at = next((index for index, part in enumerate(parts[:2]) if word_is_fake(part) is False), None)
+        if at is None or ".." in parts:
+            raise InputError(f"{clip.id} is not under real/; synthesis needs the real clips in that folder.")
+        path = source.joinpath(*parts[:at], "fake", generator, *parts[at + 1 :])
+        flac = path.with_suffix(".flac")
+        targets[flac if flac not in targets else path.with_name(f"{path.name}.flac")] = clip
+    if not targets:
+        raise InputError(f"{source} has no real clips; expected audio under real/.")
+    return targets
+
+
+def _check_resumable(path: Path, record: dict[str, object], existing: list[Clip]) -> None:
+    if not existing:
+        return
+    if not path.exists():
+        raise InputError(
+            f"Found {examples(clip.id for clip in existing)}, which foice did not make. "
+            "Move that folder away, so that two kinds of audio do not share one name."
+        )
+    stored = read_record(path, FORMAT)
+    if changed := [f"{key} {stored.get(key)}" for key in record if stored.get(key) != record[key]]:
+        raise InputError(f"{path.parent} was made with {', '.join(changed)}; use that, or rename the folder.")
+
+
+def _speak_all(targets: dict[Path, Clip], voice: Voice, transcriber: str | None, seed: int) -> None:
+    for path, clip in track(targets.items(), "Synthesising", len(targets)):
+        try:
+            waveform = decode(clip.path, max_seconds=MAX_SECONDS)
+            if transcriber and not clip.text:
+                clip = replace(clip, text=_transcribe(waveform, transcriber))
+            if transcriber and not any(map(str.isalnum, clip.text)):
+                raise UnreadableAudio("it has no words to speak")
+            fake = voice(clip, waveform, seed_from(clip.id, seed))
+        except UnreadableAudio as error:
+            note(f"Skipped {clip.id}: {error}")
+            continue
+        with replacing(path) as scratch:
+            scratch.write_bytes(encode(unclipped(fake)))
+
+
+def _transcribe(waveform: Waveform, model: str) -> str:
+    is_long = len(waveform) > 30 * RATE  # past its window, Whisper needs timestamps to go on
+    transcript = _recogniser(model)({"raw": waveform, "sampling_rate": RATE}, return_timestamps=is_long)
+    return transcript["text"].strip()
+
+
+@cache
+def _recogniser(model: str) -> Callable[..., Any]:
+    from transformers import pipeline
+
+    return _loaded(lambda: pipeline("automatic-speech-recognition", model), model)
+
+
+def _loaded(load: Callable[[], T], name: str) -> T:
+    try:
+        return load()
+    except (OSError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"Cannot load {name}: {reason} A model may also be given as a folder.") from None

@@ -1,0 +1,34 @@
+"""Making finished shards a dataset, without harm to what the folder holds."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from foice_eer_metric import InputError
+
+from ..files import replacing, to_json
+from ..version import VERSION
+from . import card
+from .reader import FORMAT, MANIFEST, BuiltDataset
+from .shards import SHARD_NAME
+
+
+def check_destination(out: Path) -> None:
+    if (out / MANIFEST).exists():
+        BuiltDataset.open(out)
+    if (out / card.CARD).exists() and not card.is_ours(out / card.CARD):
+        raise InputError(
+            f"{out / card.CARD} is not a card that foice wrote; choose another --out or move it."
+        )
+
+
+def publish(dataset: BuiltDataset) -> None:
+    """Swap in the card and the manifest once both are on disk, and only then drop the old shards."""
+    record = {"format": FORMAT, "version": VERSION, **asdict(dataset)}
+    del record["folder"]
+    with replacing(dataset.folder / MANIFEST) as manifest, replacing(dataset.folder / card.CARD) as readme:
+        manifest.write_text(to_json(record), "utf-8")
+        readme.write_text(card.render(dataset), "utf-8")
+    in_use = {Path(shard["file"]).name for shard in dataset.shards}
+    for path in (dataset.folder / "shards").iterdir():
+        if SHARD_NAME.fullmatch(path.name) and path.name not in in_use:
+            path.unlink()

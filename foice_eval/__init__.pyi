@@ -1,0 +1,28 @@
+from .borrowed import InputError, ScoreWarning, __version__
+from .detectors.loading import load_detector, load_model
+from .detectors.protocol import Detector
+from .evaluation import evaluate
+from .results.records import MeanChange, Provenance, ResultRow, Study
+from .runs import Run
+from .scoring.recordings import RecordingResult, score_recording
+from .studies import study
+from .training.finetuning import finetune
+
+__all__ = [
+    "Detector",
+    "InputError",
+    "MeanChange",
+    "Provenance",
+    "RecordingResult",
+    "ResultRow",
+    "Run",
+    "ScoreWarning",
+    "Study",
+    "__version__",
+    "evaluate",
+    "finetune",
+    "load_detector",
+    "load_model",
+    "score_recording",
+    "study",
+]

@@ -1,0 +1,48 @@
+"""The options that load, run and train a detector."""
+
+from pathlib import Path
+
+from .common import DETECTOR_HELP, Add, list_of, number, whole_number
+
+
+def add_loading(add: Add) -> None:
+    add(
+        "--fake-label",
+        metavar="LABEL",
+        help="the name or index of the fake class, where id2label does not tell",
+    )
+    add("--trust-remote-code", action="store_true", help="let a model run code of its own")
+    add("--revision", help="the branch, tag or commit of a Hub model")
+    add("--subfolder", help="where in its repository or folder the model is")
+
+
+def add_precision(add: Add) -> None:
+    add("--precision", type=str.lower, choices=["float32", "bfloat16"], help="default: float32")
+
+
+def add_device(add: Add) -> None:
+    add("--device", help="default: cuda or mps when present, otherwise cpu")
+
+
+def add_finetune(add: Add) -> None:
+    add("detector", help=f"{DETECTOR_HELP}, or a bare encoder")
+    add("--data", type=Path, required=True, help="a folder from `foice build`, with a train split")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--method", type=str.lower, choices=["plain", "retain"], help="default: plain")
+    add("--seed", type=whole_number, help="default: 0")
+    add("--layers", type=whole_number, metavar="N", help="keep only the first N layers of a bare encoder")
+
+
+def add_training(add: Add) -> None:
+    add("--on", type=list_of(str), required=True, metavar="G1,G2", help="the generators to fine-tune on")
+    add(
+        "--seen",
+        type=list_of(str),
+        metavar="G1,G2",
+        help="generators that the base knew and does not record",
+    )
+    add("--replay", type=list_of(str), metavar="G1,G2", help="for retain, or `none`; default: the seen ones")
+    add("--conditions", type=list_of(str), metavar="A,B", help="to train under; default: clean")
+    add("--steps", type=whole_number, help="default: six passes over the clips, within 20 to 5000")
+    add("--batch-size", type=whole_number, metavar="N", help="default: 16")
+    add("--learning-rate", type=number, metavar="RATE", help="default: by model")

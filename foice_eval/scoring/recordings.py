@@ -1,0 +1,125 @@
+"""A verdict for one whole recording, window by window."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal, TypedDict
+
+from foice_dataset.audio import is_silent, stream
+from foice_dataset.progress import track
+
+from ..detectors.protocol import Detector, ResolvedDetector
+from ..detectors.windows import LONGEST_WINDOW_SECONDS, windows
+from .batches import in_batches
+
+DEFAULT_WINDOW_SECONDS = 4.0
+
+Verdict = Literal["real", "partly fake", "fake", "no speech"]
+
+
+class ScoredWindow(TypedDict):
+    start: float  # in seconds
+    end: float
+    score: float | None  # None for silence
+
+
+class RecordingResult(TypedDict):
+    """The verdict on one recording, with the scores behind it."""
+
+    detector: str
+    verdict: Verdict
+    score: float | None  # the mean log-odds of the windows that are not silent
+    threshold: float
+    seconds: float
+    fake_spans: list[list[float]]  # the start and the end of each
+    windows: list[ScoredWindow]
+    provenance: dict[str, Any] | None  # the detector's own
+
+
+def score_recording(
+    detector: Detector,
+    audio: str | Path | bytes,
+    *,
+    window: float | None = None,
+    threshold: float = 0.0,
+    max_seconds: float | None = None,
+) -> RecordingResult:
+    """Score a whole recording as it is decoded, so that its length costs no memory.
+
+    Args:
+        detector: From `load_detector`, or any object with `score`.
+        audio: A file, or its bytes.
+        window: In seconds. By default the detector's input length, or 4.
+        threshold: In log-odds.
+        max_seconds: A longer recording is refused.
+
+    Returns:
+        The verdict is "fake" when the mean score reaches the threshold, "partly fake" when only some
+        windows do, and otherwise "real" or "no speech".
+
+    Raises:
+        InputError: The audio does not decode, or the detector gives no number for it.
+
+    Example:
+        >>> from foice_dataset import SAMPLE
+        >>> class Loudness:
+        ...     def score(self, waveforms, sampling_rate):
+        ...         return [100 * waveform.std() - 5 for waveform in waveforms]
+        >>> clip = SAMPLE / "test/real/june/fr-vm-repeat.wav"
+        >>> len(score_recording(Loudness(), clip)["windows"])
+        1
+    """
+    resolved = ResolvedDetector.of(detector)
+    if window is None:
+        window = LONGEST_WINDOW_SECONDS if resolved.input_samples else DEFAULT_WINDOW_SECONDS
+    scored = _scored_windows(
+        resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds
+    )
+    scores = [each["score"] for each in scored if each["score"] is not None]
+    score, spans = fmean(scores) if scores else None, _fake_spans(scored, threshold)
+    return {
+        "detector": resolved.name,
+        "verdict": _verdict(score, threshold, spans),
+        "score": score,
+        "threshold": threshold,
+        "seconds": scored[-1]["end"],
+        "fake_spans": spans,
+        "windows": scored,
+        "provenance": resolved.provenance,
+    }
+
+
+def _scored_windows(
+    detector: ResolvedDetector, audio: Path | bytes, seconds: float, max_seconds: float | None
+) -> list[ScoredWindow]:
+    rate = detector.sampling_rate
+    parts = windows(stream(audio, rate, max_seconds), detector.window_samples(seconds))
+    scored = []
+    for batch in in_batches(track(parts, "Scoring", unit="window"), detector.clips_at_once):
+        audible = {start: samples for start, samples in batch if not is_silent(samples)}
+        names = [f"the window at {start / rate:.1f} s" for start in audible]
+        scores = dict(zip(audible, detector.scores(list(audible.values()), names), strict=True))
+        scored += [
+            ScoredWindow(start=start / rate, end=(start + len(samples)) / rate, score=scores.get(start))
+            for start, samples in batch
+        ]
+    return scored
+
+
+def _verdict(score: float | None, threshold: float, fake_spans: list[list[float]]) -> Verdict:
+    if score is None:
+        return "no speech"
+    if score >= threshold:
+        return "fake"
+    return "partly fake" if fake_spans else "real"
+
+
+def _fake_spans(scored: list[ScoredWindow], threshold: float) -> list[list[float]]:
+    spans: list[list[float]] = []
+    for window in scored:
+        if window["score"] is None or window["score"] < threshold:
+            continue
+        if spans and window["start"] <= spans[-1][1]:
+            spans[-1][1] = window["end"]
+        else:
+            spans.append([window["start"], window["end"]])
+    return spans

@@ -1,0 +1,134 @@
+"""The clips that a run trains and validates on, and the balanced batches made of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from foice_dataset.audio import Waveform, decode
+from foice_dataset.clips import REAL, StoredClip
+from foice_dataset.files import seed_from
+from foice_dataset.progress import note
+from foice_dataset.splits import related_groups
+from foice_dataset.storage import BuiltDataset
+from foice_eer_metric import InputError
+
+from ..detectors.classifiers import Classifier
+from .base_model import TRAINING_SECONDS
+
+Pools = dict[str, list[StoredClip]]  # by generator, with the real clips under REAL
+
+_HELD_OUT_SHARE = 0.2
+_VALIDATION_CLIPS = 200  # of each generator
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: Pools
+    validation: Pools
+
+
+def read_training_data(
+    dataset: BuiltDataset, generators: Sequence[str], conditions: Sequence[str]
+) -> TrainingData:
+    """Reads the train and validation splits, and never the test split."""
+
+    def read(split: str) -> list[StoredClip]:
+        return [
+            clip for name in conditions for clip in dataset.clips(dataset.select(split, name, generators))
+        ]
+
+    train, validation = read("train"), read("validation")
+    if len({clip.label for clip in train}) < 2:
+        raise InputError(
+            f"The train split of {dataset.folder} has no real clips; training needs both classes."
+        )
+    if len({clip.label for clip in validation}) < 2:
+        train, validation = _hold_out(train)
+    return TrainingData(
+        _pools(train), {name: sample(clips, _VALIDATION_CLIPS) for name, clips in _pools(validation).items()}
+    )
+
+
+def sample(clips: Sequence[StoredClip], count: int) -> list[StoredClip]:
+    return sorted(clips, key=lambda clip: seed_from(clip.id, clip.condition))[:count]
+
+
+def _pools(clips: Sequence[StoredClip]) -> Pools:
+    pools = defaultdict(list)
+    for clip in clips:
+        pools[clip.generator].append(clip)
+    return dict(pools)
+
+
+def _hold_out(clips: list[StoredClip]) -> tuple[list[StoredClip], list[StoredClip]]:
+    """A fifth of the speakers, or more if it takes more to have both classes, but never a whole generator."""
+    groups = related_groups(clips)
+    generators = defaultdict(set)
+    for clip, group in zip(clips, groups, strict=True):
+        generators[group].add(clip.generator)
+    held: set[str] = set()
+    for group in sorted(generators, key=seed_from):
+        classes = {name == REAL for other in held for name in generators[other]}
+        adds_class = any((name == REAL) not in classes for name in generators[group])
+        left = {name for other in generators.keys() - held - {group} for name in generators[other]}
+        if generators[group] <= left and (adds_class or len(held) < _HELD_OUT_SHARE * len(generators)):
+            held.add(group)
+    if len({name == REAL for group in held for name in generators[group]}) < 2:
+        raise InputError(
+            "There is no validation split with both classes, and the train split has too few speakers "
+            "to hold some out. Add speakers, or build with --splits 0.6,0.2,0.2."
+        )
+    note(f"No validation split: holding out {len(held)} of {len(generators)} training speaker groups.")
+    pairs = list(zip(clips, groups, strict=True))
+    train = [clip for clip, group in pairs if group not in held]
+    return train, [clip for clip, group in pairs if group in held]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Pairs of a real clip and a fake. A pair depends on its index alone, so a resumed run sees the same."""
+
+    pools: Pools
+    shares: dict[str, float]  # of the fakes, by generator
+    classifier: Classifier
+    length: int
+    seed: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> list[tuple[Waveform, str]]:
+        rng = np.random.default_rng([self.seed, index])
+        generator = str(rng.choice(list(self.shares), p=list(self.shares.values())))
+        return [(self._crop(self.pools[name], rng), name) for name in (REAL, generator)]
+
+    def _crop(self, pool: list[StoredClip], rng: np.random.Generator) -> Waveform:
+        waveform = decode(pool[rng.integers(len(pool))].audio, self.classifier.sampling_rate)
+        length = self.classifier.input_samples or TRAINING_SECONDS * self.classifier.sampling_rate
+        start = rng.integers(max(len(waveform) - length, 0) + 1)
+        crop = waveform[start : start + length]
+        # A model of fixed input fills a short clip in its own way. For the others a batch must be even.
+        return crop if self.classifier.input_samples else np.resize(crop, length)
+
+
+def openings(pools: Pools, classifier: Classifier) -> list[list[tuple[Waveform, str]]]:
+    """The start of every clip, each a batch of its own."""
+    rate = classifier.sampling_rate
+    length = classifier.input_samples or TRAINING_SECONDS * rate
+    return [
+        [(decode(clip.audio, rate)[:length].copy(), name)] for name, clips in pools.items() for clip in clips
+    ]
+
+
+def collate(
+    items: Sequence[list[tuple[Waveform, str]]], classifier: Classifier, generators: Sequence[str]
+) -> dict[str, Any]:
+    waveforms, names = zip(*(clip for item in items for clip in item), strict=True)
+    return {
+        **classifier.inputs(waveforms),
+        "sources": torch.tensor([generators.index(name) for name in names]),
+    }
