@@ -1,7 +1,8 @@
 """A clip is described first and read late."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
@@ -28,6 +29,7 @@ class Clip:
     speaker: str = ""
     split: str | None = None
     text: str = ""
+    extra: Mapping[str, str] = field(default_factory=dict, hash=False)  # the source's other columns
 
     @property
     def is_fake(self) -> bool:
@@ -42,6 +44,7 @@ class StoredClip:
     generator: str
     speaker: str
     condition: str
+    extra: Mapping[str, str | float | None] = field(default_factory=dict, hash=False)  # by column
 
 
 class Skipped(TypedDict):

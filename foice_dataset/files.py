@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from foice_eer_metric import InputError
+
+from .progress import note
+
+PREVIOUS = "previous"
 
 
 def cache_dir(purpose: str) -> Path:
@@ -49,6 +54,39 @@ def read_record(path: Path, newest: int) -> dict[str, Any]:
     if found not in range(1, newest + 1):
         raise InputError(f"{path} has format {found}, and this release reads up to {newest}; upgrade foice.")
     return record
+
+
+def read_cached(path: Path, key: str) -> Any:
+    """What `write_cached` stored under `key`, or None. A damaged file only costs doing the work again."""
+    try:
+        return read_record(path, 1)[key]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (InputError, KeyError, OSError):
+        note(f"Passed over the damaged cache file {path}.")
+        return None
+
+
+def write_cached(path: Path, key: str, value: Any) -> bool:
+    """Whether it was stored. A cache that cannot be written never stops the work."""
+    try:
+        write_json(path, {"format": 1, key: value})
+    except OSError as error:
+        note(f"Cannot write to the cache in {path.parent} ({error.strerror}); going on without it.")
+        return False
+    return True
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move what is about to be replaced into a subfolder, which keeps only the last such thing."""
+    previous = folder / PREVIOUS
+    previous.mkdir(exist_ok=True)
+    for name in names:
+        if (previous / name).is_dir():
+            shutil.rmtree(previous / name)
+        if (folder / name).exists():
+            (folder / name).replace(previous / name)
+    note(f"Moved what {folder} held to {previous}.")
 
 
 def digest(value: Any) -> str:

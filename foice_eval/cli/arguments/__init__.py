@@ -4,8 +4,9 @@ Nothing heavy is imported here, so that `foice --help` is quick.
 """
 
 import argparse
+import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from foice_dataset.version import VERSION
 
@@ -25,6 +26,7 @@ class Command(NamedTuple):
 
 _DETECTOR = (add_precision, add_device, add_loading)
 _SCORE_FILES = (add_reading, add_eer_method, add_json)
+_REPLACED_LISTS = ("splits",)  # three shares, which make sense only together
 COMMANDS = {
     "demo": Command("Run a small study on the bundled sample.", "studies", [add_demo]),
     "build": Command("Turn audio into a dataset, under each condition.", "datasets", [add_build]),
@@ -58,6 +60,19 @@ COMMANDS = {
 }
 
 
+class _Store(argparse.Action):
+    """The default action. A repeated list grows, and a repeated single value is replaced, with a warning."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest, self.default)
+        if option and earlier is not self.default and earlier != value:
+            if isinstance(value, list) and self.dest not in _REPLACED_LISTS:
+                value = [*earlier, *(item for item in value if item not in earlier)]
+            else:
+                print(f"foice: {option} is given more than once; only the last is used.", file=sys.stderr)
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
@@ -71,6 +86,7 @@ def parser() -> argparse.ArgumentParser:
         command = subparsers.add_parser(
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
         )
+        command.register("action", None, _Store)
         for add_options in groups:
             add_options(command.add_argument)
     return root
