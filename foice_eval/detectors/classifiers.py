@@ -70,7 +70,7 @@ class Classifier:
 
     def log_odds(self, logits: Tensor) -> Tensor:
         if logits.shape[1] == 1:
-            return logits[:, 0]
+            return logits[:, 0] if self.fake_classes else -logits[:, 0]
         real = [index for index in range(logits.shape[1]) if index not in self.fake_classes]
         return logits[:, list(self.fake_classes)].logsumexp(dim=1) - logits[:, real].logsumexp(dim=1)
 
@@ -100,7 +100,7 @@ def load_classifier(detector: str | Path, options: LoadOptions) -> Classifier:
     else:
         model, extractor = _pretrained(name, options)
         revision = resolved_revision(name, options)
-    fake = fake_classes(model.config.id2label, options.fake_label, name)
+    fake = fake_classes(model.config.id2label, options, name)
     return Classifier(name, model, extractor, fake, revision)
 
 

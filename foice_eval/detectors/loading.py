@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from foice_eer_metric import InputError
 
-from .options import LoadOptions, Precision, UnknownKeyword, settings_as_keywords
+from .options import Labels, LoadOptions, Precision, UnknownKeyword, settings_as_keywords
 from .protocol import Detector
 
 if TYPE_CHECKING:
@@ -21,7 +21,8 @@ def load_detector(
     precision: Precision = "float32",
     *,
     device: str | None = None,
-    fake_label: str | int | None = None,
+    fake_label: Labels | None = None,
+    real_label: Labels | None = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     token: str | bool | None = None,
@@ -35,7 +36,8 @@ def load_detector(
             method is returned as it is.
         precision: Of the arithmetic. The output layer stays in float32.
         device: By default CUDA or MPS where present, and otherwise the CPU.
-        fake_label: The name or index of the fake class, where `id2label` does not tell.
+        fake_label: The names or indices of the fake classes, where the model does not tell.
+        real_label: Those of the real classes. All the others are then fake.
         trust_remote_code: Whether a model may run code of its own.
         revision: The branch, tag or commit of a Hub model.
         token: For a private Hub model.
@@ -59,6 +61,7 @@ def load_detector(
         precision=precision,
         device=device,
         fake_label=fake_label,
+        real_label=real_label,
         trust_remote_code=trust_remote_code,
         revision=revision,
         token=token,
@@ -73,7 +76,8 @@ def load_detector(
 def load_model(
     detector: str | Path,
     *,
-    fake_label: str | int | None = None,
+    fake_label: Labels | None = None,
+    real_label: Labels | None = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     token: str | bool | None = None,
@@ -84,7 +88,8 @@ def load_model(
 
     Args:
         detector: A Hub id, a folder, "aasist", "aasist-l" or "NAME:CHECKPOINT".
-        fake_label: The name or index of the fake class, where `id2label` does not tell.
+        fake_label: The names or indices of the fake classes, where the model does not tell.
+        real_label: Those of the real classes. All the others are then fake.
         trust_remote_code: Whether a model may run code of its own.
         revision: The branch, tag or commit of a Hub model.
         token: For a private Hub model.
@@ -108,6 +113,7 @@ def load_model(
 
     options = LoadOptions(
         fake_label=fake_label,
+        real_label=real_label,
         trust_remote_code=trust_remote_code,
         revision=revision,
         token=token,

@@ -1,7 +1,7 @@
 """The choices that decide how a detector is loaded."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
@@ -12,6 +12,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Precision = Literal["float32", "bfloat16"]
+Labels = str | int | Sequence[str | int]  # names or indices of classes; a text may hold several, with commas
 
 # Settings that say how a model's files are fetched. All others override its configuration.
 _FETCHING = ("cache_dir", "code_revision", "force_download", "local_files_only", "proxies")
@@ -26,7 +27,8 @@ class UnknownKeyword(InputError, TypeError):
 class LoadOptions:
     precision: Precision = "float32"
     device: str | None = None
-    fake_label: str | int | None = None
+    fake_label: Labels | None = None
+    real_label: Labels | None = None
     trust_remote_code: bool = False
     revision: str | None = None
     token: str | bool | None = field(default=None, repr=False)

@@ -16,7 +16,7 @@ from foice_eer_metric import InputError
 from .. import processes
 from ..detectors.classifiers import Classifier
 from ..detectors.names import short_names
-from ..detectors.options import LoadOptions, Precision
+from ..detectors.options import Labels, LoadOptions, Precision
 from ..models.base import WaveformClassifier
 from . import model_card
 from .base_model import is_bare_encoder, load_base
@@ -44,11 +44,13 @@ def finetune(
     batch_size: int = 16,
     learning_rate: float | None = None,
     precision: Precision = "float32",
+    device: str | None = None,
     conditions: str | Sequence[str] | None = None,
     seen: str | Sequence[str] = (),
     replay: str | Sequence[str] | None = None,
     layers: int | None = None,
-    fake_label: str | int | None = None,
+    fake_label: Labels | None = None,
+    real_label: Labels | None = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     token: str | bool | None = None,
@@ -67,11 +69,13 @@ def finetune(
         batch_size: An even number, as half the clips are real.
         learning_rate: By default, one that suits the model.
         precision: Of the arithmetic.
+        device: As in `load_detector`.
         conditions: To train under. By default clean alone.
         seen: Generators that the base was trained on, beside those that it records.
         replay: For "retain", or "none". By default, the seen generators that the data holds.
         layers: How many layers of a bare encoder to keep.
         fake_label: As in `load_detector`.
+        real_label: As in `load_detector`.
         trust_remote_code: As in `load_detector`.
         revision: As in `load_detector`.
         token: As in `load_detector`.
@@ -111,7 +115,9 @@ def finetune(
     )
     options = LoadOptions(
         precision=precision,
+        device=device,
         fake_label=fake_label,
+        real_label=real_label,
         trust_remote_code=trust_remote_code,
         revision=revision,
         token=token,

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from foice_eer_metric import InputError
 
-from ..detectors.options import Precision, check_precision
+from ..detectors.options import Labels, Precision, check_precision
 
 TrainingMethod = Literal["plain", "retain"]
 METHODS: tuple[TrainingMethod, ...] = get_args(TrainingMethod)
@@ -27,7 +27,7 @@ class Settings:
     seen: Sequence[str] = ()  # generators that the base was trained on, beside those it records
     replay: Sequence[str] | None = None  # for `retain`; by default the seen ones that the data holds
     layers: int | None = None  # of a bare encoder to keep
-    fake_label: str | int | None = None
+    fake_label: Labels | None = None
     trust_remote_code: bool = False
 
     def __post_init__(self) -> None:

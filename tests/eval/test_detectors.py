@@ -10,6 +10,7 @@ from support import Loudness, pipeline_log_odds, save_tiny_classifier, speech, w
 from foice_eer_metric import InputError
 from foice_eval import load_detector, score_recording
 from foice_eval.detectors.labels import fake_classes
+from foice_eval.detectors.options import LoadOptions
 from foice_eval.detectors.windows import windows
 
 CLIPS = [clip[: 16_000 + 999 * index] for index, clip in enumerate(waveforms(count=4))]
@@ -28,7 +29,7 @@ CLIPS = [clip[: 16_000 + 999 * index] for index, clip in enumerate(waveforms(cou
     ],
 )
 def test_the_fake_class_comes_from_its_name(labels, expected):
-    assert fake_classes(dict(enumerate(labels)), None, "model") == expected
+    assert fake_classes(dict(enumerate(labels)), LoadOptions(), "model") == expected
 
 
 def test_unnamed_labels_are_never_guessed(tmp_path, tiny, foice):

@@ -8,9 +8,11 @@ from .common import DETECTOR_HELP, Add, list_of, number, whole_number
 def add_loading(add: Add) -> None:
     add(
         "--fake-label",
-        metavar="LABEL",
-        help="the name or index of the fake class, where id2label does not tell",
+        type=list_of(str),
+        metavar="L1,L2",
+        help="the names or indices of the fake classes, where the model does not tell",
     )
+    add("--real-label", type=list_of(str), metavar="L1,L2", help="or those of the real classes")
     add("--trust-remote-code", action="store_true", help="let a model run code of its own")
     add("--revision", help="the branch, tag or commit of a Hub model")
     add("--subfolder", help="where in its repository or folder the model is")
