@@ -1,9 +1,12 @@
 """Clips and conditions to a built dataset."""
 
+import os
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +27,12 @@ from .storage import (
     SAMPLE_NOTICE,
     BuiltDataset,
     Preparation,
+    Written,
+    balanced_sample,
     check_destination,
     publish,
+    trial_notice,
+    with_stored_columns,
     write_shards,
 )
 
@@ -45,6 +52,7 @@ def build(
     trim_silence: bool = False,
     normalize_loudness: bool = False,
     max_seconds: float = MAX_SECONDS,
+    limit: int | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> Path:
@@ -62,7 +70,8 @@ def build(
         trim_silence: Whether to remove leading and trailing silence.
         normalize_loudness: Whether to bring every clip to one level.
         max_seconds: Longer clips are named and skipped.
-        seed: Of the noise, the rooms and the splits.
+        limit: Make a trial on this many clips, balanced over classes and then generators.
+        seed: Of the noise, the rooms, the splits and the trial.
         workers: How many processes to use. By default, one for each core.
 
     Returns:
@@ -84,48 +93,87 @@ def build(
     clips = find_clips(source, protocols, config)
     if splits is not None:
         clips = assign_splits(clips, splits, seed)
-    batches = _batches(clips)
+    clips, stored_columns = with_stored_columns(_placed(clips))
+    chosen = clips if limit is None else _trial(clips, limit, seed)
+    batches = _batches(chosen)
     preparation = Preparation(trim_silence, normalize_loudness, max_seconds, seed)
-    folder, salt = out.absolute() / "shards", uuid.uuid4().hex
+    with _locked(out) as folder:
+        write = partial(write_shards, columns=stored_columns, conditions=resolved, preparation=preparation)
+        salt = uuid.uuid4().hex
+        jobs = (delayed(write)(batch, folder=folder, salt=salt) for batch in batches)
+        pool = Parallel(min(workers or cpu_count(), len(batches)), return_as="generator", batch_size=1)
+        written = _joined(list(track(pool(jobs), "Building", len(batches), "shard")))
+        publish(
+            BuiltDataset(
+                out,
+                fingerprint=digest([[shard["split"], shard["contents"]] for shard in written.shards]),
+                conditions={condition.name: condition.settings for condition in resolved},
+                preparation=asdict(preparation),
+                notice=_notice(clips, len(chosen)),
+                skipped=written.skipped,
+                shards=written.shards,
+                columns=stored_columns,
+                warnings=written.warnings,
+            )
+        )
+    return out
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[Path]:
+    """The folder of the shards, which one build writes to at a time."""
+    folder = out.absolute() / "shards"
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):
-            jobs = (delayed(write_shards)(batch, resolved, preparation, folder, salt) for batch in batches)
-            pool = Parallel(min(workers or cpu_count(), len(batches)), return_as="generator", batch_size=1)
-            written = list(track(pool(jobs), "Building", len(batches), "shard"))
-            shards = [shard for own, _ in written for shard in own if shard["clips"]]
-            skipped = [clip for _, own in written for clip in own]
-            for clip in skipped:
-                note(f"Skipped {clip['id']}: {clip['reason']}")
-            if not shards:
-                first = skipped[0]
-                raise InputError(
-                    f"None of the clips can be read. The first, {first['id']}: {first['reason']}."
-                )
-            fingerprint = digest([[shard["split"], shard["contents"]] for shard in shards])
-            notice = (
-                SAMPLE_NOTICE
-                if all(clip.path.resolve().is_relative_to(SAMPLE.resolve()) for clip in clips)
-                else None
-            )
-            settings = {condition.name: condition.settings for condition in resolved}
-            publish(BuiltDataset(out, fingerprint, settings, asdict(preparation), notice, skipped, shards))
+            yield folder
     except Timeout:
         raise InputError(
             f"Another build is writing to {out}; wait for it, or choose another --out."
         ) from None
-    return out
 
 
-def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
+def _placed(clips: Sequence[Clip]) -> list[Clip]:
     unplaced = [clip.id for clip in clips if clip.split is None]
     if 0 < len(unplaced) < len(clips):
         note(f"No split is given for {examples(unplaced)}, so they go to test.")
+    return [replace(clip, split=clip.split or "test") for clip in clips]
+
+
+def _trial(clips: Sequence[Clip], limit: int, seed: int) -> list[Clip]:
+    ids = balanced_sample([(clip.id, clip.generator, str(clip.split)) for clip in clips], limit, seed)
+    return [clip for clip in clips if clip.id in ids]
+
+
+def _joined(batches: Sequence[Written]) -> Written:
+    """What all the batches gave, with each skipped or suspect clip named."""
+    shards = [shard for batch in batches for shard in batch.shards if shard["clips"]]
+    skipped = [clip for batch in batches for clip in batch.skipped]
+    warnings = [clip for batch in batches for clip in batch.warnings]
+    for clip in skipped:
+        note(f"Skipped {clip['id']}: {clip['reason']}")
+    for clip in warnings:
+        note(f"Kept {clip['id']}, but {clip['reason']}")
+    if not shards:
+        first = skipped[0]
+        raise InputError(f"None of the clips can be read. The first, {first['id']}: {first['reason']}.")
+    return Written(shards, skipped, warnings)
+
+
+def _notice(clips: Sequence[Clip], chosen: int) -> str | None:
+    sentences = []
+    sample = os.path.realpath(SAMPLE)  # unlike `Path.resolve`, it bears a loop of links
+    if all(Path(os.path.realpath(clip.path)).is_relative_to(sample) for clip in clips):
+        sentences.append(SAMPLE_NOTICE)
+    if chosen < len(clips):
+        sentences.append(trial_notice(chosen, len(clips)))
+    return " ".join(sentences) or None
+
+
+def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
     groups = defaultdict(list)
     for clip in clips:
-        groups[clip.split or "test", clip.is_fake, clip.generator].append(
-            replace(clip, split=clip.split or "test")
-        )
+        groups[clip.split, clip.is_fake, clip.generator].append(clip)
     return [
         group[start : start + _CLIPS_IN_SHARD]
         for _, group in sorted(groups.items())

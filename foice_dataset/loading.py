@@ -25,6 +25,7 @@ def load(
     trim_silence: bool | None = None,
     normalize_loudness: bool | None = None,
     max_seconds: float | None = None,
+    limit: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
 ) -> "Dataset | DatasetDict":
@@ -43,6 +44,7 @@ def load(
         trim_silence: As in `build`.
         normalize_loudness: As in `build`.
         max_seconds: As in `build`.
+        limit: As in `build`.
         seed: As in `build`.
         workers: As in `build`.
 
@@ -69,6 +71,7 @@ def load(
         "trim_silence": trim_silence,
         "normalize_loudness": normalize_loudness,
         "max_seconds": max_seconds,
+        "limit": limit,
         "seed": seed,
         "workers": workers,
     }

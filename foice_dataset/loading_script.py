@@ -16,7 +16,7 @@ from foice_dataset import SAMPLE
 from foice_dataset.building import build
 from foice_dataset.conditions import CONDITIONS
 from foice_dataset.files import cache_dir, digest
-from foice_dataset.storage import FEATURES, MANIFEST, BuiltDataset
+from foice_dataset.storage import MANIFEST, BuiltDataset, features
 from foice_eer_metric import InputError
 
 
@@ -55,7 +55,8 @@ class Foice(datasets.ArrowBasedBuilder):
 
     def _info(self) -> datasets.DatasetInfo:
         description = self.config.built.notice or "Real and fake speech for evaluating deepfake detectors."
-        return datasets.DatasetInfo(description=description, features=datasets.Features.from_dict(FEATURES))
+        columns = datasets.Features.from_dict(features(self.config.built.columns))
+        return datasets.DatasetInfo(description=description, features=columns)
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [
@@ -63,4 +64,5 @@ class Foice(datasets.ArrowBasedBuilder):
         ]
 
     def _generate_tables(self, files: list[str]) -> Iterator[tuple[int, Any]]:
-        yield from enumerate(self.config.built.tables(files))
+        shards = {shard["file"]: shard for shard in self.config.built.shards}
+        yield from enumerate(self.config.built.tables([shards[file] for file in files]))

@@ -1,18 +1,25 @@
 """The built dataset on disk: `foice.json`, the shards that it lists, and a card for `load_dataset`."""
 
+from .columns import features, with_stored_columns
 from .reader import MANIFEST, SAMPLE_NOTICE, BuiltDataset, count_clips
-from .shards import FEATURES, Preparation, Shard, write_shards
+from .sampling import balanced_sample, trial_notice
+from .shards import ClipWarning, Preparation, Shard, Written, write_shards
 from .writer import check_destination, publish
 
 __all__ = [
-    "FEATURES",
     "MANIFEST",
     "SAMPLE_NOTICE",
     "BuiltDataset",
+    "ClipWarning",
     "Preparation",
     "Shard",
+    "Written",
+    "balanced_sample",
     "check_destination",
     "count_clips",
+    "features",
     "publish",
+    "trial_notice",
+    "with_stored_columns",
     "write_shards",
 ]

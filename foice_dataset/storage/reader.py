@@ -1,10 +1,12 @@
 """Opening a built dataset, and reading its clips."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,9 +15,14 @@ from foice_eer_metric import InputError
 
 from ..clips import REAL, SPLITS, Skipped, StoredClip
 from ..files import read_record
-from .shards import Shard
+from .columns import BASE_COLUMNS, ColumnKind, schema
+from .hashes import DAMAGE, RowHashes, is_intact
+from .shards import ClipWarning, Shard
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 2
 MANIFEST = "foice.json"
 SAMPLE_NOTICE = (
     "This is the bundled sample, not a benchmark. It holds no FOICE audio, "
@@ -26,12 +33,15 @@ SAMPLE_NOTICE = (
 @dataclass(frozen=True)
 class BuiltDataset:
     folder: Path
-    fingerprint: str
+    fingerprint: str  # of the audio, ids, labels and splits
     conditions: dict[str, dict[str, Any]]  # the settings of each
     preparation: dict[str, Any]
     notice: str | None
     skipped: list[Skipped]
     shards: list[Shard]
+    # The rest came with format 2.
+    columns: dict[str, ColumnKind] = field(default_factory=dict)  # `duration`, and the source's own
+    warnings: list[ClipWarning] = field(default_factory=list)
 
     @classmethod
     def open(cls, folder: str | Path) -> "BuiltDataset":
@@ -42,7 +52,11 @@ class BuiltDataset:
                 "Make one with `foice build SOURCE --out DATA`."
             )
         record = read_record(folder / MANIFEST, FORMAT)
-        return cls(folder, **{name: record[name] for name in cls.__annotations__ if name != "folder"})
+        stored = {each.name: record[each.name] for each in fields(cls)[1:] if each.name in record}
+        try:
+            return cls(folder, **stored)
+        except TypeError:
+            raise InputError(f"{folder / MANIFEST} is incomplete; delete it and build again.") from None
 
     @property
     def splits(self) -> list[str]:
@@ -63,7 +77,8 @@ class BuiltDataset:
         return {name: list(by_split.values()) for name, by_split in counts.items()}
 
     def speakers(self, split: str) -> set[str]:
-        return {clip.speaker for clip in self.clips(self.select(split, self.plainest_condition))} - {""}
+        shards = self.select(split, self.plainest_condition)
+        return {speaker for shard in shards for speaker in self._details(shard)["speaker"].to_pylist()} - {""}
 
     def find_generators(self, names: Sequence[str], split: str) -> list[str]:
         """The dataset's spelling of each name."""
@@ -95,34 +110,70 @@ class BuiltDataset:
 
     def configs(self) -> dict[str, dict[str, list[str]]]:
         """The files of each split, for each config name."""
+        prefixes = config_prefixes(self.generators())
         configs = {}
         for condition in self.conditions:
-            for generator in (None, *self.generators()):
-                name = condition if generator is None else config_name(generator, condition)
+            for generator in (None, *prefixes):
+                name = condition if generator is None else f"{prefixes[generator]}_{condition}"
                 only = None if generator is None else [generator]
                 files = {split: self.select(split, condition, only) for split in SPLITS}
                 configs[name] = {split: [s["file"] for s in found] for split, found in files.items() if found}
         return configs
 
+    def describe(self, shards: Sequence[Shard]) -> "pd.DataFrame":
+        """A row for each clip of these shards, in the order of `clips`: all but its audio, and its split."""
+        empty = schema(self.columns).empty_table().drop_columns("audio")
+        table = pa.concat_tables([empty, *map(self._details, shards)])
+        splits = [shard["split"] for shard in shards for _ in range(shard["clips"])]
+        return table.append_column("split", pa.array(splits, pa.string())).to_pandas()
+
     def clips(self, shards: Sequence[Shard]) -> Iterator[StoredClip]:
-        for table in self.tables([shard["file"] for shard in shards]):
+        for table in self.tables(shards):
             for row in table.to_pylist():
-                yield StoredClip(**{**row, "audio": row["audio"]["bytes"]})
+                extra = {name: row.pop(name) for name in self.columns}
+                yield StoredClip(**{**row, "audio": row["audio"]["bytes"]}, extra=extra)
 
-    def tables(self, files: Sequence[str]) -> Iterator[pa.Table]:
-        for path in (self.folder / file for file in files):
-            try:
-                with pq.ParquetFile(path) as parquet:
-                    for group in range(parquet.num_row_groups):
-                        yield parquet.read_row_group(group, use_threads=False)
-            except (OSError, pa.ArrowException):
-                raise InputError(
-                    f"{path} is missing or damaged; delete it and run `foice build` again."
-                ) from None
+    def tables(self, shards: Sequence[Shard]) -> Iterator[pa.Table]:
+        """A few rows at a time, and none of a shard until all of it has been checked."""
+        for shard in shards:
+            if not is_intact(self.folder / shard["file"], shard):
+                raise self._damaged(shard)
+            with pq.ParquetFile(self.folder / shard["file"]) as parquet:
+                for group in range(parquet.num_row_groups):
+                    yield parquet.read_row_group(group, use_threads=False)
+
+    def _details(self, shard: Shard) -> pa.Table:
+        if "details" not in shard:  # format 1 can be checked only with its audio
+            return pa.concat_tables([table.drop_columns("audio") for table in self.tables([shard])])
+        names, hashes = [*BASE_COLUMNS, *self.columns], RowHashes()
+        try:
+            with pq.ParquetFile(self.folder / shard["file"]) as parquet:
+                table = parquet.read(names, use_threads=False).select(names)
+            hashes.add(table.to_pylist())
+        except DAMAGE:
+            raise self._damaged(shard) from None
+        if hashes.details != shard["details"]:
+            raise self._damaged(shard)
+        return table
+
+    def _damaged(self, shard: Shard) -> InputError:
+        return InputError(
+            f"{self.folder / shard['file']} is missing or damaged. "
+            "Run the same `foice build` again, which mends it, or copy the dataset again."
+        )
 
 
-def config_name(generator: str, condition: str) -> str:
-    return re.sub(r"[<>:/\\|?*]", "-", f"{generator}_{condition}")  # the characters `datasets` refuses
+def config_prefixes(generators: Sequence[str]) -> dict[str, str]:
+    """Each generator's part of a config name, without the characters that `datasets` refuses.
+
+    They become hyphens, or percent codes where two generators would then share a name.
+    """
+    plain = {name: re.sub(r"[<>:/\\|?*]", "-", name) for name in generators}
+    uses = Counter(prefix.casefold() for prefix in plain.values())
+    return {
+        name: prefix if prefix == name or uses[prefix.casefold()] == 1 else quote(name, safe="")
+        for name, prefix in plain.items()
+    }
 
 
 def count_clips(shards: Sequence[Shard]) -> int:

@@ -1,13 +1,12 @@
 """A shard: a few clips of one split and generator, in one condition, as a Parquet file."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,25 +16,11 @@ from ..clips import Clip, Skipped
 from ..conditions import Condition
 from ..files import digest, file_digest, replacing
 from ..version import VERSION
+from .columns import Columns, schema, typed
+from .hashes import DAMAGE, RowHashes, is_intact
 
 SHARD_NAME = re.compile(r"foice-[0-9a-f]{24}\.parquet|\.foice-[0-9a-f]{32}\.partial")
 _ROW_GROUP_BYTES = 4_000_000
-
-_TEXT = {"dtype": "string", "_type": "Value"}
-FEATURES = {
-    "id": _TEXT,
-    # Undecoded, because `datasets` needs torchcodec and a system FFmpeg to decode.
-    "audio": {"sampling_rate": RATE, "decode": False, "_type": "Audio"},
-    "label": {"names": ["real", "fake"], "_type": "ClassLabel"},
-    "generator": _TEXT,
-    "speaker": _TEXT,
-    "condition": _TEXT,
-}
-_TYPES = {"audio": pa.struct([("bytes", pa.binary()), ("path", pa.string())]), "label": pa.int64()}
-SCHEMA = pa.schema(
-    [(column, _TYPES.get(column, pa.string())) for column in FEATURES],
-    {"huggingface": json.dumps({"info": {"features": FEATURES}})},
-)
 
 
 class Shard(TypedDict):
@@ -46,7 +31,31 @@ class Shard(TypedDict):
     split: str
     generator: str
     clips: int
-    contents: str  # a hash of its rows
+    contents: str  # a hash of its audio, ids and labels
+    details: NotRequired[str]  # a hash of every column but the audio, from format 2 on
+
+
+class ClipWarning(TypedDict):
+    """What is amiss with a clip that was kept."""
+
+    id: str
+    reason: str
+
+
+class Written(NamedTuple):
+    shards: list[Shard]
+    skipped: list[Skipped]
+    warnings: list[ClipWarning]
+
+
+class _Summary(TypedDict):
+    """What a finished shard says of itself."""
+
+    clips: int
+    contents: str
+    details: str
+    skipped: list[Skipped]
+    warnings: list[ClipWarning]
 
 
 @dataclass(frozen=True)
@@ -58,42 +67,53 @@ class Preparation:
     max_seconds: float
     seed: int
 
-    def load(self, clip: Clip) -> Waveform:
+    def load(self, clip: Clip) -> tuple[Waveform, list[str]]:
+        """The audio, and what is amiss with it."""
+        reasons: list[str] = []
         waveform = decode(clip.path, max_seconds=self.max_seconds)
         waveform = trimmed(waveform) if self.trim_silence else waveform
-        return normalised(waveform) if self.normalize_loudness else waveform
+        return normalised(waveform) if self.normalize_loudness else waveform, reasons
 
 
 def write_shards(
-    clips: Sequence[Clip], conditions: Sequence[Condition], preparation: Preparation, folder: Path, salt: str
-) -> tuple[list[Shard], list[Skipped]]:
-    """These clips' shard in each condition, and the clips left out. Writes the shards that `folder` lacks.
+    clips: Sequence[Clip],
+    columns: Columns,
+    conditions: Sequence[Condition],
+    preparation: Preparation,
+    folder: Path,
+    salt: str,
+) -> Written:
+    """These clips' shard in each condition. Writes those that `folder` lacks, or holds damaged.
 
     A name is the hash of all that decides the contents. So finished work is reused, and no cache can
     take new rows for old ones. A user's function cannot be hashed, and `salt` stands in for it.
     """
-    inputs = [[clip.id, clip.generator, clip.speaker, clip.split, _content(clip.path)] for clip in clips]
-    common = digest([VERSION, inputs, asdict(preparation)])
-    paths = [
-        folder / f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet"
-        for each in conditions
+    inputs = [
+        [clip.id, clip.generator, clip.speaker, clip.split, dict(clip.extra), _content(clip.path)]
+        for clip in clips
     ]
-    missing = {path: each for path, each in zip(paths, conditions, strict=True) if not _summary(path)}
-    if missing:
-        _write(clips, missing, preparation)
-    summaries = [_summary(path) for path in paths]
+    common = digest([VERSION, inputs, list(columns.items()), asdict(preparation)])
+    targets = {
+        folder / f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet": each
+        for each in conditions
+    }
+    summaries = {path: summary for path in targets if (summary := _finished(path))}
+    if missing := {path: each for path, each in targets.items() if path not in summaries}:
+        summaries |= _write(clips, columns, missing, preparation)
     shards = [
         Shard(
             file=f"{folder.name}/{path.name}",
             condition=condition.name,
             split=str(clips[0].split),
             generator=clips[0].generator,
-            clips=summary["clips"],
-            contents=summary["contents"],
+            clips=summaries[path]["clips"],
+            contents=summaries[path]["contents"],
+            details=summaries[path]["details"],
         )
-        for path, condition, summary in zip(paths, conditions, summaries, strict=True)
+        for path, condition in targets.items()
     ]
-    return shards, summaries[0]["skipped"]
+    first = next(iter(summaries.values()))
+    return Written(shards, first["skipped"], first["warnings"])
 
 
 def _content(path: Path) -> str | None:
@@ -102,63 +122,81 @@ def _content(path: Path) -> str | None:
     return None
 
 
-def _summary(path: Path) -> dict[str, Any]:
-    """What a finished shard says of itself; empty if it is absent or damaged."""
-    with suppress(OSError, pa.ArrowException):
-        metadata = pq.read_metadata(path)
-        return {"clips": metadata.num_rows, **json.loads(metadata.metadata[b"foice"])}
-    return {}
+def _finished(path: Path) -> _Summary | None:
+    with suppress(*DAMAGE):
+        summary = json.loads(pq.read_metadata(path).metadata[b"foice"])
+        if summary.keys() == _Summary.__required_keys__ and is_intact(path, summary):
+            return summary
+    return None
 
 
-def _write(clips: Sequence[Clip], targets: dict[Path, Condition], preparation: Preparation) -> None:
+def _write(
+    clips: Sequence[Clip], columns: Columns, targets: dict[Path, Condition], preparation: Preparation
+) -> dict[Path, _Summary]:
     skipped: list[Skipped] = []
+    warnings: list[ClipWarning] = []
     with ExitStack() as stack:
-        writers = []
-        for path, condition in targets.items():
+        writers = {}
+        for path in targets:
             scratch = stack.enter_context(replacing(path))
             parquet = pq.ParquetWriter(
-                scratch, SCHEMA, compression="none", use_dictionary=False, write_statistics=False
+                scratch, schema(columns), compression="none", use_dictionary=False, write_statistics=False
             )
-            writers.append(_Writer(stack.enter_context(parquet), condition))
+            writers[path] = _Writer(stack.enter_context(parquet))
         for clip in clips:
             try:
-                waveform = preparation.load(clip)
+                waveform, reasons = preparation.load(clip)
             except UnreadableAudio as error:
                 skipped.append({"id": clip.id, "reason": str(error)})
                 continue
-            for writer in writers:
-                writer.add(clip, encode(writer.condition.apply(waveform, clip.id, preparation.seed)))
-        for writer in writers:
-            writer.finish(skipped)
+            warnings += [ClipWarning(id=clip.id, reason=reason) for reason in reasons]
+            for path, condition in targets.items():
+                changed = condition.apply(waveform, clip.id, preparation.seed)
+                writers[path].add(_row(clip, columns, condition.name, changed))
+        return {path: writer.finish(skipped, warnings) for path, writer in writers.items()}
+
+
+def _row(clip: Clip, columns: Columns, condition: str, waveform: Waveform) -> dict[str, Any]:
+    return {
+        **{name: typed(clip.extra.get(name, ""), kind) for name, kind in columns.items()},
+        "id": clip.id,
+        "audio": {"bytes": encode(waveform), "path": None},
+        "label": int(clip.is_fake),
+        "generator": clip.generator,
+        "speaker": clip.speaker,
+        "condition": condition,
+        "duration": len(waveform) / RATE,
+    }
 
 
 class _Writer:
     """Buffers rows into small row groups, so that neither writing nor reading holds a whole shard."""
 
-    def __init__(self, parquet: pq.ParquetWriter, condition: Condition) -> None:
-        self.parquet, self.condition = parquet, condition
+    def __init__(self, parquet: pq.ParquetWriter) -> None:
+        self.parquet = parquet
         self.rows: list[dict[str, Any]] = []
-        self.contents = hashlib.sha256()
+        self.hashes, self.count = RowHashes(), 0
 
-    def add(self, clip: Clip, audio: bytes) -> None:
-        row = {
-            "id": clip.id,
-            "label": int(clip.is_fake),
-            "generator": clip.generator,
-            "speaker": clip.speaker,
-            "condition": self.condition.name,
-        }
-        self.contents.update(json.dumps(row).encode() + audio)
-        self.rows.append({**row, "audio": {"bytes": audio, "path": None}})
+    def add(self, row: dict[str, Any]) -> None:
+        self.rows.append(row)
         if sum(len(row["audio"]["bytes"]) for row in self.rows) > _ROW_GROUP_BYTES:
             self._flush()
 
-    def finish(self, skipped: list[Skipped]) -> None:
+    def finish(self, skipped: list[Skipped], warnings: list[ClipWarning]) -> _Summary:
         self._flush()
-        summary = {"contents": self.contents.hexdigest()[:24], "skipped": skipped}
+        summary = _Summary(
+            clips=self.count,
+            contents=self.hashes.contents,
+            details=self.hashes.details,
+            skipped=skipped,
+            warnings=warnings,
+        )
         self.parquet.add_key_value_metadata({"foice": json.dumps(summary)})
+        return summary
 
     def _flush(self) -> None:
         if self.rows:
-            self.parquet.write_table(pa.Table.from_pylist(self.rows, SCHEMA))
+            self.parquet.write_table(pa.Table.from_pylist(self.rows, self.parquet.schema))
+        self.hashes.add(self.rows)
+        self.count += len(self.rows)
         self.rows = []

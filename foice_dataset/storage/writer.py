@@ -5,7 +5,7 @@ from pathlib import Path
 
 from foice_eer_metric import InputError
 
-from ..files import replacing, to_json
+from ..files import read_record, replacing, to_json
 from ..version import VERSION
 from . import card
 from .reader import FORMAT, MANIFEST, BuiltDataset
@@ -14,7 +14,7 @@ from .shards import SHARD_NAME
 
 def check_destination(out: Path) -> None:
     if (out / MANIFEST).exists():
-        BuiltDataset.open(out)
+        read_record(out / MANIFEST, FORMAT)
     if (out / card.CARD).exists() and not card.is_ours(out / card.CARD):
         raise InputError(
             f"{out / card.CARD} is not a card that foice wrote; choose another --out or move it."

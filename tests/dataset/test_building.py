@@ -23,7 +23,7 @@ def test_stock_load_dataset_opens_every_config(source, tmp_path, foice):
     names = {f"{prefix}{name}" for prefix in ("", "world_", "piper_") for name in conditions}
     assert set(datasets.get_dataset_config_names(data)) == names
     rows = datasets.load_dataset(data, "world_denoised", split="test")
-    assert rows.column_names == ["id", "audio", "label", "generator", "speaker", "condition"]
+    assert rows.column_names == ["id", "audio", "label", "generator", "speaker", "condition", "duration"]
     assert rows.features["label"].names == ["real", "fake"]
     assert list(zip(rows["label"], rows["generator"], strict=True)) == [(0, "real")] * 2 + [(1, "world")] * 2
     streamed = list(datasets.load_dataset(data, "world_clean", split="test", streaming=True))
@@ -120,7 +120,7 @@ def test_out_keeps_what_is_not_ours(source, tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "foice.json").write_text('{"format": 2}')
+    (tmp_path / "foice.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="upgrade"):
         BuiltDataset.open(tmp_path)
 

@@ -41,7 +41,8 @@ def add_build(add: Add) -> None:
     add("--trim-silence", action="store_true", help="remove leading and trailing silence")
     add("--normalize-loudness", action="store_true", help="bring every clip to one level")
     add("--max-seconds", type=number, metavar="S", help="skip longer clips; default: 3600")
-    add("--seed", type=whole_number, help="for the noise, the rooms and the splits; default: 0")
+    add("--limit", type=whole_number, metavar="N", help="a seeded, balanced trial on N clips")
+    add("--seed", type=whole_number, help="for the noise, the rooms, the splits and a trial; default: 0")
     add("--workers", type=whole_number, metavar="N", help="default: every core")
 
 
