@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -21,9 +22,11 @@ from .detectors.names import numbered
 from .detectors.options import LoadOptions, Precision, settings_as_keywords
 from .detectors.protocol import ResolvedDetector
 from .detectors.windows import check_window
+from .results.analysis import analyse
 from .results.records import DatasetProvenance, DetectorProvenance, Provenance
-from .results.rows import Measuring, Threshold, result_rows
+from .results.rows import Measuring, Threshold
 from .results.runs import check_destination
+from .results.slicing import Slicing
 from .runs import Run
 from .scoring.scorer import Scorer
 
@@ -141,7 +144,13 @@ def run_detectors(
         for dataset in datasets:
             scored = scorer.score(dataset, dataset.select(split))
             suffix = "" if dataset is datasets[0] else f"@{dataset.folder.resolve().name}"
-            tables.append(scored.table.assign(detector=name, condition=scored.table.condition + suffix))
+            tables.append(
+                scored.table.assign(
+                    detector=name,
+                    dataset=dataset.folder.resolve().name,
+                    condition=scored.table.condition + suffix,
+                )
+            )
             skipped += [clip for clip in scored.skipped if clip not in skipped]
         described[name] = _detector_provenance(scorer, thresholds[name])
     scores = pd.concat(tables, ignore_index=True)
@@ -153,8 +162,9 @@ def run_detectors(
         "detectors": described,
         "datasets": [_dataset_provenance(dataset) for dataset in datasets],
     }
-    findings = audit(datasets[0].folder, cache=cache) if processes.rank() == 0 else None
-    return Run(scores, result_rows(scores, thresholds, Measuring(method)), provenance, skipped, findings)
+    audits = {datasets[0].folder.resolve().name: audit(datasets[0].folder, cache=cache)}
+    data = analyse(scores, thresholds, Measuring(method), Slicing(), provenance)
+    return Run(**vars(replace(data, skipped=skipped, audits=audits)))
 
 
 def check_choices(

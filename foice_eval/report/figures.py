@@ -69,7 +69,7 @@ def galleries(run: RunData) -> list[Gallery]:
 def _det_curves(run: RunData) -> Gallery:
     by_detector = run.scores.detector.nunique() > 1
     panels: dict[str, Lines] = defaultdict(dict)
-    for (detector, generator, condition), clips in clips_by_row(run.scores):
+    for (detector, generator, condition, _), clips in clips_by_row(run.scores):
         if clips.label.nunique() == 2:
             caption, name = (f"{generator}, {condition}", detector) if by_detector else (condition, generator)
             panels[caption][name] = SortedScores.of(clips.score.to_numpy(), clips.label.to_numpy() == 1)

@@ -12,7 +12,7 @@ from foice_eer_metric import Comparison, Difference
 
 from .comparison import compare_clips
 from .records import MeanChange, MeanDifference, Outcome, ResultRow, Role
-from .rows import RowKey, clips_by_row
+from .rows import RowKey, clips_by_row, paired
 
 ChangedRate = Literal["eer", "far", "frr", "recall", "balanced_accuracy"]
 CHANGED_RATES: tuple[ChangedRate, ...] = get_args(ChangedRate)
@@ -41,13 +41,12 @@ def with_changes(
     thresholds = {row["detector"]: row["threshold"] for row in rows}
     described: list[ResultRow] = []
     for row in rows:
-        key = RowKey(row["detector"], row["generator"], row["condition"])
+        key = RowKey(row["detector"], row["generator"], row["condition"], row["dataset"])
         variant = by_name[key.detector]
         change = None
         if variant.training != "base":
-            before, after = clips[key._replace(detector=variant.base)], clips[key][["id", "score"]]
-            paired = before.merge(after, on="id", suffixes=("", "_b"))
-            compared = compare_clips(paired, (thresholds[variant.base], row["threshold"]), row["method"])
+            both = paired(clips[key._replace(detector=variant.base)], clips[key])
+            compared = compare_clips(both, (thresholds[variant.base], row["threshold"]), row["method"])
             change = cast(Comparison, {rate: compared[rate] for rate in CHANGED_RATES if rate in compared})
         described.append(
             {

@@ -1,4 +1,4 @@
-"""From a table of scores to a row of figures for each detector, generator and condition."""
+"""From a table of scores to a row of figures for each detector, dataset, generator and condition."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,25 +9,34 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
+from foice_dataset.progress import track
 from foice_eer_metric import measure
 from foice_eer_metric.records import EerMethod, ScoreType
 
-from .records import ResultRow, ThresholdSource
+from .records import Measured, ResultRow, ThresholdSource
 
-SCORE_COLUMNS = ["detector", "condition", "id", "label", "generator", "speaker", "score"]
+# A table of scores may have further columns, which describe its clips.
+SCORE_COLUMNS = ["detector", "condition", "id", "label", "generator", "speaker", "score", "dataset"]
+# Clips are measured together only within one of each.
+SYSTEM = ["detector", "dataset", "condition"]
 ALL_GENERATORS = "(all)"
+NO_DATASET = "all"  # of a score file
 
 
 class RowKey(NamedTuple):
     detector: str
     generator: str
     condition: str
+    dataset: str
 
 
 @dataclass(frozen=True)
 class Threshold:
     value: float | None = 0.0  # None leaves it to the score type
     source: ThresholdSource = "default"
+
+
+Thresholds = Mapping[str, Threshold]  # by detector
 
 
 @dataclass(frozen=True)
@@ -38,35 +47,54 @@ class Measuring:
     score_type: ScoreType = "log_odds"
     false_alarm_rate: float = 0.01
     seed: int = 0
+    polarity_remedy: str = "If the detector's classes are swapped, name the fake one with --fake-label."
+
+
+def with_dataset(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores if "dataset" in scores else scores.assign(dataset=NO_DATASET)
+
+
+def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:
+    """The clips of each detector, dataset and condition."""
+    return [clips for _, clips in with_dataset(scores).groupby(SYSTEM, sort=False)]
 
 
 def clips_by_row(scores: pd.DataFrame, pooled: bool = False) -> Iterator[tuple[RowKey, pd.DataFrame]]:
-    """Each generator's clips with all the real clips of the same detector and condition.
+    """Each generator's clips with all the real clips of the same detector, dataset and condition.
 
     With `pooled`, a condition that has several generators comes first with all of them together.
     """
-    for detector, own in scores.groupby("detector", sort=False):
+    for (detector, dataset), own in with_dataset(scores).groupby(["detector", "dataset"], sort=False):
         conditions = dict(list(own.groupby("condition", sort=False)))
+        places = {name: clips.groupby("generator").indices for name, clips in conditions.items()}
         for condition, clips in conditions.items():
-            if pooled and clips.generator[clips.label == 1].nunique() > 1:
-                yield RowKey(str(detector), ALL_GENERATORS, str(condition)), clips
-        for generator in sorted(own.generator[own.label == 1].unique()) or [REAL]:
+            if pooled and len(places[condition].keys() - {REAL}) > 1:
+                yield RowKey(detector, ALL_GENERATORS, condition, dataset), clips
+        for generator in sorted(set(own.generator.unique()) - {REAL}) or [REAL]:
             for condition, clips in conditions.items():
-                is_generator = clips.generator == generator
-                if is_generator.any():
-                    key = RowKey(str(detector), generator, str(condition))
-                    yield key, clips[is_generator | (clips.label == 0)]
+                if generator in places[condition]:
+                    rows = np.union1d(places[condition][generator], places[condition].get(REAL, []))
+                    yield RowKey(detector, generator, condition, dataset), clips.iloc[rows.astype(int)]
 
 
 def result_rows(
-    scores: pd.DataFrame, thresholds: Mapping[str, Threshold], measuring: Measuring, pooled: bool = False
+    scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring, pooled: bool = False
 ) -> list[ResultRow]:
+    groups = track(clips_by_row(scores, pooled), "Measuring", unit="row")
+    return [{**measured(clips, thresholds, measuring), "generator": key.generator} for key, clips in groups]
+
+
+def pooled_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[ResultRow]:
+    """All the generators together, for each detector, dataset and condition."""
     return [
-        _row(key, clips, thresholds[key.detector], measuring) for key, clips in clips_by_row(scores, pooled)
+        {**measured(clips, thresholds, measuring), "generator": ALL_GENERATORS} for clips in systems(scores)
     ]
 
 
-def _row(key: RowKey, clips: pd.DataFrame, threshold: Threshold, measuring: Measuring) -> ResultRow:
+def measured(clips: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> Measured:
+    """The figures for clips that are all of one detector, dataset and condition."""
+    first = clips.iloc[0]
+    threshold = thresholds[first.detector]
     figures = measure(
         clips.score.to_numpy(),
         clips.label.to_numpy(),
@@ -80,12 +108,18 @@ def _row(key: RowKey, clips: pd.DataFrame, threshold: Threshold, measuring: Meas
         warn=False,
     )
     return {
-        "detector": key.detector,
-        "generator": key.generator,
-        "condition": key.condition,
+        "detector": first.detector,
+        "dataset": first.dataset,
+        "condition": first.condition,
         **figures,
         "threshold_source": threshold.source,
     }
+
+
+def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The clips that two detectors both scored, with the second's scores in `score_b`."""
+    keys = ["dataset", "condition", "id"]
+    return with_dataset(first).merge(with_dataset(second)[[*keys, "score"]], on=keys, suffixes=("", "_b"))
 
 
 def speaker_codes(clips: pd.DataFrame) -> NDArray[np.intp]:

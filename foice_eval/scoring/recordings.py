@@ -96,8 +96,8 @@ def _scored_windows(
     scored = []
     for batch in in_batches(track(parts, "Scoring", unit="window"), detector.clips_at_once):
         audible = {start: samples for start, samples in batch if not is_silent(samples)}
-        names = [f"the window at {start / rate:.1f} s" for start in audible]
-        scores = dict(zip(audible, detector.scores(list(audible.values()), names), strict=True))
+        span = f"the audio from {batch[0][0] / rate:.1f} s on"
+        scores = dict(zip(audible, detector.scores(list(audible.values()), span).tolist(), strict=True))
         scored += [
             ScoredWindow(start=start / rate, end=(start + len(samples)) / rate, score=scores.get(start))
             for start, samples in batch

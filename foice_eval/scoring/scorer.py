@@ -91,7 +91,7 @@ class Scorer:
         keys = [key for key in batch.windows if key not in self._cache.scores]
         owners = [key for key in keys for _ in batch.windows[key]]
         parts = [part for key in keys for part in batch.windows[key]]
-        scores = np.array(self.detector.scores(parts, [ids[key] for key in owners]))
+        scores = self.detector.scores(parts, ids[keys[0]] if keys else "")
         self._cache.add({key: float(scores[np.array(owners) == key].mean()) for key in keys})
 
 

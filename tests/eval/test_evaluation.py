@@ -47,8 +47,17 @@ def test_a_run_agrees_with_scikit_learn_and_with_foice_metrics(foice, tiny, smal
         pd.read_parquet(tmp_path / "scores.parquet"),
         json.loads((tmp_path / "results.json").read_text()),
     )
-    assert list(scores) == ["detector", "condition", "id", "label", "generator", "speaker", "score"]
-    assert (record["format"], len(record["results"]), len(scores)) == (1, 6, TEST_CLIPS)
+    assert list(scores)[:8] == [
+        "detector",
+        "condition",
+        "id",
+        "label",
+        "generator",
+        "speaker",
+        "score",
+        "dataset",
+    ]
+    assert (record["format"], len(record["results"]), len(scores)) == (2, 6, TEST_CLIPS)
     assert {"weights", "precision", "window_seconds", "threshold"} <= set(
         record["provenance"]["detectors"][str(tiny)]
     )

@@ -20,12 +20,17 @@ from foice_eval.runs import Run
 def simulated(clips, detector="model", generator="g", condition="clean"):
     labels = np.arange(clips) % 2
     score = np.random.default_rng(0).normal(2 * labels - 1, 1)
-    names = {"detector": detector, "condition": condition, "id": "", "speaker": ""}
+    names = {"detector": detector, "condition": condition, "id": "", "speaker": "", "dataset": "data"}
     scores = pd.DataFrame(
         {"label": labels, "generator": np.where(labels, generator, "real"), "score": score, **names}
     )
     skipped = [{"id": "<img src=x>", "reason": "empty"}]
-    return Run(scores, result_rows(scores, {detector: Threshold()}, Measuring()), {"by": detector}, skipped)
+    return Run(
+        scores,
+        result_rows(scores, {detector: Threshold()}, Measuring()),
+        {"command": detector, "method": "interpolated"},
+        skipped,
+    )
 
 
 @pytest.fixture(scope="module")

@@ -39,3 +39,15 @@ def add_eer_method(add: Add) -> None:
         choices=["interpolated", "nearest"],
         help="nearest is the ASVspoof convention",
     )
+
+
+def add_where(add: Add) -> None:
+    add("--where", action="append", metavar="COLUMN=V[,V]", help="only these clips; may be repeated")
+
+
+def add_slicing(add: Add) -> None:
+    add_where(add)
+    add("--by", type=list_of(str), metavar="COLUMN", help="a result for each value; numbers are binned")
+    add(
+        "--cross", type=list_of(str), metavar="COLUMN", help="each group of real clips against each generator"
+    )
