@@ -3,8 +3,9 @@
 The `evaluate` module is `foice_eer_metric.py`. It is not imported here, because `evaluate` imports torch.
 """
 
+from .doubts import ScoreWarning
 from .inputs import InputError
-from .measures import ScoreWarning, compare, compute_metrics, measure
+from .measures import compare, compute_metrics, measure
 from .records import Comparison, Difference, Metrics
 
 __all__ = [

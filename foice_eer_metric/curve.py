@@ -5,20 +5,34 @@ as real, and FRR the share of real clips rejected as fake.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import xlogy
 
 from .inputs import Labels, Scores
+from .records import OperatingPoint
 
 # ASVspoof 5: prior of fake 0.05, a rejected real costs 1, an accepted fake 10.
 REJECTED_REAL_WEIGHT = (1 * 0.95) / (10 * 0.05)
 # A log-likelihood ratio exactly at the Bayes threshold counts as real.
 BAYES_THRESHOLD = math.nextafter(math.log(REJECTED_REAL_WEIGHT), math.inf)
+_STEPS_AT_ONCE = 65_536
+
+
+def real_clips_needed(false_alarm_rate: float) -> int:
+    """The fewest real clips that resolve a rate: with fewer, a single false alarm already exceeds it."""
+    return math.ceil(round(1 / false_alarm_rate, 6)) if false_alarm_rate else 1
+
+
+def threshold_at(real_scores: ArrayLike, false_alarm_rate: float) -> float:
+    """A threshold that calls as many of these real clips fake as the rate allows, and no more."""
+    real = np.sort(np.asarray(real_scores, np.float64))
+    return SortedScores(real, np.empty(0)).threshold_at(false_alarm_rate)
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,25 @@ class SortedScores:
         best = min(candidates, key=lambda threshold: (abs(gap(threshold)), -threshold))
         accepted, rejected = errors(best)
         return (accepted / n_fake + rejected / n_real) / 2, self._centre_of_gap_below(best)
+
+    def threshold_at(self, false_alarm_rate: float) -> float:
+        """The threshold that misses the fewest fakes within this rate, midway between two scores."""
+        n_real, sides = len(self.real), (self.real, self.fake)
+        allowed = bisect_right(range(1, n_real + 1), false_alarm_rate, key=lambda count: count / n_real)
+        must_pass = self.real[-allowed - 1] if allowed < n_real else -math.inf
+        higher = [side[at] for side in sides if (at := side.searchsorted(must_pass, "right")) < len(side)]
+        return (
+            self._centre_of_gap_below(float(min(higher))) if higher else math.nextafter(must_pass, math.inf)
+        )
+
+    def operating_point(self, false_alarm_rate: float) -> OperatingPoint:
+        threshold = self.threshold_at(false_alarm_rate)
+        return {
+            "false_alarm_rate": false_alarm_rate,
+            "miss_rate": int(self.fake.searchsorted(threshold)) / len(self.fake),
+            "threshold": threshold,
+            "resolved": len(self.real) >= real_clips_needed(false_alarm_rate),
+        }
 
     def _centre_of_gap_below(self, score: float) -> float:
         """The same decisions on these clips, with the widest margin for new ones."""
@@ -137,6 +170,28 @@ class Curve:
     def actual_dcf(self) -> NDArray[np.float64]:
         rates = self.decision_rates(BAYES_THRESHOLD)
         return REJECTED_REAL_WEIGHT * rates["frr"] + rates["far"]
+
+    def min_cllr(self) -> float:
+        """Cllr after the best monotone calibration, in bits. The curve must be one, with every corner."""
+        below = self.real_below, self.fake_below
+        # The hull of the pieces' hulls is that of the whole, and needs little memory.
+        starts = range(0, len(self.thresholds), _STEPS_AT_ONCE)
+        pieces = [_convex_hull(np.stack([side[at : at + _STEPS_AT_ONCE] for side in below])) for at in starts]
+        hull = _convex_hull(np.hstack(pieces))
+        shares = np.diff(hull) / hull[:, -1:]
+        nats = -xlogy(shares, shares / shares.sum(axis=0)).sum()
+        return abs(float(nats / (2 * math.log(2))))
+
+
+def _convex_hull(below: NDArray[Any]) -> NDArray[Any]:
+    """Of these (2, N) counts of real and fake clips, the points that pooling adjacent violators keeps."""
+    from scipy.optimize import isotonic_regression  # slow to import, and reading a table needs none of it
+
+    below = below[:, np.append(True, np.diff(below.sum(axis=0)) > 0)]
+    if below.shape[1] == 1:
+        return below
+    real, fake = np.diff(below)
+    return below[:, isotonic_regression(fake / (real + fake), weights=real + fake).blocks]
 
 
 def _ratio(count: NDArray[Any], total: NDArray[Any], empty: float = 0.0) -> NDArray[np.float64]:

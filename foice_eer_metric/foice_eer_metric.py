@@ -7,9 +7,12 @@ import evaluate
 
 from .bootstrap import MIN_SPEAKERS
 from .curve import REJECTED_REAL_WEIGHT
+from .doubts import ScoreWarning
 from .inputs import as_trials
 from .measures import measure
 from .records import Metrics
+
+__all__ = ["FoiceEer", "ScoreWarning"]
 
 _DESCRIPTION = f"""\
 Equal error rate, accuracy, precision, recall and F1 of an audio deepfake detector, with fake as the
@@ -18,11 +21,12 @@ positive class. Also AUC, Cllr and ASVspoof 5's detection cost, {REJECTED_REAL_W
 
 _INPUTS = f"""
 Args:
-    predictions: probabilities of fake, log-odds of fake, (N, 2) logits, or hard 0/1 decisions.
+    predictions: probabilities, log-probabilities or log-odds of fake, (N, 2) logits, or hard 0/1 decisions.
     references: 0/1 (1 is fake), booleans, or words such as real, bonafide, fake and spoof.
-    threshold: a score at or above it is called fake. 0.5 for probabilities and 0 for log-odds.
+    threshold: a score at or above it is called fake. By default even odds: 0.5, ln 0.5 or 0.
     method: "interpolated" (where the ROC line crosses FAR = FRR) or "nearest" (ASVspoof).
-    score_type: "probability" or "log_odds". By default, scores all within [0, 1] are probabilities.
+    score_type: "probability", "log_probability" or "log_odds". By default, scores all within [0, 1]
+        are probabilities, and others log-odds.
     fake_index: the fake column of (N, 2) logits.
     false_alarm_rate: the share of real clips rejected at which miss_rate is read.
     intervals: add 95 % bootstrap intervals, from `resamples` draws under `seed`.

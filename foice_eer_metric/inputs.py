@@ -1,5 +1,6 @@
 """Whatever callers hold as predictions and references, as checked NumPy arrays."""
 
+import math
 import re
 from typing import Any, get_args
 
@@ -13,6 +14,7 @@ Labels = NDArray[np.bool_]
 
 REAL_WORDS = frozenset({"real", "bonafide", "genuine", "human", "authentic"})
 FAKE_WORDS = frozenset({"fake", "spoof", "spoofed", "deepfake", "synthetic"})
+EVEN_ODDS: dict[ScoreType, float] = {"probability": 0.5, "log_odds": 0.0, "log_probability": math.log(0.5)}
 _LABEL_NUMBERS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
 
@@ -87,9 +89,11 @@ def as_trials(predictions: Any, references: Any) -> tuple[Scores, Labels]:
 def as_scores(
     values: Scores, score_type: ScoreType | None = None, fake_index: int = 1
 ) -> tuple[Scores, ScoreType]:
-    """One score for each clip, and whether the scores are probabilities or log-odds."""
+    """One score for each clip, and the scale that the scores are on."""
     if score_type not in (None, *get_args(ScoreType)):
-        raise InputError(f"score_type is {score_type!r}; expected 'probability' or 'log_odds'.")
+        raise InputError(
+            f"score_type is {score_type!r}; expected 'probability', 'log_odds' or 'log_probability'."
+        )
     if fake_index not in (0, 1):
         raise InputError(f"fake_index is {fake_index!r}; expected 0 or 1.")
     if not len(values):
@@ -98,13 +102,20 @@ def as_scores(
     if score_type == "probability" and not within_unit:
         row = int(np.argwhere((values < 0) | (values > 1))[0, 0])
         raise InputError(f"predictions[{row}] is {values[row]}; a probability lies within [0, 1].")
+    if score_type == "log_probability" and values.max() > 0:
+        row = int(np.argwhere(values > 0)[0, 0])
+        raise InputError(f"predictions[{row}] is {values[row]}; a log-probability is at most 0.")
     if values.ndim == 1:
         return values, score_type or ("probability" if within_unit else "log_odds")
     # Two columns are logits, unless each row is plainly a softmax output.
     is_softmax = within_unit and np.allclose(values.sum(axis=1), 1, atol=1e-2)
     if score_type == "probability" or (score_type is None and is_softmax):
         return values[:, fake_index], "probability"
-    return values[:, fake_index] - values[:, 1 - fake_index], "log_odds"
+    log_odds = values[:, fake_index] - values[:, 1 - fake_index]
+    if score_type == "log_probability":
+        # From both columns, because the fake one alone rounds to 0 for every confident clip.
+        return -np.logaddexp(0, -log_odds), score_type
+    return log_odds, "log_odds"
 
 
 def _as_array(values: Any, name: str) -> NDArray[Any]:

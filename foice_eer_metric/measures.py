@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .bootstrap import Estimate, Resampler, paired_difference
 from .curve import BAYES_THRESHOLD, REJECTED_REAL_WEIGHT, Curve, SortedScores
-from .inputs import InputError, Labels, Scores, as_scores, as_trials
+from .doubts import Remedies, ScoreWarning, about_polarity, about_real_clips, about_threshold, about_ties
+from .inputs import EVEN_ODDS, InputError, Labels, Scores, as_scores, as_trials
 from .records import Comparison, EerMethod, Metrics, ScoreType
 
 PAPER_NAMES = {
@@ -22,11 +23,9 @@ PAPER_NAMES = {
     "f1": "F1-Score",
 }
 RATES = (*PAPER_NAMES, "far", "frr", "balanced_accuracy", "auc", "miss_rate", "min_dcf", "act_dcf")
+USUAL_FALSE_ALARM_RATE = 0.01
+OPERATING_RATES = (0.001, 0.01, 0.05, 0.1)
 _HIGHEST_ACTUAL_DCF = 1 + REJECTED_REAL_WEIGHT
-
-
-class ScoreWarning(UserWarning):
-    """The figures are right for these scores, but the scores look wrong."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,13 @@ class _System:
         return rates
 
     def rates(self) -> dict[str, float]:
-        """Every rate that is defined."""
+        """Every rate that is defined, and min Cllr."""
         curve = self.ranked.curve(self.ranked.corners(self.cuts))
         rates = {name: float(value) for name, value in self.read(curve).items() if not np.isnan(value)}
-        if self.has_both_classes and self.method == "nearest":
-            rates["eer"] = self.ranked.nearest_point()[0]
+        if self.has_both_classes:
+            rates["min_cllr"] = curve.min_cllr()
+            if self.method == "nearest":
+                rates["eer"] = self.ranked.nearest_point()[0]
         return rates
 
     def clips_behind(self, rate: str) -> int:
@@ -85,28 +86,31 @@ def measure(
     method: EerMethod = "interpolated",
     score_type: ScoreType | None = None,
     fake_index: int = 1,
-    false_alarm_rate: float = 0.01,
+    false_alarm_rate: float = USUAL_FALSE_ALARM_RATE,
     intervals: bool = False,
     speakers: Any = None,
     resamples: int = 1000,
     seed: int = 0,
     warn: bool = True,
+    remedies: Remedies | None = None,
 ) -> Metrics:
     """EER, the rates at a threshold, and ASVspoof 5's costs.
 
     Args:
-        predictions: Probabilities of fake, log-odds of fake, (N, 2) logits, or 0/1 decisions.
+        predictions: Probabilities, log-probabilities or log-odds of fake, (N, 2) logits, or 0/1 decisions.
         references: 0/1 (1 is fake), booleans, or words such as real, bonafide, fake and spoof.
-        threshold: A score at or above it is called fake. By default 0.5, or 0 for log-odds.
+        threshold: A score at or above it is called fake. By default even odds: 0.5, ln 0.5 or 0.
         method: Where the ROC line crosses FAR = FRR, or ASVspoof's nearest point.
-        score_type: By default, scores that all lie within [0, 1] are probabilities.
+        score_type: By default, probabilities if all lie within [0, 1], and otherwise log-odds.
         fake_index: The fake column of (N, 2) logits.
         false_alarm_rate: The share of real clips rejected at which `miss_rate` is read.
         intervals: Whether to add 95 % bootstrap intervals.
         speakers: One for each clip. They are resampled in place of clips if each class has 8 or more.
         resamples: How many bootstrap draws to make.
         seed: Of the draws.
-        warn: Whether to raise each of the result's `warnings` as a `ScoreWarning` too.
+        warn: Whether to raise each of the result's `warnings` as a `ScoreWarning` too. Too few real
+            clips for the default `false_alarm_rate` are only listed, since that rate was not asked for.
+        remedies: The warnings' advice, for a program whose users set flags or controls, not keywords.
 
     Returns:
         The figures. An undefined one is None, with its reason under `undefined`.
@@ -122,13 +126,20 @@ def measure(
     rates, ranked = system.rates(), system.ranked
     result: dict[str, Any] = {name: rates.get(name) for name in RATES}
     result["cllr"] = ranked.cllr() if "act_dcf" in rates else None
+    result["min_cllr"] = rates.get("min_cllr")
     result["eer_threshold"] = ranked.nearest_point()[1] if system.has_both_classes else None
     reason = (
         "probabilities are not log-likelihood ratios"
         if system.has_both_classes
         else f"there are no {'fake' if len(ranked.real) else 'real'} clips"
     )
+    doubts = _doubts(system, rates, remedies or Remedies())
+    points, shortage = [], []
+    if system.has_both_classes:
+        points = [ranked.operating_point(rate) for rate in sorted({*OPERATING_RATES, false_alarm_rate})]
+        shortage = [message] if (message := about_real_clips(len(ranked.real), false_alarm_rate)) else []
     result |= {
+        "operating_points": points,
         "threshold": system.threshold,
         "score_type": system.score_type,
         "method": method,
@@ -136,7 +147,7 @@ def measure(
         "n_real": len(ranked.real),
         "n_fake": len(ranked.fake),
         "undefined": {name: reason for name, value in result.items() if value is None},
-        "warnings": _warnings(system, rates),
+        "warnings": doubts + shortage,
     }
     if intervals:
         resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
@@ -146,7 +157,7 @@ def measure(
             result[f"{name}_interval"] = ends and [end * _scale(name) for end in ends]
         result["resampled"] = resampler.unit
     if warn:
-        for message in result["warnings"]:
+        for message in doubts if false_alarm_rate == USUAL_FALSE_ALARM_RATE else result["warnings"]:
             warnings.warn(message, ScoreWarning, stacklevel=2)
     return cast(Metrics, result)
 
@@ -261,7 +272,7 @@ def _system(
     method: EerMethod,
     score_type: ScoreType | None,
     fake_index: int = 1,
-    false_alarm_rate: float = 0.01,
+    false_alarm_rate: float = USUAL_FALSE_ALARM_RATE,
 ) -> _System:
     if method not in get_args(EerMethod):
         raise InputError(f"method is {method!r}; expected 'interpolated' or 'nearest'.")
@@ -270,7 +281,7 @@ def _system(
     values, is_fake = as_trials(predictions, references)
     scores, score_type = as_scores(values, score_type, fake_index)
     if threshold is None:
-        threshold = 0.5 if score_type == "probability" else 0.0
+        threshold = EVEN_ODDS[score_type]
     if not math.isfinite(threshold):
         raise InputError(f"threshold is {threshold}; expected a finite number.")
     ranked = SortedScores.of(scores, is_fake)
@@ -294,6 +305,7 @@ def _estimates(
                 resampler.degrees_of_freedom,
             )
             for name, value in rates[index].items()
+            if name in RATES
         }
         for index, system in enumerate(systems)
     ]
@@ -303,15 +315,13 @@ def _scale(rate: str) -> float:
     return _HIGHEST_ACTUAL_DCF if rate == "act_dcf" else 1.0
 
 
-def _warnings(system: _System, rates: dict[str, float]) -> list[str]:
+def _doubts(system: _System, rates: dict[str, float], remedies: Remedies) -> list[str]:
+    ranked = system.ranked
     if not system.has_both_classes:
-        return [f"EER is undefined: every clip is {'fake' if len(system.ranked.fake) else 'real'}."]
-    messages = []
-    if rates["eer"] > 0.5 and rates["auc"] < 0.45:  # a detector at chance falls just under 0.5 half the time
-        messages.append(
-            "Real clips tend to score above fakes. Check the polarity: a higher score must mean fake. "
-            "The scores were not flipped."
-        )
-    if system.ranked.is_coarse():
-        messages.append("The scores are hard decisions or heavily tied, so the curve and its EER are coarse.")
-    return messages
+        return [f"EER is undefined: every clip is {'fake' if len(ranked.fake) else 'real'}."]
+    found = (
+        about_polarity(ranked, rates["eer"], rates["auc"], remedies),
+        about_threshold(ranked, system.score_type, system.threshold, remedies),
+        about_ties(ranked),
+    )
+    return [message for message in found if message]

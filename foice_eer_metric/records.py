@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 EerMethod = Literal["interpolated", "nearest"]
-ScoreType = Literal["probability", "log_odds"]
+ScoreType = Literal["probability", "log_odds", "log_probability"]
 ResampledUnit = Literal["clips", "speakers"]
 Interval = list[float]  # the lower and the upper end
 
@@ -26,6 +26,15 @@ class Intervals(TypedDict, total=False):
     resampled: ResampledUnit
 
 
+class OperatingPoint(TypedDict):
+    """A threshold that rejects at most `false_alarm_rate` of the real clips, and misses the fewest fakes."""
+
+    false_alarm_rate: float
+    miss_rate: float
+    threshold: float
+    resolved: bool  # whether there are enough real clips for that rate
+
+
 class Metrics(Intervals):
     """One detector's figures. Rates are fractions, and `undefined` gives the reason for each None."""
 
@@ -42,6 +51,8 @@ class Metrics(Intervals):
     min_dcf: float | None
     act_dcf: float | None
     cllr: float | None
+    min_cllr: float | None
+    operating_points: list[OperatingPoint]
     eer_threshold: float | None
     threshold: float
     score_type: ScoreType

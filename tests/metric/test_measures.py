@@ -92,7 +92,7 @@ def test_probabilities_are_not_likelihood_ratios():
 @pytest.mark.parametrize(
     ("real", "fake", "word"),
     [
-        ([3, 4], [1, 2], "polarity"),
+        ([1, 2, 3, 4], [-1, -2, -3, -4], "polarity"),
         ([0, 0, 1], [1, 1, 0], "coarse"),
         ([0.3] * 9 + [0.1], [0.3, 0.9], "coarse"),
     ],
