@@ -1,6 +1,32 @@
-"""What happens to audio before it is scored. Real and fake clips get the same treatment."""
+"""What happens to audio before it is scored. Real and fake clips get the same treatment.
 
-from .catalogue import CONDITIONS, DEFAULT_CONDITIONS, Condition, Transform, resolve
-from .noise import DEFAULT_SNR_DB
+Each condition is a function of (waveform, rng), for mono audio at 16 kHz. It keeps the length and the
+timing, and leaves its input as it is.
+"""
 
-__all__ = ["CONDITIONS", "DEFAULT_CONDITIONS", "DEFAULT_SNR_DB", "Condition", "Transform", "resolve"]
+from .catalogue import CONDITIONS, Transform, clean
+from .catalogue import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
+from .catalogue import Condition as Condition
+from .catalogue import condition_in as condition_in
+from .catalogue import resolve as resolve
+from .codecs import g722, mp3, opus, telephone
+from .denoisers import denoised
+from .noise import DEFAULT_SNR_DB as DEFAULT_SNR_DB
+from .noise import noisy
+from .packets import packet_loss
+from .rooms import reverb
+
+# For users. The names that are imported `as` themselves are for the rest of this project.
+__all__ = [
+    "CONDITIONS",
+    "Transform",
+    "clean",
+    "denoised",
+    "g722",
+    "mp3",
+    "noisy",
+    "opus",
+    "packet_loss",
+    "reverb",
+    "telephone",
+]

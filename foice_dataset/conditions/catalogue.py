@@ -1,7 +1,8 @@
 """The table of conditions, and a user's choice from it."""
 
 import pkgutil
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,17 +13,14 @@ from numpy.random import Generator
 
 from foice_eer_metric import InputError
 
-from ..audio import (
-    RATE,
-    Waveform,
-    unclipped,
-)
+from ..audio import Waveform, unclipped
 from ..files import digest, file_digest, seed_from
 from ..progress import note
-from .codecs import through_codec
-from .denoisers import denoised
+from .codecs import CODECS, g722, mp3, opus, telephone
+from .denoisers import denoised, without_noise
 from .noise import DEFAULT_SNR_DB, noise_recordings, noisy
-from .rooms import reverberant
+from .packets import LOSS_RATE, PACKET_MS, packet_loss
+from .rooms import reverb
 
 Transform = Callable[[Waveform, Generator], Waveform]
 
@@ -30,65 +28,82 @@ DEFAULT_CONDITIONS = ("clean", "noisy", "denoised")
 
 
 def clean(waveform: Waveform, rng: Generator) -> Waveform:
+    """No change.
+
+    Args:
+        waveform: Mono samples at 16 kHz.
+        rng: Unused. Every condition takes one.
+
+    Returns:
+        `waveform`.
+
+    Example:
+        >>> import numpy as np
+        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
+        >>> clean(tone, np.random.default_rng(0)) is tone
+        True
+    """
     return waveform
 
 
 CONDITIONS: dict[str, Transform] = {
-    "clean": clean,
-    "noisy": noisy,
-    "denoised": denoised,
-    "telephone": partial(through_codec, container="wav", codec="pcm_mulaw", rate=8000),
-    "opus": partial(through_codec, container="ogg", codec="libopus", rate=RATE, bit_rate=16_000),
-    "mp3": partial(through_codec, container="mp3", codec="libmp3lame", rate=RATE, bit_rate=32_000),
-    "reverb": reverberant,
+    each.__name__: each for each in (clean, noisy, denoised, telephone, opus, mp3, reverb, g722, packet_loss)
 }
-_USES_NOISE = ("noisy", "denoised")
+_SETTINGS: dict[str, Mapping[str, Any]] = {
+    **CODECS,
+    "packet_loss": {"loss_rate": LOSS_RATE, "packet_ms": PACKET_MS},
+}
+_USES_NOISE = (noisy, denoised)
 
 
 @dataclass(frozen=True)
 class Condition:
     name: str
-    transform: Transform
+    steps: Sequence[Transform]  # several in a chain
     settings: dict[str, Any]
 
     @property
     def is_custom(self) -> bool:
-        return "function" in self.settings
+        return any("function" in step for step in self.settings.get("steps", [self.settings]))
 
     def apply(self, waveform: Waveform, clip_id: str, seed: int = 0) -> Waveform:
         """Randomness comes from the clip's id alone, so order and workers change nothing."""
-        rng = np.random.default_rng(seed_from(clip_id, seed))
-        result = np.asarray(self.transform(waveform.copy(), rng), np.float32)
-        if result.ndim != 1 or not result.size or not np.isfinite(result).all():
-            raise InputError(f"Condition {self.name} gave NaN, empty or multi-channel audio for {clip_id}.")
-        return unclipped(result)
+        for step in self.steps:
+            # Afresh for each step, which so draws in a chain what it draws alone.
+            rng = np.random.default_rng(seed_from(clip_id, seed))
+            result = np.asarray(step(waveform.copy(), rng), np.float32)
+            if result.ndim != 1 or not result.size or not np.isfinite(result).all():
+                raise InputError(
+                    f"Condition {self.name} gave NaN, empty or multi-channel audio for {clip_id}."
+                )
+            waveform = unclipped(result)
+        return waveform
 
 
 def resolve(
     wanted: Sequence[str | Transform], snrs_db: Sequence[float] = (DEFAULT_SNR_DB,), noise: Path | None = None
 ) -> list[Condition]:
-    """Conditions from names, functions and `module:function` texts. Several SNRs make one of each."""
+    """Conditions from functions, names, `module:function` and chains. Several SNRs make one of each."""
     if not snrs_db or not all(-40 <= snr <= 60 for snr in snrs_db):
         raise InputError(f"The SNR is {list(snrs_db)}; expected values from -40 to 60 dB.")
     recordings = noise_recordings(noise) if noise else []
     kind = f"{len(recordings)} recordings, {digest(list(map(file_digest, recordings)))}" if noise else "white"
     conditions: list[Condition] = []
     for item in wanted:
-        if callable(item) or ":" in item:
-            conditions.append(_custom(item))
-        elif (name := item.strip().lower()) in _USES_NOISE:
-            conditions += [
-                Condition(
-                    f"{name}_{snr:g}db" if len(snrs_db) > 1 else name,
-                    partial(CONDITIONS[name], **{"snr_db": snr, "recordings": recordings}),
-                    {"kind": name, "snr_db": float(snr), "noise": kind},
-                )
-                for snr in snrs_db
-            ]
-        elif name in CONDITIONS:
-            conditions.append(Condition(name, CONDITIONS[name], getattr(CONDITIONS[name], "keywords", {})))
-        else:
-            raise InputError(f"No condition {item!r}; expected {', '.join(CONDITIONS)} or module:function.")
+        steps = [item] if callable(item) else [_function(part.strip()) for part in item.split("+")]
+        name = "+".join(map(_name, steps))
+        settings = _settings(steps[0]) if len(steps) == 1 else {"steps": list(map(_named_settings, steps))}
+        if not any(step in _USES_NOISE for step in steps):
+            conditions.append(Condition(name, steps, settings))
+            continue
+        conditions += [
+            Condition(
+                f"{name}_{snr:g}db" if len(snrs_db) > 1 else name,
+                _with_noise(steps, snr, recordings),
+                {"kind": name, "snr_db": float(snr), "noise": kind, **settings},
+            )
+            for snr in snrs_db
+        ]
     is_noise_set = noise is not None or list(snrs_db) != [DEFAULT_SNR_DB]
     if is_noise_set and not any("snr_db" in condition.settings for condition in conditions):
         note("--noise and --snr have no effect without the noisy or denoised condition.")
@@ -98,12 +113,53 @@ def resolve(
     return conditions
 
 
-def _custom(item: str | Transform) -> Condition:
-    try:
-        function = pkgutil.resolve_name(item) if isinstance(item, str) else item
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the condition {item}: {error}. Is it on PYTHONPATH?") from None
-    name = getattr(function, "__name__", "")
+def condition_in(config_name: str) -> str | None:
+    """The condition or chain of ours that a config's name ends in, without the SNR of a sweep."""
+    step = f"(?:{'|'.join(CONDITIONS)})"
+    found = re.search(rf"(?:^|_)({step}(?:\+{step})*)(?:_-?[\d.]+db)?$", config_name.lower())
+    return found[1] if found else None
+
+
+def _function(text: str) -> Transform:
+    if ":" in text:
+        try:
+            return pkgutil.resolve_name(text)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot import the condition {text}: {error}. Is it on PYTHONPATH?") from None
+    name = text.lower().replace("-", "_")
+    if name not in CONDITIONS:
+        raise InputError(
+            f"No condition {text!r}; expected {', '.join(CONDITIONS)} or module:function, "
+            "or several joined by +."
+        )
+    return CONDITIONS[name]
+
+
+def _name(step: Transform) -> str:
+    name = getattr(step, "__name__", "")
     if not name.isidentifier():
         raise InputError("A condition takes its name from its function; define it with `def`.")
-    return Condition(name, function, {"function": f"{function.__module__}.{name}"})
+    return name
+
+
+def _settings(step: Transform) -> dict[str, Any]:
+    if step in CONDITIONS.values():
+        return dict(_SETTINGS.get(_name(step), {}))
+    return {"function": f"{step.__module__}.{_name(step)}"}
+
+
+def _named_settings(step: Transform) -> dict[str, Any]:
+    return {"name": _name(step), **_settings(step)}
+
+
+def _with_noise(steps: Sequence[Transform], snr_db: float, recordings: Sequence[Path]) -> list[Transform]:
+    noise: dict[str, Any] = {"snr_db": snr_db, "recordings": recordings}
+    bound: list[Transform] = []
+    for position, step in enumerate(steps):
+        if step is denoised and noisy in steps[:position]:
+            bound.append(without_noise)  # the noise is there already
+        elif step in _USES_NOISE:
+            bound.append(partial(step, **noise))
+        else:
+            bound.append(step)
+    return bound

@@ -16,11 +16,28 @@ DEFAULT_SNR_DB = 10.0
 
 
 def noisy(
-    waveform: Waveform, rng: Generator, snr_db: float = DEFAULT_SNR_DB, recordings: Sequence[Path] = ()
+    waveform: Waveform, rng: Generator, snr_db: float = DEFAULT_SNR_DB, recordings: Sequence[str | Path] = ()
 ) -> Waveform:
-    """White noise, or one of `recordings`, at an SNR taken over the whole clip. Silence stays silent."""
+    """Added noise. Silence stays silent.
+
+    Args:
+        waveform: Mono samples at 16 kHz.
+        rng: Draws the noise.
+        snr_db: The signal-to-noise ratio, taken over the whole clip.
+        recordings: Files of noise, of which one is drawn. By default the noise is white.
+
+    Returns:
+        The mixture, turned down whole if it would clip.
+
+    Example:
+        >>> import numpy as np
+        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
+        >>> noise = noisy(tone, np.random.default_rng(0), snr_db=20) - tone
+        >>> round(float(tone.std() / noise.std()))
+        10
+    """
     if recordings:
-        recording = _recording(recordings[int(rng.integers(len(recordings)))])
+        recording = _recording(Path(recordings[int(rng.integers(len(recordings)))]))
         # Starting on an audible sample keeps a short clip from drawing only a gap in the recording.
         start = rng.choice(np.flatnonzero(np.abs(recording) >= np.sqrt(power(recording)) / 2))
         noise = np.resize(np.roll(recording, -start), len(waveform))
@@ -37,7 +54,7 @@ def noise_recordings(folder: Path) -> list[Path]:
             if is_silent(_recording(path)):
                 raise UnreadableAudio("it is silent")
             usable.append(path)
-        except UnreadableAudio as error:
+        except (UnreadableAudio, OSError) as error:
             note(f"Skipped the noise recording {path}: {error}")
     if not usable:
         raise InputError(f"Found no usable noise recordings in {folder}; expected audio files.")

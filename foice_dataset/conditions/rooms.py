@@ -6,8 +6,22 @@ from numpy.random import Generator
 from ..audio import RATE, Waveform, power
 
 
-def reverberant(waveform: Waveform, rng: Generator) -> Waveform:
-    """A simulated room of 0.3 to 0.6 s RT60, aligned on the direct sound, at the dry clip's level."""
+def reverb(waveform: Waveform, rng: Generator) -> Waveform:
+    """A simulated room with an RT60 of 0.3 to 0.6 s.
+
+    Args:
+        waveform: Mono samples at 16 kHz.
+        rng: Draws the room, and the places of the mouth and the microphone.
+
+    Returns:
+        The audio in that room, aligned on the direct sound, at the dry clip's level.
+
+    Example:
+        >>> import numpy as np
+        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
+        >>> reverb(tone, np.random.default_rng(0)).shape
+        (16000,)
+    """
     import pyroomacoustics as pra
     from scipy.signal import fftconvolve
 

@@ -22,7 +22,8 @@ def add_build(add: Add) -> None:
         "--conditions",
         type=list_of(str),
         metavar="A,B",
-        help="clean, noisy, denoised (the default three), telephone, opus, mp3, reverb, or module:function",
+        help="clean, noisy, denoised (the default three), telephone, g722, packet_loss, opus, mp3, "
+        "reverb, or module:function; + chains them, as in noisy+telephone",
     )
     add("--noise", type=Path, metavar="DIR", help="noise recordings; default: white noise")
     add(
