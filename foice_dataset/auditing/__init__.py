@@ -1,0 +1,61 @@
+"""Shortcuts and leaks that would make an EER meaningless."""
+
+from pathlib import Path
+
+from ..files import cache_dir, digest, read_cached, write_cached
+from ..storage import BuiltDataset
+from ..version import VERSION
+from .cues import measure_all
+from .findings import Audit, Finding
+from .leaks import duplicates, speaker_leaks
+from .shortcuts import cue_eers, separations, shortcuts
+
+__all__ = ["Audit", "Finding", "audit"]
+
+
+def audit(data: str | Path, *, cache: bool = True) -> Audit:
+    """Look for shortcuts and leaks in a dataset.
+
+    Args:
+        data: A folder from `build`.
+        cache: Whether to reuse and store the audit of these same clips.
+
+    Returns:
+        The findings, and the EER that each cue, such as loudness, reaches alone. With a `corpus` column,
+        each generator is also compared with the real clips of its own corpus.
+
+    Raises:
+        InputError: `data` is not a built dataset, or is damaged.
+
+    Example:
+        >>> from foice_dataset import SAMPLE, build
+        >>> audit(build(SAMPLE / "test", "DATA", conditions=["clean"], workers=1))["findings"]
+        []
+    """
+    dataset = BuiltDataset.open(data)
+    stored = cache_dir("audits") / f"{digest([VERSION, dataset.shards])}.json"
+    if cache and (known := read_cached(stored, "audit")):
+        return known
+    result = _audited(dataset)
+    if cache:
+        write_cached(stored, "audit", result)
+    return result
+
+
+def _audited(dataset: BuiltDataset) -> Audit:
+    clips = list(measure_all(dataset))
+    overall = list(separations(clips))
+    corpora = {clip.corpus for clip in clips}
+    by_corpus = {corpus: list(separations(clips, corpus)) for corpus in sorted(filter(None, corpora))}
+    # With one corpus the two comparisons are the same.
+    within = [each for found in by_corpus.values() for each in found] if len(corpora) > 1 else None
+    result = Audit(
+        findings=[*shortcuts(overall, within), *speaker_leaks(clips), *duplicates(clips)],
+        cue_eer=cue_eers(overall),
+        condition=dataset.plainest_condition,
+    )
+    if by_corpus:
+        result["cue_eer_by_corpus"] = {
+            corpus: cue_eers(found) for corpus, found in by_corpus.items() if found
+        }
+    return result

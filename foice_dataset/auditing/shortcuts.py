@@ -1,0 +1,124 @@
+"""Cues that tell a generator from real speech: from all of it, and from that of its own corpus."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from foice_eer_metric import measure
+
+from ..clips import REAL
+from .cues import CUES, Measured
+from .findings import CueEers, Finding, InOwnCorpus
+
+# A cue is a finding when it is both strong and more than chance, over all the cues tried.
+SHORTCUT_EER = 0.35
+FALSE_FINDING_RATE = 0.005
+_FEWEST_TO_CLEAR = 5  # clips of each class, below which a weak cue says nothing
+
+_IN_OWN_CORPUS: dict[InOwnCorpus, str] = {
+    "present": "It does so within the generator's own corpus too.",
+    "absent": "It does not within the generator's own corpus, so the other corpora's real clips cause this.",
+    "unknown": "The generator's own corpus has too few clips to say whether other corpora cause this.",
+}
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How well one cue tells one generator from real clips."""
+
+    cue: str
+    generator: str
+    corpus: str | None  # None for all the clips
+    eer: float
+    p_value: float
+    median_fake: float
+    median_real: float
+    fewest_clips: int  # of either class
+
+
+def separations(clips: Sequence[Measured], corpus: str | None = None) -> Iterator[Separation]:
+    cues = defaultdict(list)
+    for clip in clips:
+        if corpus in (None, clip.corpus):
+            cues[clip.generator].append(clip.cues)
+    real = np.array(cues.pop(REAL, []))
+    for generator in sorted(cues) if len(real) else ():
+        fake = np.array(cues[generator])
+        labels = np.repeat([0, 1], [len(real), len(fake)])
+        for cue, real_values, fake_values in zip(CUES, real.T, fake.T, strict=True):
+            eer = measure(np.append(real_values, fake_values), labels, warn=False)["eer"] or 0.0
+            eer = min(eer, 1 - eer)  # a cue may point either way
+            yield Separation(
+                cue,
+                generator,
+                corpus,
+                eer,
+                p_value=float(mannwhitneyu(real_values, fake_values).pvalue) if eer <= SHORTCUT_EER else 1.0,
+                median_fake=float(np.median(fake_values)),
+                median_real=float(np.median(real_values)),
+                fewest_clips=min(len(real), len(fake)),
+            )
+
+
+def cue_eers(measured: Sequence[Separation]) -> CueEers:
+    eers: CueEers = {}
+    for each in measured:
+        eers.setdefault(each.generator, {})[each.cue] = each.eer
+    return eers
+
+
+def shortcuts(overall: Sequence[Separation], within: Sequence[Separation] | None) -> list[Finding]:
+    """`within` holds those of every corpus, and is None where the dataset has no corpora to tell apart."""
+    if within is None:
+        return [_finding(each) for each in _beyond_chance(overall)]
+    found = [_finding(each, _in_own_corpus(each, within)) for each in _beyond_chance(overall)]
+    return found + [_finding(each) for each in _beyond_chance(within)]
+
+
+def _beyond_chance(tried: Sequence[Separation]) -> list[Separation]:
+    return [each for each in tried if each.p_value < FALSE_FINDING_RATE / len(tried)]
+
+
+def _in_own_corpus(overall: Separation, within: Sequence[Separation]) -> InOwnCorpus:
+    own = [each for each in within if (each.generator, each.cue) == (overall.generator, overall.cue)]
+    # The cue is singled out already, so the test needs no allowance for the others.
+    if any(each.p_value < FALSE_FINDING_RATE for each in own):
+        return "present"
+    if own and all(each.eer > SHORTCUT_EER and each.fewest_clips >= _FEWEST_TO_CLEAR for each in own):
+        return "absent"
+    return "unknown"
+
+
+def _finding(found: Separation, in_own_corpus: InOwnCorpus | None = None) -> Finding:
+    cue = CUES[found.cue]
+    if found.corpus is not None:
+        real = f"the real speech of its own corpus, {found.corpus},"
+    else:
+        real = "all real speech" if in_own_corpus else "real speech"
+    sentences = [
+        f"{found.cue.capitalize()} alone tells {found.generator} from {real} with an EER of {found.eer:.1%} "
+        f"(median {found.median_fake:.2f} against {found.median_real:.2f} {cue.unit}), "
+        "so a detector can score well without hearing a fake.",
+        *([_IN_OWN_CORPUS[in_own_corpus]] if in_own_corpus else []),
+        cue.remedy,
+    ]
+    finding = Finding(
+        kind=cue.kind,
+        generator=found.generator,
+        message=" ".join(sentences),
+        eer=found.eer,
+        cue=found.cue,
+        median_fake=round(found.median_fake, 4),
+        median_real=round(found.median_real, 4),
+        unit=cue.unit,
+        remedy=cue.remedy,
+        comparison="all_real" if found.corpus is None else "own_corpus",
+    )
+    if found.corpus is not None:
+        finding["corpus"] = found.corpus
+    if in_own_corpus:
+        finding["in_own_corpus"] = in_own_corpus
+    return finding
