@@ -30,6 +30,7 @@ from .storage import (
     Written,
     balanced_sample,
     check_destination,
+    note_if_pattern,
     publish,
     trial_notice,
     with_stored_columns,
@@ -63,7 +64,7 @@ def build(
         out: The dataset's folder.
         protocols: Files of ids and labels, each as "FILE" or "SPLIT=FILE".
         config: The config of a `datasets` source.
-        conditions: Names, or functions of (waveform, rng) that return a waveform.
+        conditions: Names, chains such as "noisy+telephone", or functions of (waveform, rng).
         noise: A folder of noise recordings. By default the noise is white.
         snr_db: The signal-to-noise ratio. Several make a sweep.
         splits: The shares of train, validation and test, which will have no speaker in common.
@@ -90,6 +91,7 @@ def build(
     conditions = conditions.split(",") if isinstance(conditions, str) else conditions
     resolved = resolve(conditions, snrs_db, Path(noise) if noise else None)
     check_destination(out)
+    note_if_pattern(out)
     clips = find_clips(source, protocols, config)
     if splits is not None:
         clips = assign_splits(clips, splits, seed)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from foice_eer_metric import InputError
+
 from .audio import RATE, Waveform, decode
 from .conditions import Transform
 
@@ -32,7 +34,7 @@ def load(
     """Run the loading script: build a source if needed, and open one config of it.
 
     Args:
-        name: "<condition>" or "<generator>_<condition>".
+        name: "<condition>" or "<generator>_<condition>", such as "piper_noisy+telephone".
         data_dir: A source or a built dataset. By default, the bundled sample.
         split: The one split to return.
         protocols: As in `build`.
@@ -59,6 +61,8 @@ def load(
         >>> len(load("piper_clean", SAMPLE / "test", "test", workers=1))
         56
     """
+    from datasets.exceptions import DatasetGenerationError
+
     from .loading_script import Foice
 
     options = {
@@ -77,7 +81,12 @@ def load(
     }
     given = {option: value for option, value in options.items() if value is not None}
     builder = Foice(config_name=name, data_dir=data_dir and str(data_dir), build_options=given)
-    builder.download_and_prepare()
+    try:
+        builder.download_and_prepare()
+    except DatasetGenerationError as error:
+        if isinstance(error.__cause__, InputError):  # such as a damaged shard
+            raise error.__cause__ from None
+        raise
     return builder.as_dataset(split)
 
 

@@ -4,6 +4,10 @@ Its configs are `<condition>` and `<generator>_<condition>`. They are made on de
 generators are whatever the source holds. Imports are absolute, since the script loader copies this file.
 """
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,9 +18,10 @@ import datasets
 
 from foice_dataset import SAMPLE
 from foice_dataset.building import build
-from foice_dataset.conditions import CONDITIONS
-from foice_dataset.files import cache_dir, digest
-from foice_dataset.storage import MANIFEST, BuiltDataset, features
+from foice_dataset.conditions import condition_in
+from foice_dataset.files import cache_dir, digest, write_cached
+from foice_dataset.progress import note
+from foice_dataset.storage import CARD, MANIFEST, BuiltDataset, check_destination, features
 from foice_eer_metric import InputError
 
 
@@ -31,10 +36,9 @@ class FoiceConfig(datasets.BuilderConfig):
         if (Path(source) / MANIFEST).exists():
             return BuiltDataset.open(source)
         # Only the condition that is asked for is built. An unknown one gets the defaults, to list them.
-        wanted = [name for name in CONDITIONS if f"_{self.name.lower()}".endswith(f"_{name}")]
-        options = {"conditions": wanted, **self.build_options} if wanted else self.build_options
-        out = cache_dir("datasets") / digest([Path(source).resolve(), options])
-        return BuiltDataset.open(build(source, out, **options))
+        wanted = condition_in(self.name)
+        options = {"conditions": [wanted], **self.build_options} if wanted else self.build_options
+        return BuiltDataset.open(build(source, _cache_folder(os.path.realpath(source), options), **options))
 
     @property
     def files(self) -> dict[str, list[str]]:
@@ -47,6 +51,22 @@ class FoiceConfig(datasets.BuilderConfig):
     def create_config_id(self, config_kwargs: dict[str, Any], custom_features: Any = None) -> str:
         # The library's own id ignores what the files hold, and would hand back stale rows.
         return f"{self.name}-{digest([self.built.fingerprint, self.files, custom_features])}"
+
+
+def _cache_folder(source: str, options: dict[str, Any]) -> Path:
+    """Where to build. A cache that is read-only or damaged only costs building again."""
+    folder = cache_dir("datasets") / digest([source, options])
+    if not write_cached(folder / "source.json", "source", source):
+        temporary = tempfile.mkdtemp(prefix="foice-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        return Path(temporary)
+    try:
+        check_destination(folder)
+    except InputError:
+        note(f"Passed over the damaged cache in {folder}.")
+        (folder / MANIFEST).unlink(missing_ok=True)
+        (folder / CARD).unlink(missing_ok=True)
+    return folder
 
 
 class Foice(datasets.ArrowBasedBuilder):

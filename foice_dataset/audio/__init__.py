@@ -1,10 +1,9 @@
 """Decoding, encoding and levels. Audio is mono float32."""
 
+from .checks import SHORTEST_SECONDS, too_short
 from .coding import (
     MAX_SECONDS,
-    RATE,
     UnreadableAudio,
-    Waveform,
     decode,
     encode,
     fit_length,
@@ -14,10 +13,12 @@ from .coding import (
 )
 from .levels import is_silent, loudness_dbfs, normalised, power, speech_span, trimmed, unclipped
 from .listing import audio_files
+from .samples import RATE, Waveform
 
 __all__ = [
     "MAX_SECONDS",
     "RATE",
+    "SHORTEST_SECONDS",
     "UnreadableAudio",
     "Waveform",
     "audio_files",
@@ -32,6 +33,7 @@ __all__ = [
     "speech_span",
     "stream",
     "to_pcm16",
+    "too_short",
     "trimmed",
     "unclipped",
 ]

@@ -1,20 +1,22 @@
 """Audio files to mono float32 and back, through PyAV alone."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
 from numpy.typing import NDArray
 
 from foice_eer_metric import InputError
 
-Waveform = NDArray[np.float32]
+from .checks import Checks
+from .headers import is_raw_gsm, length_tolerance, stated_seconds
+from .samples import RATE, Waveform
 
-RATE = 16_000
 MAX_SECONDS = 3600.0
 
 # Containers that hold their own audio. Playlists and concat scripts name other files and addresses.
@@ -27,22 +29,28 @@ class UnreadableAudio(InputError):
     """A file that gives no usable audio. The message is the reason, without the file's name."""
 
 
-def stream(source: Path | bytes, rate: int = RATE, max_seconds: float | None = None) -> Iterator[Waveform]:
-    """Consecutive pieces of a recording, so that its length costs no memory."""
+def stream(
+    source: Path | bytes,
+    rate: int = RATE,
+    max_seconds: float | None = None,
+    warn: Callable[[str], None] | None = None,
+) -> Iterator[Waveform]:
+    """Consecutive pieces of a recording, so that its length costs no memory.
+
+    After the last piece, `warn` gets each reason to doubt the recording, such as "it is silent".
+    """
     try:
         with ExitStack() as stack:
             # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
             file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
             if not file.read(1):
                 raise UnreadableAudio("the file is empty")
-            file.seek(0)
-            options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
-            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
+            container = stack.enter_context(_opened(file))
             if not container.streams.audio:
                 raise UnreadableAudio("the file has no audio track")
             _check_length((container.duration or 0) / av.time_base, max_seconds)
-            samples = 0
-            for piece in _resampled(_mono(container.decode(audio=0)), rate):
+            samples, checks = 0, Checks() if warn else None
+            for piece in _resampled(_mono(container.decode(audio=0), checks), rate):
                 samples += len(piece)
                 _check_length(samples / rate, max_seconds)
                 if not np.isfinite(piece).all():
@@ -50,6 +58,9 @@ def stream(source: Path | bytes, rate: int = RATE, max_seconds: float | None = N
                 yield piece
             if not samples:
                 raise UnreadableAudio("the file holds no samples")
+            if warn and checks:
+                for reason in checks.reasons(stated_seconds(container, file), length_tolerance(container)):
+                    warn(reason)
     except UnreadableAudio:
         raise
     except (av.FFmpegError, ValueError) as error:
@@ -58,8 +69,13 @@ def stream(source: Path | bytes, rate: int = RATE, max_seconds: float | None = N
         raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
 
 
-def decode(source: Path | bytes, rate: int = RATE, max_seconds: float | None = None) -> Waveform:
-    return np.concatenate(list(stream(source, rate, max_seconds)))
+def decode(
+    source: Path | bytes,
+    rate: int = RATE,
+    max_seconds: float | None = None,
+    warn: Callable[[str], None] | None = None,
+) -> Waveform:
+    return np.concatenate(list(stream(source, rate, max_seconds, warn)))
 
 
 def encode(
@@ -102,12 +118,19 @@ def fit_length(waveform: Waveform, length: int) -> Waveform:
     return np.pad(waveform[:length], (0, max(0, length - len(waveform))))
 
 
+def _opened(file: BinaryIO) -> InputContainer:
+    # By its name alone, FFmpeg would take any bytes for GSM.
+    known_format = "gsm" if is_raw_gsm(file) else None
+    options = {"format_whitelist": known_format or _CONTAINERS, "protocol_whitelist": "none"}
+    return av.open(file, "r", known_format, options=options, metadata_errors="ignore")
+
+
 def _check_length(seconds: float, limit: float | None) -> None:
     if limit is not None and seconds > limit:
         raise UnreadableAudio(f"longer than the limit of {limit:g} s")
 
 
-def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[tuple[Waveform, int]]:
+def _mono(frames: Iterable[av.AudioFrame], checks: Checks | None) -> Iterator[tuple[Waveform, int]]:
     """The mean of the channels. FFmpeg's own downmix would make a stereo copy 3 dB louder."""
     to_float = av.AudioResampler("flt")
     for frame in frames:
@@ -118,6 +141,8 @@ def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[tuple[Waveform, int]]:
             blocks = [converted.to_ndarray() for converted in to_float.resample(frame)]
         channels = frame.layout.nb_channels
         for block in blocks:
+            if checks:
+                checks.add(block.reshape(-1, channels), frame.sample_rate)
             mono = block[0] if channels == 1 else block.reshape(-1, channels).mean(axis=1)
             yield mono.astype(np.float32, copy=False), frame.sample_rate
 

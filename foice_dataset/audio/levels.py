@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .coding import RATE, Waveform
+from .samples import RATE, Waveform
 
 SILENCE_DBFS = -60.0
 TARGET_DBFS = -26.0

@@ -49,7 +49,8 @@ def synthesize(
         seed: Of whatever the generator draws at random.
 
     Returns:
-        The folder of the fakes.
+        The folder of the fakes and their record. A split folder of the source gets its own
+        `fake/<generator>/`, and this one then holds the record alone.
 
     Raises:
         InputError: A model does not load, or the folder holds fakes that were made in another way.
@@ -87,6 +88,12 @@ def synthesize(
         write_json(folder / RECORD, record)
         _speak_all(missing, voice, transcriber if entry.speaks_text else None, seed)
     return folder
+
+
+def fake_folders(source: Path, generator: str) -> list[Path]:
+    """The folders that hold this generator's fakes: one, or one in each split folder."""
+    folders = [source / "fake" / generator, *sorted(source.glob(f"*/fake/{generator}"))]
+    return [folder for folder in folders if any(folder.rglob("*.flac"))]
 
 
 def _targets(clips: list[Clip], source: Path, generator: str) -> dict[Path, Clip]:

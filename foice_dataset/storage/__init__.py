@@ -1,12 +1,14 @@
 """The built dataset on disk: `foice.json`, the shards that it lists, and a card for `load_dataset`."""
 
+from .card import CARD
 from .columns import features, with_stored_columns
 from .reader import MANIFEST, SAMPLE_NOTICE, BuiltDataset, count_clips
 from .sampling import balanced_sample, trial_notice
 from .shards import ClipWarning, Preparation, Shard, Written, write_shards
-from .writer import check_destination, publish
+from .writer import check_destination, note_if_pattern, publish
 
 __all__ = [
+    "CARD",
     "MANIFEST",
     "SAMPLE_NOTICE",
     "BuiltDataset",
@@ -18,6 +20,7 @@ __all__ = [
     "check_destination",
     "count_clips",
     "features",
+    "note_if_pattern",
     "publish",
     "trial_notice",
     "with_stored_columns",

@@ -33,5 +33,5 @@ def render(dataset: BuiltDataset) -> str:
         example=configs[0]["config_name"],
     )
     path = dataset.folder / CARD
-    theirs = path.read_text("utf-8").partition(END_OF_OURS)[2] if path.exists() else ""
+    theirs = path.read_text("utf-8", "surrogateescape").partition(END_OF_OURS)[2] if path.exists() else ""
     return f"{ours}\n\n{END_OF_OURS}{theirs}"

@@ -11,7 +11,17 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..audio import RATE, UnreadableAudio, Waveform, decode, encode, normalised, trimmed
+from ..audio import (
+    RATE,
+    SHORTEST_SECONDS,
+    UnreadableAudio,
+    Waveform,
+    decode,
+    encode,
+    normalised,
+    too_short,
+    trimmed,
+)
 from ..clips import Clip, Skipped
 from ..conditions import Condition
 from ..files import digest, file_digest, replacing
@@ -70,8 +80,11 @@ class Preparation:
     def load(self, clip: Clip) -> tuple[Waveform, list[str]]:
         """The audio, and what is amiss with it."""
         reasons: list[str] = []
-        waveform = decode(clip.path, max_seconds=self.max_seconds)
-        waveform = trimmed(waveform) if self.trim_silence else waveform
+        waveform = decode(clip.path, max_seconds=self.max_seconds, warn=reasons.append)
+        if self.trim_silence:
+            waveform = trimmed(waveform)
+            if not reasons and len(waveform) < SHORTEST_SECONDS * RATE:
+                reasons.append(f"once trimmed {too_short(len(waveform) / RATE)}")
         return normalised(waveform) if self.normalize_loudness else waveform, reasons
 
 

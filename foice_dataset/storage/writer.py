@@ -1,11 +1,14 @@
 """Making finished shards a dataset, without harm to what the folder holds."""
 
+import os
+import re
 from dataclasses import asdict
 from pathlib import Path
 
 from foice_eer_metric import InputError
 
 from ..files import read_record, replacing, to_json
+from ..progress import note
 from ..version import VERSION
 from . import card
 from .reader import FORMAT, MANIFEST, BuiltDataset
@@ -21,13 +24,21 @@ def check_destination(out: Path) -> None:
         )
 
 
+def note_if_pattern(out: Path) -> None:
+    if patterns := [part for part in Path(os.path.realpath(out)).parts if re.search(r"[*?]|\[.+\]", part)]:
+        note(
+            f"`load_dataset` will read the name {patterns[0]!r} as a pattern, and may not find {out}. "
+            "foice itself opens it; for `load_dataset`, use a path without [ ] * or ?."
+        )
+
+
 def publish(dataset: BuiltDataset) -> None:
     """Swap in the card and the manifest once both are on disk, and only then drop the old shards."""
     record = {"format": FORMAT, "version": VERSION, **asdict(dataset)}
     del record["folder"]
     with replacing(dataset.folder / MANIFEST) as manifest, replacing(dataset.folder / card.CARD) as readme:
         manifest.write_text(to_json(record), "utf-8")
-        readme.write_text(card.render(dataset), "utf-8")
+        readme.write_text(card.render(dataset), "utf-8", "surrogateescape")
     in_use = {Path(shard["file"]).name for shard in dataset.shards}
     for path in (dataset.folder / "shards").iterdir():
         if SHARD_NAME.fullmatch(path.name) and path.name not in in_use:

@@ -1,13 +1,14 @@
 import io
 import json
 import shutil
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 import sentencepiece
 import torch
 import transformers
-from support import TINY_WAV2VEC2, speech, waveforms
+from support import TINY_WAV2VEC2, speech, waveforms, write
 
 from foice_dataset import SAMPLE, synthesize
 from foice_dataset.audio.coding import decode
@@ -33,6 +34,8 @@ def envelope(waveform):
 
 @pytest.mark.parametrize("generator", ["world", "griffinlim"])
 def test_resynthesis_keeps_the_speech_but_not_the_samples(reals, foice, generator):
+    if generator == "world" and not find_spec("pyworld"):
+        pytest.skip("the world extra, which needs a C++ compiler, is not installed")
     foice("synthesize", generator, reals)
     real, fake = waveforms()[0], decode(reals / f"fake/{generator}/june/a.flac")
     assert np.corrcoef(envelope(real), envelope(fake))[0, 1] > 0.9 > np.corrcoef(real, fake)[0, 1]
@@ -58,6 +61,14 @@ def test_it_resumes_records_its_seed_and_never_overwrites(reals):
     (folder / "synthesis.json").unlink()
     with pytest.raises(InputError, match="did not make"):
         synthesize("griffinlim", reals, seed=3)
+
+
+def test_it_prints_the_folders_that_it_wrote(tmp_path, foice):
+    for split in ("train", "test"):
+        write(tmp_path / split / "real/a.flac", waveforms()[0][:8000])
+    folders = [tmp_path / split / "fake/griffinlim" for split in ("test", "train")]
+    assert f"The fakes are in {folders[0]}, {folders[1]}.\n" in foice("synthesize", "griffinlim", tmp_path)
+    assert all((folder / "a.flac").is_file() for folder in folders)
 
 
 def test_piper_speaks_the_text_or_what_whisper_hears(reals):

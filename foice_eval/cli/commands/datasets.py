@@ -1,5 +1,7 @@
 """`build`, `synthesize` and `audit`."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,26 @@ from foice_dataset.storage import BuiltDataset
 from ...text import percent
 from ..terminal import say, show_json, show_table
 
+_COMPARISONS = {
+    "own_corpus": "against the real clips of its own corpus",
+    "all_real": "against all real clips",
+    "present": "against all real clips, and its own corpus shows it too",
+    "absent": "against all real clips, caused by the other corpora",
+    "unknown": "against all real clips, with too few in its own corpus to find the cause",
+}
+
 
 def build(**options: Any) -> None:
     _show_dataset(BuiltDataset.open(foice_dataset.build(**options)))
 
 
-def synthesize(**options: Any) -> None:
-    say(f"The fakes and the record of how they were made are in {foice_dataset.synthesize(**options)}.")
+def synthesize(source: Path, **options: Any) -> None:
+    from foice_dataset.generators import RECORD, fake_folders
+
+    folder = foice_dataset.synthesize(source=source, **options)
+    written = ", ".join(map(str, fake_folders(source, folder.name)))
+    say(f"The fakes are in {written}." if written else "No fake was made.")
+    say(f"{folder / RECORD} records how they are made.")
 
 
 def audit(data: Path, json: bool = False) -> None:
@@ -34,10 +49,42 @@ def _show_dataset(dataset: BuiltDataset) -> None:
 
 
 def _show_audit(audit: "foice_dataset.Audit") -> None:
-    if cues := audit["cue_eer"]:
-        lines = [[generator, *map(percent, eers.values())] for generator, eers in cues.items()]
-        show_table(["EER % from one cue", *next(iter(cues.values()))], lines, 1)
-    say(
-        "\n".join(f"- {finding['message']}" for finding in audit["findings"])
-        or "No shortcut or leak was found."
+    _show_cues(["EER % from one cue"], {(name,): eers for name, eers in audit["cue_eer"].items()})
+    by_corpus = audit.get("cue_eer_by_corpus", {})
+    _show_cues(
+        ["Within its own corpus", "corpus"],
+        {(name, corpus): eers for corpus, found in by_corpus.items() for name, eers in found.items()},
     )
+    by_cue = defaultdict(list)
+    for finding in audit["findings"]:
+        by_cue[finding.get("cue")].append(finding)
+    for cue, findings in by_cue.items():
+        if cue is None or len(findings) == 1:
+            say("\n".join(f"- {finding['message']}" for finding in findings))
+        else:
+            _show_shortcuts(cue, findings)
+    if not by_cue:
+        say("No shortcut or leak was found.")
+
+
+def _show_cues(titles: list[str], rows: Mapping[tuple[str, ...], dict[str, float]]) -> None:
+    if rows:
+        lines = [[*names, *map(percent, eers.values())] for names, eers in rows.items()]
+        show_table([*titles, *next(iter(rows.values()))], lines, len(titles))
+
+
+def _show_shortcuts(cue: str, findings: list["foice_dataset.Finding"]) -> None:
+    """One cue's findings, with a line for each kind of comparison."""
+    count = len({finding["generator"] for finding in findings})
+    say(
+        f"- {cue.capitalize()} alone tells {count} generator(s) from real speech, "
+        f"so a detector can score well without hearing a fake. {findings[0]['remedy']}"
+    )
+    groups: dict[str, list[str]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda finding: finding["eer"]):
+        where = f" in {finding['corpus']}" if "corpus" in finding else ""
+        entry = f"{finding['generator']}{where} {percent(finding['eer'])}"
+        groups[finding.get("in_own_corpus", finding["comparison"])].append(entry)
+    for key, title in _COMPARISONS.items():
+        if key in groups:
+            say(f"    EER % {title}: {', '.join(groups[key])}")
