@@ -1,6 +1,21 @@
 """Anyone's table: its rows, what its columns hold, and joining its ids to another's."""
 
-from .columns import Table, read_table
-from .ids import match, refuse_duplicates, stem
+from .ids import fitting_ids, match, refuse_duplicates, stem
+from .labels import LabelValues
+from .reading import as_table, read_table
+from .roles import Columns
+from .table import ReadAs, Table, describe
 
-__all__ = ["Table", "match", "read_table", "refuse_duplicates", "stem"]
+__all__ = [
+    "Columns",
+    "LabelValues",
+    "ReadAs",
+    "Table",
+    "as_table",
+    "describe",
+    "fitting_ids",
+    "match",
+    "read_table",
+    "refuse_duplicates",
+    "stem",
+]

@@ -1,6 +1,5 @@
 """Matching clip ids that are written as stems, file names or full paths."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,8 +8,8 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
 from ..progress import examples
-
-_AUDIO_ENDING = re.compile(r"\.(wav|flac|mp3|ogg|oga|opus|m4a|mp4|webm|aac|aiff?|wma|amr|sph)$")
+from .table import Table
+from .words import AUDIO_ENDING
 
 
 def stem(name: str) -> str:
@@ -23,6 +22,22 @@ def refuse_duplicates(names: Sequence[str], where: object) -> None:
         raise InputError(
             f"{where} has {len(repeated)} duplicate id(s): {examples(repeated)}. Keep one row for each clip."
         )
+
+
+def fitting_ids(table: Table, key: Table) -> tuple[list[str], list[str]]:
+    """The names to join two tables by. Where one has both ids and paths, those that fit the other best."""
+    own, known = (
+        [each.cells("path"), each.ids()] if all(each.cells("path")) else [each.ids()] for each in (table, key)
+    )
+    pairs = [(ours, theirs) for ours in own for theirs in known]
+    if len(pairs) == 1:
+        return pairs[0]
+    return max(pairs, key=lambda pair: _n_shared(*pair))
+
+
+def _n_shared(names: list[str], others: list[str]) -> int:
+    stems = set(map(stem, others))
+    return sum(1 for name in names if stem(name) in stems)
 
 
 def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
@@ -38,7 +53,9 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
     taken = set(matches)
     parts = [_parts(name) for name in known]
     by_ending: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    by_path: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, path in enumerate(parts):
+        by_path[path].append(index)
         for start in range(len(path)):
             by_ending[path[start:]].append(index)
 
@@ -51,8 +68,7 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
         ending = next((path[start:] for start in range(len(path)) if path[start:] in by_ending), None)
         if ending is None:
             continue
-        found = by_ending[ending]
-        found = [index for index in found if parts[index] == ending] or found
+        found = by_path.get(ending) or by_ending[ending]
         if len(found) > 1 and ending == path:
             raise InputError(
                 f"The id {name} could mean {examples(known[index] for index in found)}. "
@@ -87,5 +103,5 @@ def _is_moved(path: tuple[str, ...], other: tuple[str, ...], shared: int, folder
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    plain = _AUDIO_ENDING.sub("", unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
+    plain = AUDIO_ENDING.sub("", unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
     return tuple(part for part in plain.split("/") if part not in ("", ".")) or (plain,)

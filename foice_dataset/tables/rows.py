@@ -1,42 +1,30 @@
-"""A text, JSON Lines or Parquet file as rows of cells, whichever way it was saved."""
+"""Text as rows of cells."""
 
 import csv
 import io
-import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from foice_eer_metric import InputError
+
+from .words import is_audio_name, is_header_word, is_value
 
 Cells = tuple[str, ...]  # not a list, which the garbage collector would scan again and again
 Row = tuple[int, Cells]  # with its line number
 
-_SEPARATORS = ("\t", ";", "|", ",")
-_SPACED_DECIMAL_COMMA = re.compile(r"[^,;|\t]+ [-+\u2212]?\d+(,\d+(e[-+]?\d+)?)?\s*", re.IGNORECASE)
+# The rarest in ordinary text comes first, and wins a tie.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_SPACED_CELL = re.compile(r'"((?:[^"\\]|\\.)*)"(?!\S)|(\w*\(?\[[^\]]*\]\)?(?!\S)|\S+)')
+# Between spaces, the only commas are decimal marks or lie inside [a, b].
+_SPACED_NUMBERS = re.compile(
+    r"[^,;|\t]+( [-+\u2212]?\d+(,\d+(e[-+]?\d+)?)?| \[[^\]]*\]){1,3}( \w+)?\s*", re.IGNORECASE
+)
 
 
-def read_rows(path: Path) -> list[Row]:
-    """Every row that is not blank or a comment, with cells stripped and trailing empty ones removed."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file; expected a table such as a CSV.")
-    data = path.read_bytes()
-    if data.startswith(b"PAR1"):
-        return _parquet_rows(path)
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise InputError(f"{path} is not a text table; save it as CSV, JSON Lines or Parquet.")
-    if re.match(r"\s*\[\s*[\[{]", text):
-        raise InputError(
-            f"{path} is a JSON array; save it as JSON Lines, one object on each line, or as CSV."
-        )
-    return _json_rows(text, path) if text.lstrip().startswith("{") else _text_rows(text, path)
-
-
-def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
+def tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
+    """The rows that are not blank, with cells stripped and trailing empty ones removed."""
     kept = []
     for line, raw in rows:
         cells = tuple(map(str.strip, raw))
@@ -47,58 +35,78 @@ def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
     return kept
 
 
-def _text_rows(text: str, path: Path) -> list[Row]:
-    lines = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
-    separator = _separator([line[:500] for line in lines[:200] if line.strip()])
-    if separator is None:
-        return _tidied(enumerate(map(str.split, lines), 1))
-    if separator != "\t":
-        lines = [line.rstrip() + "\n" for line in lines]
+def text_rows(text: str, path: Path) -> tuple[list[Row], str, list[int]]:
+    """The rows, the separator, and the numbers of the lines that are comments."""
+    lines = io.StringIO(text, newline=None).readlines()
+    filled = [line[:500] for line in lines[:200] if line.strip()]
+    sample = [line for line in filled if not line.startswith("# ")] or filled
+    separator = _separator(sample)
+    width = max((line.count(separator) + 1 for line in sample[-1:]), default=0)
+    comments = [
+        number
+        for number, line in enumerate(lines, 1)
+        if line.startswith(("# ", "#\n")) and not _is_row(line, separator, width)
+    ]
+    for number in comments:
+        lines[number - 1] = "\n"
+    if separator == " ":
+        return tidied(enumerate(map(_spaced_cells, lines), 1)), separator, comments
+    return _separated_rows(lines, separator, path), separator, comments
+
+
+def _is_telling(cell: str) -> bool:
+    cell = cell.strip()
+    return is_value(cell) or is_audio_name(cell) or is_header_word(cell)
+
+
+def _separator(lines: list[str]) -> str:
+    """Of the separators that split most lines, the one that lays bare the most scores, labels and names."""
+    body = lines[-max(2, len(lines) // 2) :]  # clear of any title
+    if all(map(_SPACED_NUMBERS.fullmatch, body)):
+        return " "
+    telling: Counter[str] = Counter()
+    for separator in "\t;|,":
+        rows = [next(csv.reader([line], delimiter=separator)) for line in body]
+        if 2 * sum(1 for cells in rows if len(cells) > 1) > len(rows):
+            telling[separator] = sum(1 for cells in rows for cell in cells if _is_telling(cell))
+    return max(telling, key=telling.__getitem__, default=" ")
+
+
+def _is_row(line: str, separator: str, width: int) -> bool:
+    """Whether a line that opens like a comment is a row whose id begins with `#`."""
+    first, *rest = line.strip().split(separator)
+    if separator == " " or not rest:
+        return False
+    return is_audio_name(first.strip()) or (len(rest) + 1 == width and any(map(_is_telling, rest)))
+
+
+def _spaced_cells(line: str) -> list[str]:
+    if '"' not in line and "[" not in line:
+        return line.split()
+    return [quoted.replace('\\"', '"') or bare for quoted, bare in _SPACED_CELL.findall(line)]
+
+
+def _separated_rows(lines: list[str], separator: str, path: Path) -> list[Row]:
+    trimmed = lines if separator == "\t" else [line.rstrip() + "\n" for line in lines]
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, done = [], 0
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        return _tidied((reader.line_num, cells) for cells in reader)
+        for cells in reader:
+            if reader.line_num > done + 1 and _are_rows(lines[done : reader.line_num], separator, len(cells)):
+                raise csv.Error("a quoted cell runs over the rows below it")
+            rows.append((done + 1, tuple(cells)))
+            done = reader.line_num
     except csv.Error as error:
         if separator in "|\t":  # corpora write these without quoting, so a quote is part of the text
-            return _tidied(enumerate((line.split(separator) for line in lines), 1))
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
+            return tidied(enumerate((line.split(separator) for line in lines), 1))
+        raise InputError(f"{path}, line {done + 1}: {error}. Is a quote left open?") from None
+    return tidied(rows)
 
 
-def _separator(lines: list[str]) -> str | None:
-    """The separator that splits the most lines alike, the rarest in ordinary text first; None for spaces."""
-    body = lines[-max(2, len(lines) // 2) :]  # clear of any title
-    if all(map(_SPACED_DECIMAL_COMMA.fullmatch, body)):
-        return None
-    for separator in _SEPARATORS:
-        widths = Counter(len(cells) > 1 for cells in csv.reader(body, delimiter=separator))
-        if widths[True] > widths[False]:
-            return separator
-    return None
-
-
-def _json_rows(text: str, path: Path) -> list[Row]:
-    records = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                records[number] = {key.lower(): value for key, value in json.loads(line).items()}
-        except (ValueError, AttributeError):
-            raise InputError(f"{path}, line {number}: expected one JSON object on each line.") from None
-    header = list(dict.fromkeys(key for record in records.values() for key in record))
-    body = [(number, [_cell(record.get(key)) for key in header]) for number, record in records.items()]
-    return _tidied([(0, header), *body])
-
-
-def _parquet_rows(path: Path) -> list[Row]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        table = pq.ParquetFile(path).read()
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is a damaged Parquet file: {error}") from None
-    columns = [map(_cell, column.to_pylist()) for column in table.columns]
-    return _tidied(enumerate([table.column_names, *zip(*columns, strict=True)]))
-
-
-def _cell(value: object) -> str:
-    return "" if value is None else str(value)
+def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Whether lines that a pair of quotes joins into one row are whole rows by themselves."""
+    first, *rest = (line.split(separator) for line in lines)
+    whole = [cells for cells in rest if len(cells) >= width]
+    if separator in ",;":  # these occur in prose too
+        whole = [cells for cells in whole if any(map(_is_telling, cells))]
+    return len(first) >= width and bool(whole)

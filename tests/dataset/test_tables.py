@@ -1,7 +1,6 @@
 import pytest
 
-from foice_dataset.tables.columns import read_table
-from foice_dataset.tables.ids import match
+from foice_dataset.tables import match, read_table
 from foice_eer_metric import InputError
 
 CLEAN = "id,label,score\né 1.wav,real,-1.5\nb.wav,fake,2.25\nc.wav,fake,3\n"
@@ -38,7 +37,7 @@ def table(tmp_path, content, need="score"):
 def test_a_file_as_people_save_it(tmp_path, content):
     read = table(tmp_path, content)
     assert read.ids() == ["é 1.wav", "b.wav", "c.wav"]
-    assert (read.labels(), read.scores()) == ([False, True, True], [-1.5, 2.25, 3])
+    assert (read.labels(), read.scores().tolist()) == ([False, True, True], [-1.5, 2.25, 3])
 
 
 @pytest.mark.parametrize(
@@ -46,12 +45,12 @@ def test_a_file_as_people_save_it(tmp_path, content):
 )
 def test_a_detectors_decisions_are_neither_labels_nor_scores(tmp_path, header):
     read = table(tmp_path, f"{header}\na,real,fake,1,0.8\nb,fake,real,0,0.3\n")
-    assert (read.labels(), read.scores()) == ([False, True], [0.8, 0.3])
+    assert (read.labels(), read.scores().tolist()) == ([False, True], [0.8, 0.3])
 
 
 def test_decimal_commas_between_spaces(tmp_path):
     read = table(tmp_path, "a.wav 0,53\nb.wav -1,5\n")
-    assert (read.ids(), read.scores()) == (["a.wav", "b.wav"], [0.53, -1.5])
+    assert (read.ids(), read.scores().tolist()) == (["a.wav", "b.wav"], [0.53, -1.5])
 
 
 @pytest.mark.parametrize(
@@ -68,7 +67,7 @@ def test_decimal_commas_between_spaces(tmp_path):
         ("a,0,53\nb,1,20\n", "2 columns of numbers"),
         ("id,truth,label,score\na,real,fake,1\n", "labels that disagree"),
         ("a real fake 1\nb fake fake 2\n", "labels that disagree"),
-        ('[{"id": "a", "score": 1}]', "JSON array"),
+        ('[{"id": "a", "score": 1}', "not valid JSON"),
         ("a 0.1\nb\nc 0.3\n", "line 2"),
         ("a N/A\nb 0.2\nc 0.3\n", "line 1"),
         ("id,one,two\na,1.5,2.5\nb,1.5,2.5\n", "one, two could be the score"),

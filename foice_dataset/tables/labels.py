@@ -1,0 +1,65 @@
+"""Which values of a column mean real, and which fake."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import word_is_fake
+
+from .words import Class, is_missing
+
+LabelValues = str | int | Sequence[str | int] | None  # a list, or text with commas
+
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def _spelled(value: object) -> str:
+    """One spelling for `1`, `1.0` and `True`, and for `Bona-Fide` and `bonafide`."""
+    text = re.sub(r"(?<=\d)[.,]0+$|(?<=\w)[\s_-]+(?=\w)", "", str(value).strip().casefold())
+    return _FLAGS.get(text, text)
+
+
+def _listed(values: LabelValues) -> frozenset[str]:
+    given = [values] if isinstance(values, str | int) else values or ()
+    return frozenset(_spelled(item) for value in given for item in str(value).split(",") if item.strip())
+
+
+@dataclass(frozen=True)
+class NamedLabels:
+    """The values that the user says mean real, and fake."""
+
+    real: frozenset[str] = frozenset()
+    fake: frozenset[str] = frozenset()
+
+    @classmethod
+    def parse(cls, real: LabelValues, fake: LabelValues) -> "NamedLabels":
+        named = cls(_listed(real), _listed(fake))
+        if both := named.real & named.fake:
+            raise InputError(
+                f"--real-label and --fake-label both name {min(both)!r}; give it to one of them."
+            )
+        return named
+
+    def occur_in(self, cells: Iterable[str]) -> bool:
+        named = self.real | self.fake
+        return bool(named) and not named.isdisjoint(map(_spelled, set(cells)))
+
+    def meaning(self, cells: Iterable[str], one_means: Class | None) -> dict[str, bool]:
+        """Whether each value is fake, for the values where that can be told."""
+        values = {cell: _spelled(cell) for cell in dict.fromkeys(cells)}
+        # A file of one class need not hold the value that names the other.
+        applies = self.occur_in(values) or (len(values) == 1 and word_is_fake(min(values)) is None)
+        found = {cell: self._is_fake(value, applies, one_means) for cell, value in values.items()}
+        return {cell: is_fake for cell, is_fake in found.items() if is_fake is not None}
+
+    def _is_fake(self, value: str, applies: bool, one_means: Class | None) -> bool | None:
+        if value in self.real | self.fake:
+            return value in self.fake
+        if not value or is_missing(value):
+            return None
+        if applies and bool(self.real) != bool(self.fake):
+            return bool(self.real)
+        if value in ("0", "1"):
+            return (value == "1") != (one_means == "real")
+        return word_is_fake(value)

@@ -1,0 +1,60 @@
+"""The protocols of public corpora, which name no columns or leave the label unsaid."""
+
+import re
+from dataclasses import replace
+
+from .grid import Grid
+from .words import mostly
+
+ASVSPOOF_2021 = "ASVspoof 2021"
+
+_LABEL = "(bonafide|spoof)"
+_PHASE = rf"{_LABEL} \S+ (eval|progress|hidden\S*)"
+# The corpus, how its rows begin, and the names of its columns. A dash is a column that is not used.
+_HEADERLESS = (
+    (
+        f"{ASVSPOOF_2021} DF",
+        rf"\S+ DF_\S+ (\S+ ){{3}}{_PHASE}",
+        "speaker id codec source attack label trim phase vocoder task team gender_pair language",
+    ),
+    (f"{ASVSPOOF_2021} LA", rf"(\S+ ){{5}}{_PHASE}", "speaker id codec transmission attack label trim phase"),
+    (
+        f"{ASVSPOOF_2021} PA",
+        rf"(\S+ ){{9}}{_PHASE}",
+        "speaker id asv_room asv_mic asv_distance att_room att_mic att_device attack label trim phase",
+    ),
+    (
+        "ASVspoof 5",
+        rf"\S+ \S+ [FM] (\S+ ){{5}}{_LABEL}",
+        "speaker id gender codec codec_q codec_seed attack_tag attack label -",
+    ),
+    ("ASVspoof 2019 LA", rf"\S+ LA_\S+ - \S+ {_LABEL}", "speaker id - attack label"),
+    ("ASVspoof 2019 PA", rf"\S+ PA_\S+ [abc]{{3}} \S+ {_LABEL}", "speaker id environment attack label"),
+)
+
+
+def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
+    """The grid with what its corpus leaves unsaid filled in, and the name of that corpus."""
+    names = [name.lower() for name in grid.header]
+    if {"model_name", "architecture"} <= set(names) and "label" not in names:
+        return _with_labels(grid, ["fake"] * len(grid.lines)), "MLAAD"
+    if names == ["file", "speaker", "attack"] and all(
+        re.fullmatch(r"a\d\d", cell) for cell in grid.columns[2]
+    ):
+        return _with_labels(
+            grid, ["real" if cell == "a00" else "fake" for cell in grid.columns[2]]
+        ), "SpoofCeleb"
+    if any(names):
+        return grid, None
+    rows = [" ".join(cells) for cells in zip(*(column[:20] for column in grid.columns), strict=True)]
+    for corpus, pattern, header in _HEADERLESS:
+        if mostly(rows, re.compile(pattern).match):
+            known = ["" if name == "-" else name for name in header.split()]
+            return replace(grid, header=tuple((known + names)[: len(names)])), corpus
+    if not has_scores and all(re.fullmatch(r"\S+ (real 0|fake [1-9]\d?)", row) for row in rows):
+        return replace(grid, header=("id", "label", "generator")), "Codecfake"
+    return grid, None
+
+
+def _with_labels(grid: Grid, labels: list[str]) -> Grid:
+    return replace(grid, header=(*grid.header, "(label)"), columns=[*grid.columns, labels])

@@ -1,0 +1,225 @@
+"""Protocols, manifests, keys and score files: one reader, which the user can overrule."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from foice_eer_metric import InputError
+
+from ..progress import examples
+from .formats import named_grid, read_grid
+from .grid import Grid
+from .labels import LabelValues, NamedLabels
+from .official import recognised
+from .roles import SCORE_ROLES, Columns, Need, Roles
+from .table import ReadAs, Table, counted
+from .words import HEADERS, Class, class_in, is_class_word, listed_numbers, mostly, plain
+
+_ROLES = (*HEADERS, "score_real", "score_fake", "decision")
+_RUN_COLUMNS = ("detector", "condition", "id", "label", "generator", "speaker", "score")
+_ITEM = re.compile(r"(.+?)[\[.:](\d)\]?")  # Score[0], Score.1 or Score:2
+
+
+def read_table(
+    path: Path,
+    need: Need,
+    *,
+    columns: Columns = None,
+    real_label: LabelValues = (),
+    fake_label: LabelValues = (),
+    option: str = "--columns",
+) -> Table:
+    """Read a table.
+
+    Args:
+        path: A text, JSON, Parquet or spreadsheet file.
+        need: What a column with no telling name stands for.
+        columns: ROLE=COLUMN,... where a column is a header or a position from 1. `ROLE=` leaves a role out.
+        real_label: The labels that mean real. Where one class alone is named, every other value is the other.
+        fake_label: The labels that mean fake.
+        option: The flag that stands for `columns`, for messages.
+    """
+    chosen = _parsed(columns, option)
+    grid = read_grid(path, [name for name in chosen.values() if name and not name.isdigit()])
+    if grid.format == "Parquet" and set(_RUN_COLUMNS) <= set(grid.header):
+        # Our own scores, where 1 and higher mean fake whatever the options say of other files.
+        found = {role: grid.header.index(role) for role in (*_RUN_COLUMNS, "dataset") if role in grid.header}
+        table = _table(Roles(grid, path, option, NamedLabels(), found), "foice run")
+        return replace(table, score_direction="fake")
+    return _with_roles(grid, path, need, chosen, NamedLabels.parse(real_label, fake_label), option)
+
+
+def as_table(
+    cells: Mapping[str, Sequence[object]],
+    name: str,
+    *,
+    columns: Columns = None,
+    real_label: LabelValues = (),
+    fake_label: LabelValues = (),
+) -> Table:
+    """A table of labelled clips from columns that are already in memory."""
+    grid, named = named_grid(cells, Path(name), "datasets"), NamedLabels.parse(real_label, fake_label)
+    return _with_roles(grid, Path(name), "label", _parsed(columns, "--columns"), named, "--columns")
+
+
+def _parsed(columns: Columns, option: str) -> dict[str, str]:
+    if isinstance(columns, str):
+        # A header may hold a comma, so only one before the next ROLE= separates.
+        pairs = [item.partition("=") for item in re.split(r",(?=[^,=]*=)", columns.strip(", ")) if item]
+    else:
+        pairs = [(role, "=", str(column)) for role, column in (columns or {}).items()]
+    chosen: dict[str, str] = {}
+    for given, equals, column in pairs:
+        role = given.strip().lower().replace("-", "_")
+        if not equals or role not in _ROLES:
+            raise InputError(
+                f"{option} has {given!r}; expected ROLE=COLUMN, with the roles {', '.join(_ROLES)}."
+            )
+        if role in chosen:
+            raise InputError(f"{option} gives {role} twice; choose one column for it.")
+        chosen[role] = column.strip()
+    return chosen
+
+
+def _with_roles(
+    grid: Grid, path: Path, need: Need, chosen: dict[str, str], named: NamedLabels, option: str
+) -> Table:
+    grid, layout = recognised(grid, has_scores=need == "score")
+    roles = Roles(grid, path, option, named, settled=set(chosen))
+    items = {}
+    for role, column in chosen.items():
+        if column:
+            roles.found[role], items[role] = _located(column, roles)
+    if "decision" in roles.found:
+        roles.settled.add("score")
+    roles.guess(need)
+    table = _table(roles, layout)
+    pairs = [role for role in SCORE_ROLES if mostly(table.cells(role)[:20], _is_pair)]
+    return _with_pairs_split(table, roles, items, pairs[0]) if pairs else _with_one_score(table)
+
+
+def _located(column: str, roles: Roles) -> tuple[int, int | None]:
+    """The index of a column, and which item of its cells is meant."""
+    header = roles.grid.header
+    for names, wanted in ((header, column), (tuple(map(plain, header)), plain(column) or column)):
+        if wanted in names:
+            return names.index(wanted), None
+    if (position := re.fullmatch(r"(?:column ?)?([0-9]+)", column)) and 1 <= int(position[1]) <= len(header):
+        return int(position[1]) - 1, None
+    if item := _ITEM.fullmatch(column):
+        return _located(item[1], roles)[0], int(item[2])
+    raise InputError(
+        f"{roles.path} has no column {column!r}. Its columns are {roles.grid.listing()}; "
+        f"give {roles.option} a header, or a position from 1."
+    )
+
+
+def _table(roles: Roles, layout: str | None) -> Table:
+    grid, named = roles.grid, roles.named
+    found = dict(sorted(roles.found.items(), key=lambda item: item[1]))
+    columns = {role: grid.columns[at] for role, at in found.items()}
+    says = {role: class_in(grid.header[at]) for role, at in found.items()}
+    labels = named.meaning(columns.get("label", ()), says.get("label"))
+    _refuse_absent(named, columns.get("label", []), roles.path)
+    rest = [at for at, cells in enumerate(grid.columns) if at not in found.values()]
+    rest = [at for at in rest if grid.header[at] or set(grid.columns[at]) - {"", "-"}]
+    read_as: ReadAs = {
+        "file": roles.path.name,
+        "encoding": grid.encoding,
+        "format": grid.format,
+        "layout": layout,
+        "columns": {role: grid.name(at) for role, at in found.items()},
+        "ignored": list(map(grid.name, rest)),
+        "labels": {value: "fake" if is_fake else "real" for value, is_fake in labels.items()},
+        "n_real": None,
+        "n_fake": None,
+        "passed_over": grid.passed_over,
+    }
+    one_means = says.get("decision") or says.get("label")
+    decisions = named.meaning(columns.get("decision", ()), one_means)
+    direction = says.get("score")
+    # A bare 0 or 1 that nothing explains is a score like any other, which may run either way.
+    if "score" not in found and decisions:
+        is_explained = one_means or named.occur_in(decisions) or any(map(is_class_word, decisions))
+        direction = "fake" if is_explained else None
+    return Table(
+        roles.path,
+        grid.lines,
+        columns,
+        _extra(grid, rest),
+        counted(read_as, columns.get("label")),
+        direction,
+        decisions,
+        grid.unit,
+        f"Its columns are {grid.listing()}; name one with {roles.option}",
+    )
+
+
+def _refuse_absent(named: NamedLabels, cells: list[str], path: Path) -> None:
+    """A mistyped label would leave 0 and 1 with the meaning that the user set out to change."""
+    values = set(cells)
+    is_unclear = len(values) > 1 and not all(map(is_class_word, values))
+    if is_unclear and (named.real or named.fake) and not named.occur_in(values):
+        raise InputError(
+            f"No label of {path} is {examples(sorted(named.real | named.fake))}; "
+            f"give --real-label one of {examples(sorted(values), 8)}."
+        )
+
+
+def _extra(grid: Grid, indexes: list[int]) -> dict[str, list[str]]:
+    extra: dict[str, list[str]] = {}
+    for at in indexes:
+        name = grid.header[at].strip().lower()
+        is_row_number = at == 0 and name in ("", "unnamed: 0") and mostly(grid.columns[at], str.isdigit)
+        if not is_row_number:
+            extra[name if name and name not in extra else f"{name or 'column'}_{at + 1}"] = grid.columns[at]
+    return extra
+
+
+def _is_pair(cell: str) -> bool:
+    return len(listed_numbers(cell)) == 2
+
+
+def _with_one_score(table: Table) -> Table:
+    """`score_real` or `score_fake` alone is the score, with its direction."""
+    given: list[Class] = [name for name in get_args(Class) if f"score_{name}" in table.columns]
+    if len(given) != 1:
+        return replace(table, score_direction="fake") if given else table
+    columns = {
+        "score" if role == f"score_{given[0]}" else role: cells for role, cells in table.columns.items()
+    }
+    return replace(table, columns=columns, score_direction=given[0])
+
+
+def _with_pairs_split(table: Table, roles: Roles, items: dict[str, int | None], role: str) -> Table:
+    """Cells such as `[-2.9, 0.1]` hold a value for each class, in an order that only the user knows."""
+    at = roles.found[role]
+    order = [each for each in items if each in ("score_real", "score_fake")]
+    is_one_column = all(roles.found[each] == at for each in order)
+    if len(order) == 1 and items[order[0]] in (0, 2):  # [1] alone is first or second, by how one counts
+        other = "score_real" if order == ["score_fake"] else "score_fake"
+        order = [*order, other] if items[order[0]] == 0 else [other, *order]
+    else:
+        order.sort(key=lambda each: items[each] or 0)
+    if len(order) != 2 or not is_one_column:
+        name = roles.grid.header[at] or at + 1
+        raise InputError(
+            f"{table.where(0)}: {table.columns[role][0]!r} has a value for each class. "
+            f"If fake comes first, pass {roles.option} score_fake={name},score_real={name}; "
+            f"if real does, score_real={name},score_fake={name}."
+        )
+    pairs = list(map(listed_numbers, table.columns[role]))
+    if odd := [row for row, pair in enumerate(pairs) if len(pair) != 2]:
+        raise InputError(
+            f"{table.where(odd[0])}: found {table.columns[role][odd[0]]!r}; expected two numbers."
+        )
+    columns = {each: cells for each, cells in table.columns.items() if each not in SCORE_ROLES}
+    names = {each: name for each, name in table.read_as["columns"].items() if each not in SCORE_ROLES}
+    for index, (each, place) in enumerate(zip(order, ("first", "second"), strict=True)):
+        columns[each] = [pair[index] for pair in pairs]
+        names[each] = f"the {place} in {roles.grid.name(at)}"
+    return replace(
+        table, columns=columns, read_as={**table.read_as, "columns": names}, score_direction="fake"
+    )

@@ -1,0 +1,176 @@
+"""A table whose columns have roles, and the record of how it was read."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import Scores
+
+from ..progress import examples, note
+from .official import ASVSPOOF_2021
+from .rows import SEPARATORS
+from .words import Class, is_class_word, listed_numbers
+
+
+class ReadAs(TypedDict):
+    """Every guess that was made in reading a table."""
+
+    file: str
+    encoding: str | None
+    format: str  # the separator, such as "commas", or "Parquet", "JSON", "JSON Lines" or "sheet NAME"
+    layout: str | None  # the public corpus whose protocol it is
+    columns: dict[str, str]  # by role
+    ignored: list[str]  # the columns with no role
+    labels: dict[str, Class]  # what each value of the label column means
+    n_real: int | None
+    n_fake: int | None
+    passed_over: list[int]  # the lines that are a title, a comment or a repeated header
+
+
+def describe(read_as: ReadAs) -> str:
+    """The line or two that a command prints."""
+    form = read_as["format"]
+    form = f"separated by {form}" if form in SEPARATORS.values() else form
+    how = ", ".join(filter(None, (read_as["layout"], read_as["encoding"], form)))
+    first = [", ".join(f"{role} = {name}" for role, name in read_as["columns"].items())]
+    if read_as["ignored"]:
+        first.append(f"no role for {examples(read_as['ignored'], 8)}")
+    if read_as["passed_over"]:
+        first.append(f"passed over line {examples(read_as['passed_over'], 5)} as a title or comment")
+    lines = [f"Read {read_as['file']} ({how}): {'; '.join(first)}."]
+    if read_as["n_real"] is not None:
+        labels = sorted(read_as["labels"].items(), key=lambda item: (item[1] == "fake", item[0]))
+        meant = [f"{value} as {name}" for value, name in labels]
+        is_plain = all(is_class_word(value) for value, _ in labels)
+        meaning = "" if is_plain else f", reading the label {examples(meant, 6)} (--real-label changes that)"
+        lines.append(f"It has {read_as['n_real']} real and {read_as['n_fake']} fake{meaning}.")
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[int]
+    columns: dict[str, list[str]]  # by role
+    extra: dict[str, list[str]]  # the columns with no role, by name
+    read_as: ReadAs
+    # What a higher value of `scores()` means, where the file settles it. A pair always has fake second.
+    score_direction: Class | None
+    decisions: dict[str, bool]  # whether each value of the column of decisions is fake
+    unit: str  # what `lines` counts
+    advice: str  # the columns and the option that chooses among them, to be followed by ROLE=COLUMN
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def cells(self, role: str) -> list[str]:
+        return self.columns.get(role) or [""] * len(self)
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, {self.unit} {self.lines[row]}"
+
+    def ids(self) -> list[str]:
+        role = "id" if "id" in self.columns else "path"
+        if role not in self.columns:
+            raise InputError(f"{self.path} has no column of clip ids. {self.advice} id=COLUMN.")
+        if "" in (ids := self.columns[role]):
+            raise InputError(f"{self.where(ids.index(''))}: the clip id is empty.")
+        return ids
+
+    def labels(self) -> list[bool]:
+        """True for each fake."""
+        if "label" not in self.columns:
+            raise InputError(f"{self.path} has no labels. {self.advice} label=COLUMN.")
+        return self._meant("label", {value: name == "fake" for value, name in self.read_as["labels"].items()})
+
+    @property
+    def has_decisions_only(self) -> bool:
+        return "decision" in self.columns and not {"score", "score_fake"} & set(self.columns)
+
+    def scores(self) -> Scores:
+        """Shape (N,), or (N, 2) ordered real, fake. Decisions alone give 1 for fake and 0 for real."""
+        if self.has_decisions_only:
+            return np.array(self._meant("decision", self.decisions), np.float64)
+        if "score_fake" in self.columns:
+            return np.column_stack([self._numbers("score_real"), self._numbers("score_fake")])
+        if "score" not in self.columns:
+            raise InputError(f"{self.path} has no scores. {self.advice} score=COLUMN.")
+        return self._numbers("score")
+
+    def default_rows(self, selected_by: Collection[str] = ()) -> list[int]:
+        """The rows to use: all, but for an ASVspoof 2021 key its `eval` phase, as the official scorer does.
+
+        `selected_by` are the columns that the user selects by. With `phase` among them, every row is used.
+        """
+        is_2021 = (self.read_as["layout"] or "").startswith(ASVSPOOF_2021)
+        phases = self.extra.get("phase", []) if is_2021 and "phase" not in selected_by else []
+        rows = [row for row, phase in enumerate(phases) if phase == "eval"]
+        if len(rows) in (0, len(self)):
+            return list(range(len(self)))
+        note(
+            f"{self.path.name}: using the {len(rows)} of {len(self)} rows in the eval phase, as the official "
+            f"scorer does. For all of them, pass --where phase={','.join(sorted(set(phases)))}."
+        )
+        return rows
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        """A table of these rows alone."""
+        columns = {role: [cells[row] for row in rows] for role, cells in self.columns.items()}
+        return replace(
+            self,
+            lines=[self.lines[row] for row in rows],
+            columns=columns,
+            extra={name: [cells[row] for row in rows] for name, cells in self.extra.items()},
+            read_as=counted(self.read_as, columns.get("label")),
+        )
+
+    def _meant(self, role: str, meaning: dict[str, bool]) -> list[bool]:
+        cells = self.columns[role]
+        if unknown := [cell for cell in dict.fromkeys(cells) if cell not in meaning]:
+            raise InputError(
+                f"{self.where(cells.index(unknown[0]))}: the {role} is {unknown[0]!r}; expected real, "
+                "bonafide, fake, spoof, 0 or 1 (1 is fake). Mend it, or say which of the values "
+                f"({examples(map(repr, dict.fromkeys(cells)), 6)}) mean real with --real-label."
+            )
+        return [meaning[cell] for cell in cells]
+
+    def _numbers(self, role: str) -> Scores:
+        cells = self.columns[role]
+        try:
+            values = np.array(list(map(float, cells)))
+        except ValueError:
+            values = np.array(list(map(_number, cells)))
+        if not np.isfinite(values).all():
+            row = int(np.isfinite(values).argmin())
+            raise InputError(
+                f"{self.where(row)}: the score of {self.cells('id')[row] or 'this row'} is {cells[row]!r}; "
+                "expected a finite number, with no thousands separator or unit."
+            )
+        if "," in (text := "".join(cells)) and "." in text:
+            with_comma = next(row for row, cell in enumerate(cells) if "," in cell)
+            raise InputError(
+                f"{self.where(with_comma)}: {cells[with_comma]!r} has a comma and other scores have a "
+                "point; use one decimal mark and no thousands separator."
+            )
+        return values
+
+
+def counted(read_as: ReadAs, labels: list[str] | None) -> ReadAs:
+    if labels is None:
+        return read_as
+    counts = Counter(map(read_as["labels"].get, labels))
+    return {**read_as, "n_real": counts["real"], "n_fake": counts["fake"]}
+
+
+def _number(cell: str) -> float:
+    listed = listed_numbers(cell)
+    try:
+        return float((listed[0] if len(listed) == 1 else cell).replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return math.nan

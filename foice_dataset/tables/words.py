@@ -1,0 +1,92 @@
+"""What a cell looks like, and what a column's name says."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from foice_eer_metric.inputs import label_is_fake, word_is_fake
+
+Class = Literal["real", "fake"]
+
+# Header words for each role, the most telling first, without case, spaces or punctuation.
+HEADERS = {
+    role: words.split()
+    for role, words in {
+        "path": "filename file filepath path audiopath audiofilepath audiofile audio wav wavpath wavfile",
+        "id": "id utteranceid uttid utterance utt clipid clip trialid trial fileid audioid name",
+        "label": "label labels cmlabel class target groundtruth truth truelabel ytrue isfake reference",
+        "score": "score scores cmscore logodds llr logit probability prob",
+        "generator": "generator attack attackid attacklabel systemid modelname vocoder attacktype attackname",
+        "speaker": "speaker speakerid spk spkid speakername",
+        "split": "split partition",
+        "text": "text transcript transcription sentence",
+        "detector": "detector",
+        "condition": "condition",
+    }.items()
+}
+_HEADER_WORDS = frozenset(word for words in HEADERS.values() for word in words) | {"prediction"}
+
+AUDIO_ENDING = re.compile(r"\.(wav|flac|mp3|ogg|oga|opus|m4a|mp4|webm|aac|aiff?|wma|amr|sph|gsm)$", re.I)
+NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,]\d*)?|[.,]\d+|nan|inf(?:inity)?)(?:e[-+]?\d+)?", re.I)
+# As Python, NumPy and torch print a list of one or two numbers.
+_LISTED = re.compile(r"(?:tensor|array)?[\[(]+\s*([^\s,;\[\]()]+)(?:[\s,;]+([^\s,;\[\]()]+))?\s*[\])]+")
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def words_in(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return re.findall(r"[^\W\d_]+", re.sub(r"bona.fide", "bonafide", spaced))
+
+
+def class_in(name: str) -> Class | None:
+    """The one class that a name such as `p_bonafide` or `is_fake` speaks of."""
+    words = words_in(name)
+    found = {word_is_fake(word.removeprefix("is")) for word in words} - {None}
+    if len(found) != 1 or "anti" in words:
+        return None
+    return "fake" if found.pop() != bool({"not", "non"} & set(words)) else "real"
+
+
+def listed_numbers(cell: str) -> list[str]:
+    """The numbers in a cell such as `[-2.9, 0.1]`."""
+    found = _LISTED.fullmatch(cell)
+    items = [item for item in found.groups() if item] if found else []
+    return items if all(map(NUMBER.fullmatch, items)) else []
+
+
+def is_header_word(cell: str) -> bool:
+    return plain(cell) in _HEADER_WORDS
+
+
+def is_audio_name(cell: str) -> bool:
+    return bool(AUDIO_ENDING.search(cell))
+
+
+def is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or listed_numbers(cell))
+
+
+def is_class_word(cell: str) -> bool:
+    return word_is_fake(cell) is not None
+
+
+def is_flag(cell: str) -> bool:
+    return cell.lower() in ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false", "yes", "no")
+
+
+def is_missing(cell: str) -> bool:
+    return plain(cell) in ("na", "nan", "none", "null")
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a score or a label, or stands where one is missing."""
+    return is_number(cell) or label_is_fake(cell) is not None or is_missing(cell)
+
+
+def mostly(column: Sequence[str], test: Callable[[str], object]) -> bool:
+    """Half is enough to claim a column, so that one bad cell is later reported with its line."""
+    sample = column[:: max(1, len(column) // 200)]
+    return 2 * sum(1 for cell in sample if test(cell)) >= len(sample)
