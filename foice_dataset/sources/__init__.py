@@ -1,5 +1,7 @@
-"""Finding clips in folders, protocols and `datasets` datasets."""
+"""Finding clips in folders, protocols, public corpora and `datasets` datasets."""
 
-from .finding import find_clips
+from .finding import find_clips, read_source
+from .layouts import LAYOUTS
+from .source import Source
 
-__all__ = ["find_clips"]
+__all__ = ["LAYOUTS", "Source", "find_clips", "read_source"]

@@ -1,52 +1,71 @@
 """Clips from folders as people keep them: [split/]real/[speaker/] and [split/]fake/[generator/[speaker/]]."""
 
-import os
-import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
-from ..audio import audio_files
 from ..clips import KNOWN_GENERATORS, REAL, UNKNOWN_GENERATOR, Clip, generator_named, split_named
-from ..progress import examples
+from ..progress import examples, note
+from ..tables import stem
+from .source import Folder
 
 
-def relative_name(path: Path, folder: Path) -> str:
-    # Composed accents, so that a clip has the same id, and the same noise, on macOS and elsewhere.
-    name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", name)
-
-
-def read_folders(source: Path) -> list[Clip]:
-    files = audio_files(source)
-    clips = describe(files, source)
-    if unplaced := [relative_name(path, source) for path in files if path not in clips]:
+def read_folders(folder: Folder, placed: Iterable[Clip] = ()) -> list[Clip]:
+    """Every file's clip. `placed` are those that a corpus's layout has described already."""
+    clips = {clip.id: clip for clip in placed}
+    clips |= by_folders({name: path for name, path in folder.audio.items() if name not in clips})
+    if unplaced := [name for name in folder.audio if name not in clips]:
         raise InputError(
-            f"Cannot tell whether {examples(unplaced)} in {source} is real or fake. "
-            "Move it under real/ or fake/<generator>/, or give the labels with --protocol."
+            f"Cannot tell whether {examples(unplaced)} in {folder.root} is real or fake. Move it under real/ "
+            "or fake/<generator>/, give the labels with --protocol, or name a public corpus with --layout."
         )
     return list(clips.values())
 
 
-def describe(files: list[Path], source: Path) -> dict[Path, Clip]:
-    """What the folders say of each file whose class they tell."""
-    names = {path: relative_name(path, source) for path in files}
+def by_folders(files: Mapping[str, Path]) -> dict[str, Clip]:
+    """What the folders say of each file whose class they tell, by name."""
     subfolders = defaultdict(set)
-    for parts in {tuple(name.split("/")[:-1]) for name in names.values()}:
+    for parts in {tuple(name.split("/")[:-1]) for name in files}:
         for depth, folder in enumerate(parts):
             subfolders[parts[:depth]].add(folder)
     # Beside real/anna/, a folder real/Dev/ is a person and not a split.
     hold_splits = {(), *(parent for parent, found in subfolders.items() if all(map(split_named, found)))}
-    clips = {path: clip for path, name in names.items() if (clip := _clip(path, name, hold_splits))}
-    real_speakers = {clip.speaker.casefold() for clip in clips.values() if not clip.is_fake}
-    for path, clip in clips.items():
-        # In fake/anna/ beside real/anna/, the folder names a speaker and not a generator.
-        if clip.is_fake and clip.generator.casefold() in real_speakers:
-            clips[path] = replace(clip, generator=UNKNOWN_GENERATOR, speaker=clip.generator)
-    return clips
+    clips = {name: clip for name, path in files.items() if (clip := _clip(path, name, hold_splits))}
+    people = _speakers_among_generators(list(clips.values()))
+    return {
+        name: replace(clip, generator=UNKNOWN_GENERATOR, speaker=clip.generator)
+        if clip.generator in people
+        else clip
+        for name, clip in clips.items()
+    }
+
+
+def note_speaker_folders(clips: Iterable[Clip]) -> None:
+    if people := sorted({clip.speaker for clip in clips if clip.generator == UNKNOWN_GENERATOR} - {""}):
+        note(
+            f"Took the folder(s) of fakes {examples(people)} for speakers, since real clips have these names "
+            "too. If one is a generator, put its clips in fake/<generator>/<speaker>/."
+        )
+
+
+def _speakers_among_generators(clips: list[Clip]) -> set[str]:
+    """In fake/anna/ beside real/anna/, the folder names a speaker, unless it holds the voices of others."""
+    speakers_of = defaultdict(set)
+    for clip in clips:
+        if not clip.is_fake:
+            speakers_of[stem(clip.id)].add(clip.speaker.casefold())
+    speakers = {speaker for found in speakers_of.values() for speaker in found} - {""}
+    namesakes = [clip for clip in clips if clip.is_fake and clip.generator.casefold() in speakers]
+    generators = set(KNOWN_GENERATORS)
+    for clip in namesakes:
+        sources = speakers_of.get(stem(clip.id))
+        if clip.speaker.casefold() in speakers or (sources and clip.generator.casefold() not in sources):
+            generators.add(clip.generator)
+    return {clip.generator for clip in namesakes} - generators
 
 
 def _clip(path: Path, name: str, hold_splits: set[tuple[str, ...]]) -> Clip | None:

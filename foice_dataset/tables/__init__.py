@@ -2,16 +2,18 @@
 
 from .ids import fitting_ids, match, refuse_duplicates, stem
 from .labels import LabelValues
-from .reading import as_table, read_table
-from .roles import Columns
+from .reading import as_table, chosen_columns, read_table
+from .roles import Columns, Need
 from .table import ReadAs, Table, describe
 
 __all__ = [
     "Columns",
     "LabelValues",
+    "Need",
     "ReadAs",
     "Table",
     "as_table",
+    "chosen_columns",
     "describe",
     "fitting_ids",
     "match",

@@ -41,7 +41,7 @@ def read_table(
         fake_label: The labels that mean fake.
         option: The flag that stands for `columns`, for messages.
     """
-    chosen = _parsed(columns, option)
+    chosen = chosen_columns(columns, option)
     grid = read_grid(path, [name for name in chosen.values() if name and not name.isdigit()])
     if grid.format == "Parquet" and set(_RUN_COLUMNS) <= set(grid.header):
         # Our own scores, where 1 and higher mean fake whatever the options say of other files.
@@ -61,10 +61,11 @@ def as_table(
 ) -> Table:
     """A table of labelled clips from columns that are already in memory."""
     grid, named = named_grid(cells, Path(name), "datasets"), NamedLabels.parse(real_label, fake_label)
-    return _with_roles(grid, Path(name), "label", _parsed(columns, "--columns"), named, "--columns")
+    return _with_roles(grid, Path(name), "label", chosen_columns(columns, "--columns"), named, "--columns")
 
 
-def _parsed(columns: Columns, option: str) -> dict[str, str]:
+def chosen_columns(columns: Columns, option: str) -> dict[str, str]:
+    """The column that the user gave for each role."""
     if isinstance(columns, str):
         # A header may hold a comma, so only one before the next ROLE= separates.
         pairs = [item.partition("=") for item in re.split(r",(?=[^,=]*=)", columns.strip(", ")) if item]

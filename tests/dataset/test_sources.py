@@ -165,3 +165,35 @@ def test_splits_stay_put_as_the_corpus_grows():
 def test_impossible_splits(speakers, shares, message):
     with pytest.raises(InputError, match=message):
         assign_splits(corpus(range(speakers)), shares)
+
+
+def numbered(speakers):
+    return [Clip(f"real/s{who}/00{n}.wav", Path(), "real", f"s{who}") for who in speakers for n in (1, 2)]
+
+
+def test_a_file_name_that_every_speaker_has_moves_nobody(capsys):
+    real, fake = numbered(range(40)), Clip("fake/piper/voice/001.wav", Path(), "piper", "voice")
+    assert assign_splits([*real, fake], (0.6, 0.2, 0.2))[:-1] == assign_splits(real, (0.6, 0.2, 0.2))
+    said = capsys.readouterr().err
+    assert "many real speakers share" in said and "has 0 of 1 fake and" in said
+
+
+def test_a_fake_stays_with_the_few_clips_that_it_may_have_come_from():
+    shared = [Clip(f"real/{who}/hello.wav", Path(), "real", who) for who in ("3", "8")]
+    clips = [*corpus(range(20)), *shared, Clip("fake/foice/hello.wav", Path(), "foice")]
+    for seed in range(5):
+        assert len({clip.split for clip in assign_splits(clips, (0.6, 0.2, 0.2), seed)[-3:]}) == 1
+
+
+def test_what_weakens_a_split_is_said(capsys):
+    assign_splits(corpus(range(300)), (0.6, 0.2, 0.2))
+    assert not capsys.readouterr().err
+    assign_splits([*corpus(range(3)), Clip("fake/x.wav", Path(), "unknown")], (0.6, 0.2, 0.2))
+    said = capsys.readouterr().err
+    assert "1 fake(s) name no speaker" in said and "3 of 9 real clips, for a share of 60%" in said
+
+
+@pytest.mark.parametrize("fake", ["piper/1.wav", "nova/anna/1.wav", "nova/2.wav"])
+def test_a_speaker_named_like_a_generator_does_not_erase_it(tmp_path, fake):
+    touch(tmp_path, "real/Piper/1.wav", "real/nova/1.wav", "real/anna/2.wav", f"fake/{fake}")
+    assert find_clips(tmp_path)[0].generator == fake.partition("/")[0]
