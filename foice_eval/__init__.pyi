@@ -1,14 +1,15 @@
 from .borrowed import InputError, ScoreWarning, __version__
 from .detectors.loading import load_detector, load_model
 from .detectors.protocol import Detector
-from .evaluation import evaluate
-from .results.records import MeanChange, Provenance, ResultRow, Study
+from .evaluation.evaluating import evaluate
+from .results.records import CrossRow, MeanChange, Provenance, ResultRow, SliceRow, Standing, Study
 from .runs import Run
 from .scoring.recordings import RecordingResult, score_recording
 from .studies import study
 from .training.finetuning import finetune
 
 __all__ = [
+    "CrossRow",
     "Detector",
     "InputError",
     "MeanChange",
@@ -17,6 +18,8 @@ __all__ = [
     "ResultRow",
     "Run",
     "ScoreWarning",
+    "SliceRow",
+    "Standing",
     "Study",
     "__version__",
     "evaluate",

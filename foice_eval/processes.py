@@ -2,8 +2,11 @@
 
 import atexit
 import os
+import platform
+import re
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +18,11 @@ def rank() -> int:
 
 def count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def is_mine(audio_hash: str) -> bool:
+    """The hash says whose work a clip is, so the processes need not talk until the end."""
+    return int(audio_hash, 16) % count() == rank()
 
 
 def gather(value: T) -> list[T]:
@@ -42,3 +50,11 @@ def _group() -> Any:
         distributed.init_process_group(timeout=patience)
         atexit.register(distributed.destroy_process_group)
     return distributed.new_group(backend="gloo", timeout=patience)
+
+
+@cache
+def machine() -> str:
+    """The processor, for figures that hold on this machine alone."""
+    listing = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
+    return f"{model[1] if model else platform.processor() or platform.machine()}, {os.cpu_count()} cores"

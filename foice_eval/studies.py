@@ -15,13 +15,16 @@ from . import processes
 from .detectors.classifiers import load_classifier
 from .detectors.loading import as_list, open_detector
 from .detectors.names import short_names
-from .detectors.options import LoadOptions, Precision
+from .detectors.options import Labels, LoadOptions, Precision
 from .detectors.protocol import ResolvedDetector
-from .evaluation import ThresholdChoice, check_choices, run_detectors
+from .evaluation import Plan, ThresholdChoice, open_datasets, raise_failures, run_detectors
+from .evaluation.datasets import chosen_clips
 from .report.verdict import verdicts
 from .results.changes import Variant, mean_changes, with_changes
+from .results.commands import made_by, python_call
 from .results.records import Study
 from .results.runs import check_destination
+from .results.slicing import Columns, Slicing, Where
 from .runs import Run
 from .training.finetuning import train
 from .training.settings import METHODS, Settings, TrainingMethod, names_in
@@ -29,7 +32,7 @@ from .training.settings import METHODS, Settings, TrainingMethod, names_in
 
 def study(
     detectors: str | Path | Sequence[str | Path],
-    data: str | Path,
+    data: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
     on: str | Sequence[str],
@@ -38,6 +41,10 @@ def study(
     also_test: Sequence[str | Path] = (),
     window: float | None = None,
     threshold: ThresholdChoice = None,
+    where: Where = None,
+    by: Columns = None,
+    cross: Columns = None,
+    skip_failures: bool = False,
     steps: int | None = None,
     batch_size: int = 16,
     learning_rate: float | None = None,
@@ -46,7 +53,9 @@ def study(
     seen: str | Sequence[str] = (),
     replay: str | Sequence[str] | None = None,
     layers: int | None = None,
-    fake_label: str | int | None = None,
+    device: str | None = None,
+    fake_label: Labels | None = None,
+    real_label: Labels | None = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     token: str | bool | None = None,
@@ -56,7 +65,8 @@ def study(
 
     Args:
         detectors: One or several trained classifiers.
-        data: A folder from `foice_dataset.build`, with train and test splits.
+        data: A folder from `foice_dataset.build`, with train and test splits. Of several, the first is
+            trained on, and the others count as `also_test`.
         out: The folder for the run and its checkpoints.
         on: The generators to train on.
         methods: The fine-tuning methods to compare.
@@ -64,6 +74,10 @@ def study(
         also_test: Other datasets, whose test splits are scored too.
         window: As in `evaluate`.
         threshold: As in `evaluate`.
+        where: As in `evaluate`.
+        by: As in `evaluate`.
+        cross: As in `evaluate`.
+        skip_failures: As in `evaluate`.
         steps: As in `finetune`.
         batch_size: As in `finetune`.
         learning_rate: As in `finetune`.
@@ -72,7 +86,9 @@ def study(
         seen: As in `finetune`.
         replay: As in `finetune`.
         layers: As in `finetune`.
+        device: As in `load_detector`.
         fake_label: As in `load_detector`.
+        real_label: As in `load_detector`.
         trust_remote_code: As in `load_detector`.
         revision: As in `load_detector`.
         token: As in `load_detector`.
@@ -94,10 +110,22 @@ def study(
         >>> sorted({row["training"] for row in run.results})
         ['base', 'plain']
     """
-    out, datasets = Path(out), [BuiltDataset.open(folder) for folder in (data, *also_test)]
-    datasets[0].require_split("train")
-    check_choices(datasets, "test", threshold, window)
-    targets = datasets[0].find_generators(names_in(on), "train")
+    call = python_call(study, locals())
+    out, datasets = (
+        Path(out),
+        open_datasets([*([data] if isinstance(data, str | Path) else data), *also_test]),
+    )
+    main, *others = datasets.values()
+    main.require_split("train")
+    scoring = Plan(
+        window=window,
+        threshold=threshold,
+        slicing=Slicing.of(where, by, cross),
+        skip_failures=skip_failures,
+        marks_further_datasets=True,
+    )
+    chosen_clips(datasets, scoring)  # a mistake must not surface after hours of training
+    targets = main.find_generators(names_in(on), "train")
     common = Settings(
         targets,
         steps=steps,
@@ -118,30 +146,32 @@ def study(
     ]
     if not plans:
         raise InputError("A study needs at least one method and one seed.")
-    _refuse_leaks(datasets)
+    _refuse_leaks(main, others)
     check_destination(out)
     options = LoadOptions(
         precision=precision,
+        device=device,
+        real_label=real_label,
         fake_label=fake_label,
         trust_remote_code=trust_remote_code,
         revision=revision,
         token=token,
         subfolder=subfolder,
     )
-    variants = _trained(
-        short_names([str(each) for each in as_list(detectors)]), plans, datasets[0], out, options
-    )
+    variants = _trained(short_names([str(each) for each in as_list(detectors)]), plans, main, out, options)
 
     def loaded(variant: Variant) -> ResolvedDetector:
         # A checkpoint of ours is a local folder that names its labels, whatever the base was.
-        ours = LoadOptions(precision=precision, trust_remote_code=trust_remote_code)
+        ours = LoadOptions(precision=precision, device=device, trust_remote_code=trust_remote_code)
         detector = open_detector(variants[variant], options if variant.training == "base" else ours)
-        return ResolvedDetector.of(detector, variant.name)
+        return ResolvedDetector.of(detector, variant.name, str(variants[variant]))
 
-    run = run_detectors(map(loaded, variants), datasets, window=window, threshold=threshold)
+    with made_by(call):
+        run = run_detectors(map(loaded, variants), datasets, scoring)
     run = _with_verdict(run, list(variants), targets, names_in(seen))
     if processes.rank() == 0:
         run.save(out)
+    raise_failures(run, scoring)
     return run
 
 
@@ -174,8 +204,7 @@ def _with_verdict(run: Run, variants: Sequence[Variant], targets: list[str], see
     )
 
 
-def _refuse_leaks(datasets: Sequence[BuiltDataset]) -> None:
-    main, *others = datasets
+def _refuse_leaks(main: BuiltDataset, others: Sequence[BuiltDataset]) -> None:
     if leaks := [
         finding["message"] for finding in audit(main.folder)["findings"] if finding.get("between_splits")
     ]:

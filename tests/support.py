@@ -69,6 +69,8 @@ def pipeline_log_odds(folder, clips):
 class Loudness:
     """A user's own detector, which counts what it is asked to score."""
 
+    output = "log_odds"
+
     def __init__(self, provenance=None):
         self.provenance, self.scored = provenance, 0
 

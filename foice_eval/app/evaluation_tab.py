@@ -3,7 +3,6 @@
 import json
 import shutil
 import threading
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,9 @@ from foice_dataset.progress import track
 from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
-from ..detectors.names import numbered
+from ..detectors.names import free_name
 from ..detectors.protocol import ResolvedDetector
-from ..evaluation import run_detectors
+from ..evaluation import Plan, open_datasets, run_detectors
 from ..runs import Run
 from . import limits
 from .catalogue import Catalogue
@@ -128,13 +127,12 @@ def _built_from_uploads(
                 f"The files hold more than the limit of {limits.AUDIO_MINUTES} minutes of audio."
             )
     # A manifest, so that the generator's name never becomes a path, and no file is passed over.
-    uses: Counter[str] = Counter()
-    records = []
+    records: list[dict[str, str]] = []
     (folder / "uploads").mkdir()
     for label, files in (("real", real), ("fake", fake)):
         (folder / "uploads" / label).mkdir()
         for file in files:
-            name = numbered(f"{label}/{Path(file).name}", uses)
+            name = free_name(f"{label}/{Path(file).name}", [record["id"] for record in records])
             shutil.copyfile(file, folder / "uploads" / name)
             records.append({"id": name, "label": label, "generator": (generator or "")[:40]})
     manifest = folder / "uploads" / "metadata.jsonl"
@@ -146,7 +144,7 @@ def _built_from_uploads(
 
 def _run(catalogue: Catalogue, names: list[str], data: Path, cache: bool) -> Run:
     detectors = (ResolvedDetector.of(catalogue.get(name), name) for name in names)
-    return run_detectors(detectors, [BuiltDataset.open(data)], cache=cache)
+    return run_detectors(detectors, open_datasets([data]), Plan(cache=cache))
 
 
 def _worst_mistakes(run: Run, data: Path) -> list[Any]:

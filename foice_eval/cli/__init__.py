@@ -2,23 +2,26 @@
 
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
-from importlib import import_module
 
-from .arguments import COMMANDS, parser
+from .arguments import parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(argv))
+    words = list(sys.argv[1:] if argv is None else argv)
+    options = vars(parser().parse_args(words))
     gc.set_threshold(200_000)  # imports and score files make many objects and no garbage
 
-    from foice_dataset.progress import printable
+    from foice_dataset.progress import note, printable
     from foice_eer_metric import InputError
 
-    name = options.pop("command")
+    from .commands import call
+
     try:
-        module = import_module(f".commands.{COMMANDS[name].module}", __name__)
-        return getattr(module, name)(**options) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where: note(f"Warning: {message}")
+            return call(words, options)
     except BrokenPipeError:  # as after `| head`
         sys.stdout = None
         return 1

@@ -1,20 +1,46 @@
-"""Short names for detectors that were given as paths."""
+"""Short names for detectors and datasets that were given as paths."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterable
+from itertools import count
 from pathlib import Path
 
 
-def short_names(sources: Sequence[str]) -> dict[str, str]:
-    """Each source under its folder's name, or a checkpoint under its detector's. Repeats are numbered."""
-    named = {}
-    uses: Counter[str] = Counter()
-    for source in dict.fromkeys(sources):
-        name = Path(source).resolve().name if Path(source).is_dir() else source.partition(":")[0]
-        named[numbered(name, uses)] = source
+def short_names(sources: Iterable[str]) -> dict[str, str]:
+    """Each detector's source, by a name that is no path."""
+    return _distinct(sources, _detector_names)
+
+
+def folder_names(folders: Iterable[str]) -> dict[str, str]:
+    return _distinct(folders, lambda folder: _with_parent(Path(folder).resolve().name, Path(folder)))
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name, with a number if it is taken."""
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(each for each in numbered if each not in taken) if name in taken else name
+
+
+def _distinct(sources: Iterable[str], names_of: Callable[[str], tuple[str, str]]) -> dict[str, str]:
+    """`names_of` gives a short name, and a longer one for sources that would share the short one."""
+    choices = {source: names_of(source) for source in sources}
+    uses = Counter(short for short, _ in choices.values())
+    named: dict[str, str] = {}
+    for source, (short, longer) in choices.items():
+        named[free_name(short if uses[short] == 1 else longer, named)] = source
     return named
 
 
-def numbered(name: str, uses: Counter[str]) -> str:
-    uses[name] += 1
-    return name if uses[name] == 1 else f"{name} ({uses[name]})"
+def _detector_names(source: str) -> tuple[str, str]:
+    path = Path(source)
+    if path.exists():
+        return _with_parent(path.resolve().name if path.is_dir() else path.stem, path)
+    code, colon, name = source.rpartition(":")
+    if colon and name.isidentifier() and not Path(name).is_file():  # FILE.py:NAME or MODULE:NAME
+        return name, f"{name} ({Path(code).stem})"
+    release, colon, checkpoint = source.partition(":")
+    return release, Path(checkpoint).stem if colon else release
+
+
+def _with_parent(name: str, path: Path) -> tuple[str, str]:
+    return name, f"{name} ({path.resolve().parent.name})"

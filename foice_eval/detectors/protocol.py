@@ -38,6 +38,13 @@ class Calibration(TypedDict):
     n_real: int
 
 
+def calibration_origin(calibration: Calibration) -> str:
+    return (
+        f"calibrated for {100 * calibration['false_alarm_rate']:g} % false alarms on the validation split "
+        f"of {calibration['dataset']} ({', '.join(calibration['conditions'])}; {calibration['n_real']} real clips)"
+    )
+
+
 class ScoringFailure(InputError):
     """A detector raised an error, or gave no number."""
 
@@ -46,8 +53,9 @@ class ScoringFailure(InputError):
 class ResolvedDetector:
     """A detector with its optional attributes filled in."""
 
-    source: Detector
+    detector: Detector
     name: str
+    source: str | None  # as the user wrote it
     output: Output | None  # None where it does not say
     sampling_rate: int
     input_samples: int | None
@@ -58,10 +66,11 @@ class ResolvedDetector:
     calibration: Calibration | None
 
     @classmethod
-    def of(cls, detector: Detector, name: str | None = None) -> "ResolvedDetector":
+    def of(cls, detector: Detector, name: str | None = None, source: str | None = None) -> "ResolvedDetector":
         return cls(
             detector,
             name or str(getattr(detector, "name", type(detector).__name__)),
+            source,
             _declared_output(detector),
             getattr(detector, "sampling_rate", RATE),
             getattr(detector, "input_samples", None),
@@ -81,7 +90,7 @@ class ResolvedDetector:
         if not waveforms:
             return np.zeros(0)
         try:
-            scores = np.asarray(self.source.score(waveforms, sampling_rate=self.sampling_rate), np.float64)
+            scores = np.asarray(self.detector.score(waveforms, sampling_rate=self.sampling_rate), np.float64)
         except Exception as error:  # a user's code can raise anything
             raise ScoringFailure(
                 f"{self.name} failed on {subject} with {type(error).__name__}: {error}"

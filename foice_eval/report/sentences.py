@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from foice_dataset.progress import examples
 
-from ..results.gate import Regression
 from ..results.records import ResultRow
 from ..results.rows import ALL_GENERATORS
 from ..results.runs import RunData
@@ -67,11 +66,3 @@ def cautions(run: RunData) -> list[str]:
     return found + [
         f"{warning} ({len(where)} row(s), such as {where[0]}.)" for warning, where in warned.items()
     ]
-
-
-def regression(found: Regression) -> str:
-    row, change = found.row, found.row[found.rate]
-    return (
-        f"{row['b']} is worse on {row['generator']}, {row['condition']}: {found.rate.upper()} rose from "
-        f"{change['a']:.1%} to {change['b']:.1%} (adjusted p = {found.p_value:.2g})."
-    )

@@ -44,8 +44,9 @@ def with_changes(
         key = RowKey(row["detector"], row["generator"], row["condition"], row["dataset"])
         variant = by_name[key.detector]
         change = None
-        if variant.training != "base":
-            both = paired(clips[key._replace(detector=variant.base)], clips[key])
+        before = clips.get(key._replace(detector=variant.base))  # None if the base failed
+        if variant.training != "base" and before is not None:
+            both = paired(before, clips[key])
             compared = compare_clips(both, (thresholds[variant.base], row["threshold"]), row["method"])
             change = cast(Comparison, {rate: compared[rate] for rate in CHANGED_RATES if rate in compared})
         described.append(
@@ -54,7 +55,7 @@ def with_changes(
                 "base": variant.base,
                 "training": variant.training,
                 "seed": variant.seed,
-                "role": _role(key.generator, on, seen[variant.base], seen[key.detector]),
+                "role": _role(key.generator, on, seen.get(variant.base, []), seen[key.detector]),
                 "change": change,
             }
         )

@@ -1,48 +1,86 @@
-"""The check for a CI job: whether a run is worse than a stored one."""
+"""The checks for a CI job: whether a run is worse than a stored one, or past fixed limits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foice_dataset.storage import BuiltDataset
-from foice_eer_metric import InputError
+from foice_dataset.progress import examples
+from foice_eer_metric import Difference, InputError
 
-from .records import ComparisonRow, Rate
+from .comparison import compare_clips
+from .records import Rate, ResultRow
+from .rows import RowKey, clips_by_row, paired
 from .runs import RunData
 
 SIGNIFICANCE = 0.05
 GATED_RATES: tuple[Rate, ...] = ("eer", "far", "frr")
+_SAME_SCORES = 1e-3  # in log-odds; another processor rounds otherwise
 
 
 @dataclass(frozen=True)
 class Regression:
-    row: ComparisonRow
+    key: RowKey
     rate: Rate
+    change: Difference
     p_value: float  # adjusted
+    thresholds: tuple[float | None, float | None]  # before and now
+    same_scores: bool  # then only the threshold can be the cause
 
 
-def check_baseline(baseline: Path, dataset: BuiltDataset, split: str) -> None:
-    """Refuse, before anything is scored, a stored run that was made on other clips or conditions."""
-    run = RunData.open(baseline)
-    stored = [each["conditions"] for each in run.provenance.get("datasets", [])]
-    ids = {clip.id for clip in dataset.clips(dataset.select(split, dataset.plainest_condition))}
-    if stored != [dataset.conditions] or ids != set(run.scores.id):
-        raise InputError(
-            f"{baseline} was made on other clips or conditions than the {split} split of {dataset.folder}; "
-            "evaluate the earlier detector on this data first."
-        )
+@dataclass(frozen=True)
+class Excess:
+    row: ResultRow
+    rate: Rate
+    limit: float
 
 
-def regressions(rows: Sequence[ComparisonRow]) -> list[Regression]:
+def regressions(baseline: RunData, run: RunData) -> list[Regression]:
     """Each error rate that rose significantly, allowing for how many were tested."""
-    tests = [(row, rate) for row in rows for rate in GATED_RATES if rate in row]
-    adjusted = holm([row[rate]["p_value"] for row, rate in tests])
+    tests = []
+    for old, new in _detector_pairs(baseline, run):
+        both = paired(
+            run.scores[run.scores.detector == new], baseline.scores[baseline.scores.detector == old]
+        )
+        both = both.rename(columns={"score": "score_b", "score_b": "score"})
+        thresholds = baseline.thresholds[old].value, run.thresholds[new].value
+        is_same = bool(np.allclose(both.score, both.score_b, rtol=0, atol=_SAME_SCORES))
+        for key, clips in clips_by_row(both):
+            compared = compare_clips(clips, thresholds, run.provenance["method"])
+            tests += [
+                Regression(key, rate, compared[rate], compared[rate]["p_value"], thresholds, is_same)
+                for rate in GATED_RATES
+                if rate in compared
+            ]
+    adjusted = holm([test.p_value for test in tests])
     return [
-        Regression(row, rate, p_value)
-        for (row, rate), p_value in zip(tests, adjusted, strict=True)
-        if p_value < SIGNIFICANCE and row[rate]["difference"] > 0
+        replace(test, p_value=p_value)
+        for test, p_value in zip(tests, adjusted, strict=True)
+        if p_value < SIGNIFICANCE and test.change["difference"] > 0
+    ]
+
+
+def _detector_pairs(baseline: RunData, run: RunData) -> list[tuple[str, str]]:
+    old, new = list(baseline.thresholds), run.provenance["detectors"]
+    if len(old) == 1 or len(new) == 1:
+        return [(one, other) for one in old for other in new]
+    # In format 1, a detector's name was the path that the user gave.
+    pairs = [(one, name) for name, each in new.items() for one in old if one in (name, each.get("source"))]
+    if len(pairs) < len(new):
+        raise InputError(
+            f"The baseline has the detectors {examples(old)} and this run {examples(new)}. "
+            "Expected the same names, or a single detector on one side."
+        )
+    return pairs
+
+
+def excesses(rows: Sequence[ResultRow], limits: Mapping[Rate, float]) -> list[Excess]:
+    """A rate that cannot be measured has not been shown to be within its limit."""
+    return [
+        Excess(row, rate, limit)
+        for row in rows
+        for rate, limit in limits.items()
+        if (value := row[rate]) is None or value > limit
     ]
 
 

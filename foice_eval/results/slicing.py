@@ -65,7 +65,7 @@ def selected(clips: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.Data
     keep = np.ones(len(clips), bool)
     for name, wanted in where.items():
         column = column_named(clips, name)
-        values, meets = _as_text(clips[column]), np.zeros(len(clips), bool)
+        values, meets = _texts(clips[column]), np.zeros(len(clips), bool)
         for value in wanted:
             if not (found := _equal(values, value, column)).any():
                 raise InputError(
@@ -80,7 +80,7 @@ def selected(clips: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.Data
 
 def groups_of(clips: pd.DataFrame, column: str) -> pd.Series:
     """Each clip's group, as ordered categories. Numbers fall in bins of about equal count."""
-    values = _as_text(clips[column])
+    values = _texts(clips[column])
     names = sorted(set(values.unique()) - {NO_VALUE})
     numbers = pd.to_numeric(pd.Series(names, index=names, dtype=object), errors="coerce")
     if column not in _NAMES and np.isfinite(numbers.to_numpy(float)).all():
@@ -106,13 +106,14 @@ def describes_fakes_alone(clips: pd.DataFrame, values: pd.Series) -> bool:
     )
 
 
-def _as_text(values: pd.Series) -> pd.Series:
+def as_text(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _texts(values: pd.Series) -> pd.Series:
     if values.name == "label":
         return values.map({0: "real", 1: "fake"})
-    texts = {
-        value: f"{value:.15g}" if isinstance(value, float) else str(value)
-        for value in values.dropna().unique()
-    }
+    texts = {value: as_text(value) for value in values.dropna().unique()}
     return values.map(texts).astype(object).fillna(NO_VALUE).replace("", NO_VALUE)
 
 

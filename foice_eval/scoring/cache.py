@@ -1,36 +1,50 @@
-"""Scores by audio hash, kept as small atomic files, for one detector and its settings."""
+"""What one detector gave for each piece of audio, kept as small atomic files."""
 
 import time
-import uuid
 from contextlib import suppress
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from foice_dataset.files import cache_dir, digest, read_record, write_json
+from foice_dataset.files import cache_dir, digest, read_cached, write_cached
+from foice_dataset.progress import note
 from foice_dataset.version import VERSION
-from foice_eer_metric import InputError
 
-FORMAT = 1
+from ..detectors.protocol import ResolvedDetector
+
+T = TypeVar("T")
+
 SAVE_EVERY_SECONDS = 10.0
 
 
-class ScoreCache:
-    def __init__(self, identity: Any) -> None:
-        """With an identity of None, scores are remembered in memory only."""
-        self.scores: dict[str, float] = {}
-        self._folder = None if identity is None else cache_dir("scores") / digest([VERSION, identity])
-        self._unsaved: dict[str, float] = {}
-        self._saved_at = time.monotonic()
-        for path in sorted(self._folder.glob("*.json")) if self._folder else ():
-            with suppress(InputError):  # a file cut short by a power failure only costs scoring again
-                self.scores |= read_record(path, FORMAT)["scores"]
+class ScoreCache(Generic[T]):
+    """`entries` are keyed by audio hash. A detector with no provenance is remembered in memory only."""
 
-    def add(self, scores: dict[str, float]) -> None:
-        self.scores |= scores
-        self._unsaved |= scores
+    def __init__(self, detector: ResolvedDetector, use: Any, stored: bool = True) -> None:
+        """`use` holds whatever else decides the entries, such as the window."""
+        self.entries: dict[str, T] = {}
+        self._folder = None
+        self._unsaved: dict[str, T] = {}
+        self._saved_at = time.monotonic()
+        if stored and detector.provenance:
+            self._folder = cache_dir("scores") / digest([VERSION, detector.provenance, detector.output, use])
+            for path in sorted(self._folder.glob("*.json")):
+                entries = read_cached(path, "entries")
+                if digest(entries) == path.stem:
+                    self.entries |= entries
+                    continue
+                if entries is not None:
+                    note(f"Passed over the damaged cache file {path}.")
+                with suppress(OSError):
+                    path.unlink()
+
+    def add(self, entries: dict[str, T]) -> None:
+        self.entries |= entries
+        self._unsaved |= entries
         if time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS:
             self.save()
 
     def save(self) -> None:
-        if self._folder and self._unsaved:
-            write_json(self._folder / f"{uuid.uuid4().hex}.json", {"format": FORMAT, "scores": self._unsaved})
+        # Named by its contents, so that a changed digit shows.
+        name = f"{digest(self._unsaved)}.json"
+        if self._folder and self._unsaved and not write_cached(self._folder / name, "entries", self._unsaved):
+            self._folder = None
         self._unsaved, self._saved_at = {}, time.monotonic()

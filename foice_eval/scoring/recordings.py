@@ -1,13 +1,16 @@
 """A verdict for one whole recording, window by window."""
 
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, TypedDict
 
 from foice_dataset.audio import is_silent, stream
 from foice_dataset.progress import track
+from foice_eer_metric import ScoreWarning
 
-from ..detectors.protocol import Detector, ResolvedDetector
+from ..detectors.protocol import Calibration, Detector, ResolvedDetector
 from ..detectors.windows import LONGEST_WINDOW_SECONDS, windows
 from .batches import in_batches
 
@@ -29,6 +32,8 @@ class RecordingResult(TypedDict):
     verdict: Verdict
     score: float | None  # the mean log-odds of the windows that are not silent
     threshold: float
+    threshold_source: Literal["default", "given", "calibrated"]
+    calibration: Calibration | None
     seconds: float
     fake_spans: list[list[float]]  # the start and the end of each
     windows: list[ScoredWindow]
@@ -40,7 +45,7 @@ def score_recording(
     audio: str | Path | bytes,
     *,
     window: float | None = None,
-    threshold: float = 0.0,
+    threshold: float | None = None,
     max_seconds: float | None = None,
 ) -> RecordingResult:
     """Score a whole recording as it is decoded, so that its length costs no memory.
@@ -49,7 +54,7 @@ def score_recording(
         detector: From `load_detector`, or any object with `score`.
         audio: A file, or its bytes.
         window: In seconds. By default the detector's input length, or 4.
-        threshold: In log-odds.
+        threshold: In log-odds. By default a calibrated detector's own, and otherwise 0.
         max_seconds: A longer recording is refused.
 
     Returns:
@@ -69,28 +74,47 @@ def score_recording(
         1
     """
     resolved = ResolvedDetector.of(detector)
-    if window is None:
-        window = LONGEST_WINDOW_SECONDS if resolved.input_samples else DEFAULT_WINDOW_SECONDS
-    scored = _scored_windows(
-        resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds
-    )
+    scored = scored_windows(resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds)
+    result = judged(resolved, scored, threshold)
+    warn_of_scale(resolved, [result])
+    return result
+
+
+def judged(
+    detector: ResolvedDetector, scored: list[ScoredWindow], threshold: float | None
+) -> RecordingResult:
+    source: Literal["default", "given", "calibrated"] = "given"
+    if threshold is None:
+        threshold, source = (
+            (detector.calibration["threshold"], "calibrated") if detector.calibration else (0.0, "default")
+        )
     scores = [each["score"] for each in scored if each["score"] is not None]
     score, spans = fmean(scores) if scores else None, _fake_spans(scored, threshold)
     return {
-        "detector": resolved.name,
+        "detector": detector.name,
         "verdict": _verdict(score, threshold, spans),
         "score": score,
         "threshold": threshold,
+        "threshold_source": source,
+        "calibration": detector.calibration,
         "seconds": scored[-1]["end"],
         "fake_spans": spans,
         "windows": scored,
-        "provenance": resolved.provenance,
+        "provenance": detector.provenance,
     }
 
 
-def _scored_windows(
-    detector: ResolvedDetector, audio: Path | bytes, seconds: float, max_seconds: float | None
+def warn_of_scale(detector: ResolvedDetector, results: Iterable[RecordingResult]) -> None:
+    scores = [each["score"] for result in results for each in result["windows"] if each["score"] is not None]
+    if scores and (warning := detector.scale_warning(scores)):
+        warnings.warn(warning, ScoreWarning, stacklevel=3)
+
+
+def scored_windows(
+    detector: ResolvedDetector, audio: Path | bytes, seconds: float | None, max_seconds: float | None = None
 ) -> list[ScoredWindow]:
+    if seconds is None:
+        seconds = LONGEST_WINDOW_SECONDS if detector.input_samples else DEFAULT_WINDOW_SECONDS
     rate = detector.sampling_rate
     parts = windows(stream(audio, rate, max_seconds), detector.window_samples(seconds))
     scored = []

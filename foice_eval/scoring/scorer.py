@@ -1,8 +1,8 @@
-"""Scoring a dataset: find the unscored clips, share them out, cache their scores, merge by audio hash."""
+"""Scoring clips: find the unscored ones, share them out, cache their scores, merge by audio hash."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,72 +11,104 @@ from foice_dataset.audio import UnreadableAudio, Waveform, decode
 from foice_dataset.clips import Skipped, StoredClip
 from foice_dataset.files import digest
 from foice_dataset.progress import note, track
-from foice_dataset.storage import BuiltDataset, Shard, count_clips
+from foice_dataset.storage import BuiltDataset
 
 from .. import processes
-from ..detectors.protocol import ResolvedDetector
+from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..detectors.windows import windows
 from .batches import in_batches, one_ahead
 from .cache import ScoreCache
 
+ClipKey = tuple[str, str]  # the condition and the id
+
 
 @dataclass(frozen=True)
 class Scored:
-    table: pd.DataFrame  # condition, id, label, generator, speaker, score
-    skipped: list[Skipped]
+    scores: dict[ClipKey, float]
+    unreadable: list[Skipped]
+    failed: list[Skipped]  # by the detector
 
-
-class _Listed(NamedTuple):
-    condition: str
-    id: str
-    label: int
-    generator: str
-    speaker: str
-    audio_hash: str
+    def joined(self, clips: pd.DataFrame) -> pd.DataFrame:
+        """Those of the clips that have a score, with it."""
+        scores = [self.scores.get(key, np.nan) for key in zip(clips.condition, clips.id, strict=True)]
+        return clips.assign(score=np.array(scores, float)).dropna(subset="score")
 
 
 @dataclass(frozen=True)
 class _Batch:
-    """Some clips, of which this process has decoded those that it must score. Keys are audio hashes."""
+    """Some clips, of which this process has decoded those that it must score. Texts are audio hashes."""
 
-    clips: list[_Listed] = field(default_factory=list)
+    clips: dict[ClipKey, str] = field(default_factory=dict)
     windows: dict[str, list[Waveform]] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)  # the reason for each
 
 
 class Scorer:
     """One detector with its window and its cache. Every process of a run makes the same calls."""
 
-    def __init__(self, detector: ResolvedDetector, window: float | None, cache: bool) -> None:
+    def __init__(
+        self, detector: ResolvedDetector, window: float | None, cache: bool, skip_failures: bool = False
+    ) -> None:
         self.detector = detector
         self.window = None if window is None else detector.window_samples(window)
-        self._cache = ScoreCache(
-            [detector.provenance, self.window] if cache and detector.provenance else None
+        self._skip_failures = skip_failures
+        self._cache: ScoreCache[float] = ScoreCache(detector, self.window, cache)
+        self._speeds: ScoreCache[float] = ScoreCache(detector, ["speed", self.window], cache)
+        self._audio_seconds = self._busy_seconds = 0.0
+
+    def score_dataset(self, dataset: BuiltDataset, clips: pd.DataFrame) -> Scored:
+        """`clips` are rows of the dataset's `describe`."""
+        wanted = set(zip(clips.condition, clips.id, strict=True))
+        places = set(zip(clips.split, clips.condition, clips.generator, strict=True))
+        shards = [
+            each for each in dataset.shards if (each["split"], each["condition"], each["generator"]) in places
+        ]
+        return self.score(
+            (clip for clip in dataset.clips(shards) if (clip.condition, clip.id) in wanted), len(wanted)
         )
 
-    def score(self, dataset: BuiltDataset, shards: Sequence[Shard]) -> Scored:
-        clips = track(dataset.clips(shards), f"Scoring {self.detector.name}", count_clips(shards))
-        batches = in_batches(clips, self.detector.clips_at_once * processes.count())
-        listed: list[_Listed] = []
+    def score(self, clips: Iterable[StoredClip], total: int) -> Scored:
+        """Raises ScoringFailure at the first clip that the detector fails on, unless those are skipped."""
+        tracked = track(clips, f"Scoring {self.detector.name}", total)
+        hashes: dict[ClipKey, str] = {}
         unreadable: dict[str, str] = {}
+        failures: dict[str, ScoringFailure] = {}
         try:
-            for batch in one_ahead(self._decoded, batches):
-                self._score_batch(batch)
-                listed += batch.clips
+            for batch in one_ahead(
+                self._decoded, in_batches(tracked, self.detector.clips_at_once * processes.count())
+            ):
+                hashes |= batch.clips
                 unreadable |= batch.unreadable
+                failures |= self._score_batch(batch)
+                if failures and not self._skip_failures:
+                    break
         finally:
             self._cache.save()
-        return _joined(listed, processes.merge(self._cache.scores), processes.merge(unreadable))
+        # Also after a failure, since the other processes wait here.
+        failed = processes.merge({key: str(failure) for key, failure in failures.items()})
+        if failed and not self._skip_failures:
+            raise next(iter(failures.values()), ScoringFailure(next(iter(failed.values()))))
+        scores = processes.merge(self._cache.entries)
+        return Scored(
+            {clip: scores[key] for clip, key in hashes.items() if key in scores},
+            _skipped(hashes, processes.merge(unreadable)),
+            _skipped(hashes, failed),
+        )
+
+    def times_real_time(self) -> float | None:
+        """Seconds of audio scored in a second. Where all was cached, as last measured on this machine."""
+        if self._busy_seconds and processes.machine() not in self._speeds.entries:
+            self._speeds.add({processes.machine(): self._audio_seconds / self._busy_seconds})
+            self._speeds.save()
+        if self._busy_seconds:
+            return self._audio_seconds / self._busy_seconds
+        return self._speeds.entries.get(processes.machine())
 
     def _decoded(self, clips: list[StoredClip]) -> _Batch:
         batch = _Batch()
         for clip in clips:
-            key = digest(clip.audio)
-            batch.clips.append(
-                _Listed(clip.condition, clip.id, clip.label, clip.generator, clip.speaker, key)
-            )
-            # The hash says whose clip it is, so the processes need not talk until the end.
-            if int(key, 16) % processes.count() != processes.rank() or key in self._cache.scores:
+            key = batch.clips[clip.condition, clip.id] = digest(clip.audio)
+            if not processes.is_mine(key) or key in self._cache.entries:
                 continue
             try:
                 waveform = decode(clip.audio, self.detector.sampling_rate)
@@ -85,26 +117,42 @@ class Scorer:
                 batch.unreadable[key] = str(error)
         return batch
 
-    def _score_batch(self, batch: _Batch) -> None:
-        ids = {clip.audio_hash: clip.id for clip in batch.clips}
+    def _score_batch(self, batch: _Batch) -> dict[str, ScoringFailure]:
         # The batch before may have held the same audio.
-        keys = [key for key in batch.windows if key not in self._cache.scores]
-        owners = [key for key in keys for _ in batch.windows[key]]
-        parts = [part for key in keys for part in batch.windows[key]]
-        scores = self.detector.scores(parts, ids[keys[0]] if keys else "")
-        self._cache.add({key: float(scores[np.array(owners) == key].mean()) for key in keys})
+        unscored = {key: parts for key, parts in batch.windows.items() if key not in self._cache.entries}
+        try:
+            self._score_together(unscored, "a batch")
+            return {}
+        except ScoringFailure:
+            names = {key: f"{clip_id} ({condition})" for (condition, clip_id), key in batch.clips.items()}
+        failures = {}
+        for key, parts in unscored.items():  # one by one, to find which it was
+            try:
+                self._score_together({key: parts}, names[key])
+            except ScoringFailure as failure:
+                failures[key] = failure
+        return failures
+
+    def _score_together(self, clips: dict[str, list[Waveform]], subject: str) -> None:
+        if not clips:
+            return
+        parts = [part for own in clips.values() for part in own]
+        started = time.perf_counter()
+        scores = self.detector.scores(parts, subject)
+        self._busy_seconds += time.perf_counter() - started
+        self._audio_seconds += sum(map(len, parts)) / self.detector.sampling_rate
+        ends = np.cumsum([len(own) for own in clips.values()])
+        self._cache.add(
+            {key: float(own.mean()) for key, own in zip(clips, np.split(scores, ends[:-1]), strict=True)}
+        )
 
 
-def _joined(clips: list[_Listed], scores: dict[str, float], unreadable: dict[str, str]) -> Scored:
+def _skipped(hashes: dict[ClipKey, str], reasons: dict[str, str]) -> list[Skipped]:
     skipped = [
-        Skipped(id=clip.id, reason=f"{unreadable[clip.audio_hash]}, in {clip.condition}")
-        for clip in clips
-        if clip.audio_hash in unreadable
+        Skipped(id=clip_id, reason=f"{reasons[key].rstrip('.')}, in {condition}")
+        for (condition, clip_id), key in hashes.items()
+        if key in reasons
     ]
     for clip in skipped:
         note(f"Skipped {clip['id']}: {clip['reason']}")
-    table = pd.DataFrame(
-        [clip for clip in clips if clip.audio_hash not in unreadable], columns=_Listed._fields
-    )
-    table["score"] = table.pop("audio_hash").map(scores)
-    return Scored(table, skipped)
+    return skipped

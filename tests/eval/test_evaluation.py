@@ -59,7 +59,7 @@ def test_a_run_agrees_with_scikit_learn_and_with_foice_metrics(foice, tiny, smal
     ]
     assert (record["format"], len(record["results"]), len(scores)) == (2, 6, TEST_CLIPS)
     assert {"weights", "precision", "window_seconds", "threshold"} <= set(
-        record["provenance"]["detectors"][str(tiny)]
+        record["provenance"]["detectors"]["tiny"]
     )
     for row in record["results"]:
         clips = scores[

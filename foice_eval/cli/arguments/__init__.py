@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from foice_dataset.version import VERSION
 
-from .common import Add, add_eer_method, add_json
+from .common import Add, add_eer_method, add_json, add_slicing
 from .datasets import add_audit, add_build, add_synthesize
 from .detectors import add_device, add_finetune, add_loading, add_precision, add_training
 from .exports import add_export
@@ -35,10 +35,12 @@ COMMANDS = {
     "evaluate": Command(
         "Score a dataset and write a report.",
         "runs",
-        [add_run, add_evaluate, add_window, add_eer_method, *_DETECTOR, add_json],
+        [add_run, add_evaluate, add_slicing, add_window, add_eer_method, *_DETECTOR, add_json],
     ),
     "score": Command(
-        "Give verdicts on single recordings.", "recordings", [add_score, add_window, *_DETECTOR, add_json]
+        "Give verdicts on recordings, or on folders of them.",
+        "recordings",
+        [add_score, add_window, *_DETECTOR, add_json],
     ),
     "metrics": Command(
         "Compute results from anyone's score file.", "score_files", [add_metrics, *_SCORE_FILES]
@@ -47,13 +49,11 @@ COMMANDS = {
         "Test whether two systems really differ.", "score_files", [add_compare, *_SCORE_FILES]
     ),
     "export": Command("Print a run's table as CSV, Markdown or LaTeX.", "exports", [add_export]),
-    "finetune": Command(
-        "Fine-tune a detector.", "studies", [add_finetune, add_training, add_precision, add_loading]
-    ),
+    "finetune": Command("Fine-tune a detector.", "studies", [add_finetune, add_training, *_DETECTOR]),
     "study": Command(
         "Measure what fine-tuning gains and forgets.",
         "studies",
-        [add_run, add_study, add_training, add_window, add_precision, add_loading, add_json],
+        [add_run, add_study, add_training, add_slicing, add_window, *_DETECTOR, add_json],
     ),
     "app": Command("Serve the Space on this machine.", "serving", [add_app]),
     "register": Command('Make evaluate.load("foice_eer") work from any folder.', "serving", []),

@@ -15,6 +15,12 @@ def number(text: str) -> float:
     return value
 
 
+def fraction(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise ValueError(text)
+    return value
+
+
 def whole_number(text: str) -> int:
     if (value := int(text)) < 0:
         raise ValueError(text)

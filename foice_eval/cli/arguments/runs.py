@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .common import DETECTOR_HELP, Add, list_of, number, whole_number
+from .common import DETECTOR_HELP, Add, fraction, list_of, number, whole_number
 
 
 def add_demo(add: Add) -> None:
@@ -14,13 +14,20 @@ def add_run(add: Add) -> None:
         return "validation" if text.lower() == "validation" else number(text)
 
     add("detectors", nargs="+", metavar="DETECTOR", help=DETECTOR_HELP)
-    add("--data", type=Path, required=True, help="a folder from `foice build`")
+    add(
+        "--data",
+        type=Path,
+        action="append",
+        required=True,
+        help="a folder from `foice build`; may be repeated",
+    )
+    add("--skip-failures", action="store_true", help="leave out, and count, clips that a detector fails on")
     add("--out", type=Path, required=True, metavar="RUN")
     add(
         "--threshold",
         type=number_or_validation,
         metavar="T",
-        help="in log-odds, or `validation` to fix it on that split's clean audio; default: 0",
+        help="in log-odds, or `validation` to fix it on that split; default: 0, or a calibrated one",
     )
 
 
@@ -30,7 +37,25 @@ def add_window(add: Add) -> None:
 
 def add_evaluate(add: Add) -> None:
     add("--split", help="default: test")
+    add("--limit", type=whole_number, metavar="N", help="a seeded, balanced trial on N clips of each dataset")
+    add("--append", action="store_true", help="add these detectors and datasets to the run in --out")
+    add(
+        "--shortcuts",
+        action="store_true",
+        help="also see how scores move with silence, loudness and bandwidth",
+    )
+    for rate in ("eer", "far", "frr"):
+        add(
+            f"--max-{rate}",
+            type=fraction,
+            metavar="RATE",
+            help=f"exit with 3 if any {rate.upper()} is higher, such as 0.05",
+        )
     add("--baseline", type=Path, metavar="RUN", help="exit with 3 if significantly worse than this run")
+    _add_no_cache(add)
+
+
+def _add_no_cache(add: Add) -> None:
     add("--no-cache", dest="cache", action="store_false", help="neither read nor store cached scores")
 
 
@@ -48,8 +73,11 @@ def add_study(add: Add) -> None:
 
 def add_score(add: Add) -> None:
     add("detector", help=DETECTOR_HELP)
-    add("files", nargs="+", type=Path, metavar="FILE")
-    add("--threshold", type=number, metavar="T", help="in log-odds; default: 0")
+    add("files", nargs="+", type=Path, metavar="FILE", help="recordings, or folders of them")
+    add("--out", type=Path, metavar="FILE.csv", help="write a table of the verdicts")
+    add("--threshold", type=number, metavar="T", help="in log-odds; default: 0, or a calibrated one")
+    add("--skip-failures", action="store_true", help="exit with 0 although the detector failed on some files")
+    _add_no_cache(add)
 
 
 def add_app(add: Add) -> None:

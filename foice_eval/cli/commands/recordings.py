@@ -1,36 +1,72 @@
 """`score`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from foice_dataset.audio import UnreadableAudio
 from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
-from ...detectors.loading import load_detector
-from ...scoring.recordings import RecordingResult, score_recording
+from ... import processes
+from ...detectors.options import LoadOptions
+from ...detectors.protocol import ScoringFailure, calibration_origin
+from ...detectors.resolving import resolve_all
+from ...scoring.folders import Outcome, check_table, recordings_in, score_files, write_table
+from ...scoring.recordings import RecordingResult, warn_of_scale
 from ..terminal import say, show_json
-from . import taken
 
 
-def score(detector: str, files: list[Path], json: bool = False, **options: Any) -> None:
-    scoring = taken(options, "window", "threshold")
-    loaded = load_detector(detector, **options)
-    results, skipped = [], []
-    for file in files:
-        try:
-            result = score_recording(loaded, file, **scoring)
-        except UnreadableAudio as error:
-            skipped.append({"id": str(file), "reason": str(error)})
-            note(f"Skipped {file}: {error}")
-            continue
-        results.append({"file": str(file), **result})
-        if not json:
-            _show_recording(file, result)
-    if not results:
+def score(
+    detector: str,
+    files: list[Path],
+    out: Path | None = None,
+    json: bool = False,
+    window: float | None = None,
+    threshold: float | None = None,
+    cache: bool = True,
+    skip_failures: bool = False,
+    **loading: Any,
+) -> None:
+    recordings = recordings_in(files)
+    if out:
+        check_table(out)
+    (loaded,) = resolve_all([detector], LoadOptions(**loading))
+    if (calibration := loaded.calibration) and threshold is None:
+        note(
+            f"The threshold is {calibration['threshold']:.3g}, {calibration_origin(calibration)}."
+        )
+    mine = {}
+    for outcome in score_files(loaded, recordings, window, threshold, cache):
+        mine[str(outcome.file)] = outcome
+        if outcome.result is None:
+            note(f"Skipped {outcome.file}: {outcome.error}")
+        elif not json and not out:
+            _show_recording(outcome.file, outcome.result)
+    merged = processes.merge(mine)
+    if processes.rank() == 0:
+        outcomes = [merged[str(file)] for file in recordings]
+        warn_of_scale(loaded, [each.result for each in outcomes if each.result])
+        _finish(outcomes, out, json, skip_failures)
+
+
+def _finish(outcomes: Sequence[Outcome], out: Path | None, json: bool, skip_failures: bool) -> None:
+    results = [{"file": str(each.file), **each.result} for each in outcomes if each.result]
+    failed = [each for each in outcomes if isinstance(each.error, ScoringFailure)]
+    if not results and not failed:
         raise InputError("No file could be read; expected audio such as WAV, FLAC, MP3, Ogg or M4A.")
-    if json:
+    skipped = [{"id": str(each.file), "reason": str(each.error)} for each in outcomes if each.error]
+    if out and results:
+        write_table(outcomes, out)
+        counts = ", ".join(
+            f"{count} {verdict}" for verdict, count in Counter(each["verdict"] for each in results).items()
+        )
+        (note if json else say)(f"{counts}, {len(skipped)} skipped. The verdicts are in {out}.")
+    if json and results:
         show_json({"results": results, "skipped": skipped})
+    if failed and not (skip_failures and results):
+        advice = " The other verdicts stand, and --skip-failures accepts that." if results else ""
+        raise InputError(f"The detector failed on {len(failed)} file(s), such as {failed[0].file}.{advice}")
 
 
 def _show_recording(file: Path, result: RecordingResult) -> None:

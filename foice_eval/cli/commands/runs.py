@@ -6,29 +6,63 @@ from typing import Any
 import foice_eval
 from foice_dataset.clips import require_split
 from foice_dataset.progress import note
-from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 from ... import processes
-from ...report import sentences
-from ...results.comparison import compare_files
-from ...results.gate import check_baseline, regressions
-from ...results.score_files import Reading
+from ...evaluation import Plan, open_datasets
+from ...evaluation.baseline import open_baseline
+from ...results.gate import GATED_RATES, Excess, Regression, excesses, regressions
+from ...results.runs import RunData
+from ...results.slicing import Slicing
+from ...text import percent
 from ..results import show_run
 
-REGRESSION_EXIT_CODE = 3
+GATE_EXIT_CODE = 3
 
 
 def evaluate(out: Path, json: bool = False, baseline: Path | None = None, **options: Any) -> int:
-    if baseline and baseline.resolve() == out.resolve():
-        raise InputError("--out is the baseline itself, which would be overwritten; choose another folder.")
-    if baseline:
-        split = require_split(options.get("split", "test"), "--split")
-        check_baseline(baseline, BuiltDataset.open(options["data"]), split)
-    show_run(foice_eval.evaluate(out=out, **options), out, json)
-    if not baseline or processes.rank() != 0:
+    limits = {rate: options.pop(f"max_{rate}") for rate in GATED_RATES if f"max_{rate}" in options}
+    stored = _baseline(baseline, out, options) if baseline else None
+    run = foice_eval.evaluate(out=out, **options)
+    show_run(run, out, json)
+    if processes.rank() != 0:
         return 0
-    compared = compare_files(baseline, out, Reading(), options.get("method", "interpolated"))
-    worse = regressions(compared["comparisons"])
-    note("\n".join(map(sentences.regression, worse)) or f"Nothing is significantly worse than in {baseline}.")
-    return REGRESSION_EXIT_CODE if worse else 0
+    worse, past = regressions(stored, run) if stored else [], excesses(run.results, limits)
+    if baseline:
+        note(
+            "\n".join(map(_about_regression, worse)) or f"Nothing is significantly worse than in {baseline}."
+        )
+    if limits:
+        note("\n".join(map(_about_excess, past)) or "Every rate is within its limit.")
+    return GATE_EXIT_CODE if past or any(not each.same_scores for each in worse) else 0
+
+
+def _baseline(folder: Path, out: Path, options: dict[str, Any]) -> RunData:
+    if folder.resolve() == out.resolve():
+        raise InputError("--out is the baseline itself, which would be overwritten; choose another folder.")
+    split = require_split(options.get("split", "test"), "--split")
+    plan = Plan(split=split, slicing=Slicing.of(options.get("where")), limit=options.get("limit"))
+    return open_baseline(folder, open_datasets(options["data"]), plan)
+
+
+def _about_regression(found: Regression) -> str:
+    key, change, (before, now) = found.key, found.change, found.thresholds
+    place = f"on {key.generator}, {key.condition}, in {key.dataset}"
+    rise = f"{found.rate.upper()} rose from {change['a']:.1%} to {change['b']:.1%}"
+    if found.same_scores:
+        return (f"{key.detector} gives the baseline's scores. Only the threshold moved, " f"from {before:g} to {now:g}: {place}, {rise}.")
+    moved = (
+        f", with the threshold moved from {before:g} to {now:g}"
+        if before != now and found.rate != "eer"
+        else ""
+    )
+    return f"{key.detector} is worse {place}: {rise} (adjusted p = {found.p_value:.2g}){moved}."
+
+
+def _about_excess(found: Excess) -> str:
+    row, value = found.row, found.row[found.rate]
+    figure = "undefined" if value is None else f"{percent(value)}%"
+    return (
+        f"{row['detector']} is past a limit on {row['generator']}, {row['condition']}, in {row['dataset']}: "
+        f"{found.rate.upper()} is {figure}, and --max-{found.rate} is {found.limit:.1%}."
+    )
