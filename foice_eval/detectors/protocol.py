@@ -39,9 +39,10 @@ class Calibration(TypedDict):
 
 
 def calibration_origin(calibration: Calibration) -> str:
+    conditions = ", ".join(calibration["conditions"])
     return (
         f"calibrated for {100 * calibration['false_alarm_rate']:g} % false alarms on the validation split "
-        f"of {calibration['dataset']} ({', '.join(calibration['conditions'])}; {calibration['n_real']} real clips)"
+        f"of {calibration['dataset']} ({conditions}; {calibration['n_real']} real clips)"
     )
 
 

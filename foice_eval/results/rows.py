@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from foice_dataset.clips import REAL
 from foice_dataset.progress import track
 from foice_eer_metric import measure
+from foice_eer_metric.doubts import Remedies
 from foice_eer_metric.records import EerMethod, ScoreType
 
 from .records import Measured, ResultRow, ThresholdSource
@@ -39,6 +40,15 @@ class Threshold:
 Thresholds = Mapping[str, Threshold]  # by detector
 
 
+_CALIBRATE = "`foice calibrate` fits a threshold that suits the detector."
+DETECTOR_REMEDIES = Remedies(
+    polarity="If the detector's classes are swapped, name the fake one with --fake-label.",
+    log_probability=_CALIBRATE,
+    probability="If they are probabilities, declare the detector's `output` as probability.",
+    threshold=_CALIBRATE,
+)
+
+
 @dataclass(frozen=True)
 class Measuring:
     """The metric's options, which are the same for every row of a table."""
@@ -47,7 +57,7 @@ class Measuring:
     score_type: ScoreType = "log_odds"
     false_alarm_rate: float = 0.01
     seed: int = 0
-    polarity_remedy: str = "If the detector's classes are swapped, name the fake one with --fake-label."
+    remedies: Remedies = DETECTOR_REMEDIES
 
 
 def with_dataset(scores: pd.DataFrame) -> pd.DataFrame:
@@ -106,6 +116,7 @@ def measured(clips: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) 
         speakers=speaker_codes(clips),
         seed=measuring.seed,
         warn=False,
+        remedies=measuring.remedies,
     )
     return {
         "detector": first.detector,

@@ -15,7 +15,7 @@ from .. import processes
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..text import spreadsheet_text
 from .cache import ScoreCache
-from .recordings import RecordingResult, ScoredWindow, judged, scored_windows
+from .recordings import RecordingResult, ScoredRecording, judged, scored_recording
 
 _COLUMNS = [
     "file",
@@ -56,14 +56,14 @@ def score_files(
     cache: bool,
 ) -> Iterator[Outcome]:
     """This process's share of the files. What an earlier call scored is not scored again."""
-    stored: ScoreCache[list[ScoredWindow]] = ScoreCache(detector, ["recordings", window], cache)
+    stored: ScoreCache[ScoredRecording] = ScoreCache(detector, ["recordings", window], cache)
     mine = [file for file in files if processes.is_mine(digest(str(file)))]
     try:
         for file in track(mine, f"Scoring with {detector.name}", len(mine), "file"):
             try:
                 key = _audio_hash(file)
                 if key not in stored.entries:
-                    stored.add({key: scored_windows(detector, file, window)})
+                    stored.add({key: scored_recording(detector, file, window)})
                 yield Outcome(file, judged(detector, stored.entries[key], threshold))
             except (UnreadableAudio, ScoringFailure) as error:
                 yield Outcome(file, error=error)
@@ -105,4 +105,8 @@ def _cells(outcome: Outcome) -> dict[str, object]:
         verdict = "unreadable" if isinstance(outcome.error, UnreadableAudio) else "failed"
         return {"verdict": verdict, "note": spreadsheet_text(str(outcome.error))}
     spans = "; ".join(f"{start:.1f} to {end:.1f}" for start, end in outcome.result["fake_spans"])
-    return {**outcome.result, "fake_spans": spans, "detector": spreadsheet_text(outcome.result["detector"])}
+    texts = {
+        "detector": spreadsheet_text(outcome.result["detector"]),
+        "note": "; ".join(outcome.result["warnings"]),
+    }
+    return {**outcome.result, "fake_spans": spans, **texts}

@@ -25,6 +25,11 @@ class ScoredWindow(TypedDict):
     score: float | None  # None for silence
 
 
+class ScoredRecording(TypedDict):
+    windows: list[ScoredWindow]
+    warnings: list[str]  # about the file, such as that it is cut short
+
+
 class RecordingResult(TypedDict):
     """The verdict on one recording, with the scores behind it."""
 
@@ -37,6 +42,7 @@ class RecordingResult(TypedDict):
     seconds: float
     fake_spans: list[list[float]]  # the start and the end of each
     windows: list[ScoredWindow]
+    warnings: list[str]
     provenance: dict[str, Any] | None  # the detector's own
 
 
@@ -74,15 +80,18 @@ def score_recording(
         1
     """
     resolved = ResolvedDetector.of(detector)
-    scored = scored_windows(resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds)
+    scored = scored_recording(
+        resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds
+    )
     result = judged(resolved, scored, threshold)
     warn_of_scale(resolved, [result])
     return result
 
 
 def judged(
-    detector: ResolvedDetector, scored: list[ScoredWindow], threshold: float | None
+    detector: ResolvedDetector, recording: ScoredRecording, threshold: float | None
 ) -> RecordingResult:
+    scored = recording["windows"]
     source: Literal["default", "given", "calibrated"] = "given"
     if threshold is None:
         threshold, source = (
@@ -100,6 +109,7 @@ def judged(
         "seconds": scored[-1]["end"],
         "fake_spans": spans,
         "windows": scored,
+        "warnings": recording["warnings"],
         "provenance": detector.provenance,
     }
 
@@ -110,13 +120,14 @@ def warn_of_scale(detector: ResolvedDetector, results: Iterable[RecordingResult]
         warnings.warn(warning, ScoreWarning, stacklevel=3)
 
 
-def scored_windows(
+def scored_recording(
     detector: ResolvedDetector, audio: Path | bytes, seconds: float | None, max_seconds: float | None = None
-) -> list[ScoredWindow]:
+) -> ScoredRecording:
     if seconds is None:
         seconds = LONGEST_WINDOW_SECONDS if detector.input_samples else DEFAULT_WINDOW_SECONDS
     rate = detector.sampling_rate
-    parts = windows(stream(audio, rate, max_seconds), detector.window_samples(seconds))
+    reasons: list[str] = []
+    parts = windows(stream(audio, rate, max_seconds, reasons.append), detector.window_samples(seconds))
     scored = []
     for batch in in_batches(track(parts, "Scoring", unit="window"), detector.clips_at_once):
         audible = {start: samples for start, samples in batch if not is_silent(samples)}
@@ -126,7 +137,7 @@ def scored_windows(
             ScoredWindow(start=start / rate, end=(start + len(samples)) / rate, score=scores.get(start))
             for start, samples in batch
         ]
-    return scored
+    return {"windows": scored, "warnings": reasons}
 
 
 def _verdict(score: float | None, threshold: float, fake_spans: list[list[float]]) -> Verdict:

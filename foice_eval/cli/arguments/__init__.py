@@ -14,7 +14,17 @@ from .common import Add, add_eer_method, add_json, add_slicing
 from .datasets import add_audit, add_build, add_synthesize
 from .detectors import add_device, add_finetune, add_loading, add_precision, add_training
 from .exports import add_export
-from .runs import add_app, add_demo, add_evaluate, add_run, add_score, add_study, add_window
+from .runs import (
+    add_app,
+    add_calibrate,
+    add_demo,
+    add_evaluate,
+    add_experiment,
+    add_run,
+    add_score,
+    add_study,
+    add_window,
+)
 from .score_files import add_compare, add_metrics, add_reading
 
 
@@ -55,6 +65,12 @@ COMMANDS = {
         "studies",
         [add_run, add_study, add_training, add_slicing, add_window, *_DETECTOR, add_json],
     ),
+    "calibrate": Command(
+        "Give a detector calibrated scores and a threshold.",
+        "calibration",
+        [add_calibrate, add_window, *_DETECTOR, add_json],
+    ),
+    "run": Command("Run a whole experiment from one file.", "experiments", [add_experiment]),
     "app": Command("Serve the Space on this machine.", "serving", [add_app]),
     "register": Command('Make evaluate.load("foice_eer") work from any folder.', "serving", []),
 }

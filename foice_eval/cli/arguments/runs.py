@@ -80,6 +80,24 @@ def add_score(add: Add) -> None:
     _add_no_cache(add)
 
 
+def add_calibrate(add: Add) -> None:
+    add("detectors", nargs="+", metavar="DETECTOR", help=f"{DETECTOR_HELP}; several are fused")
+    add("--data", type=Path, required=True, help="a folder from `foice build`, with a validation split")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add(
+        "--false-alarm-rate",
+        type=fraction,
+        metavar="RATE",
+        help="the share of real clips to reject; default: 0.01",
+    )
+    add("--conditions", type=list_of(str), metavar="A,B", help="to fit on; default: all that the data has")
+    add("--skip-failures", action="store_true", help="leave out clips that a detector fails on")
+
+
+def add_experiment(add: Add) -> None:
+    add("experiment", type=Path, metavar="EXPERIMENT.yaml", help="commands, each with its flags as keys")
+
+
 def add_app(add: Add) -> None:
     add("--port", type=whole_number, help="default: 7860")
     add("--host", help="default: 127.0.0.1")

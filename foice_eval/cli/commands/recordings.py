@@ -33,15 +33,16 @@ def score(
         check_table(out)
     (loaded,) = resolve_all([detector], LoadOptions(**loading))
     if (calibration := loaded.calibration) and threshold is None:
-        note(
-            f"The threshold is {calibration['threshold']:.3g}, {calibration_origin(calibration)}."
-        )
+        note(f"The threshold is {calibration['threshold']:.3g}, {calibration_origin(calibration)}.")
     mine = {}
     for outcome in score_files(loaded, recordings, window, threshold, cache):
         mine[str(outcome.file)] = outcome
         if outcome.result is None:
             note(f"Skipped {outcome.file}: {outcome.error}")
-        elif not json and not out:
+            continue
+        for warning in outcome.result["warnings"]:
+            note(f"Warning: {outcome.file}: {warning}")
+        if not json and not out:
             _show_recording(outcome.file, outcome.result)
     merged = processes.merge(mine)
     if processes.rank() == 0:

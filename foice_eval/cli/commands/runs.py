@@ -50,7 +50,10 @@ def _about_regression(found: Regression) -> str:
     place = f"on {key.generator}, {key.condition}, in {key.dataset}"
     rise = f"{found.rate.upper()} rose from {change['a']:.1%} to {change['b']:.1%}"
     if found.same_scores:
-        return (f"{key.detector} gives the baseline's scores. Only the threshold moved, " f"from {before:g} to {now:g}: {place}, {rise}.")
+        return (
+            f"{key.detector} gives the baseline's scores. Only the threshold moved, "
+            f"from {before:g} to {now:g}: {place}, {rise}."
+        )
     moved = (
         f", with the threshold moved from {before:g} to {now:g}"
         if before != now and found.rate != "eer"

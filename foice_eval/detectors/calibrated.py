@@ -1,0 +1,104 @@
+"""A detector made of others: each member's score is scaled and shifted, and a rule joins them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict, cast
+
+import numpy as np
+
+from foice_dataset.audio import RATE, Waveform, resample
+from foice_dataset.files import digest, read_record
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import Scores
+
+from .protocol import Calibration, Detector, ResolvedDetector
+
+FORMAT = 1
+RECORD = "detector.json"
+
+Rule = Literal["sum", "max"]
+# A sum pools the members' evidence. With the largest, a clip is fake if any member says so.
+RULES: dict[Rule, Callable[..., Scores]] = {"sum": np.sum, "max": np.max}
+
+
+class Member(TypedDict):
+    name: str
+    path: str  # within the folder
+    scale: float
+    offset: float
+
+
+class CombinedRecord(TypedDict):
+    """What `detector.json` holds."""
+
+    format: int
+    version: str
+    rule: Rule
+    members: list[Member]
+    calibration: Calibration
+    data_fingerprint: str
+
+
+class CombinedDetector:
+    output = "log_odds"
+
+    def __init__(self, name: str, record: CombinedRecord, members: Sequence[ResolvedDetector]) -> None:
+        self._record, self._members = record, members
+        self.name = name
+        self.foice_calibration = record["calibration"]
+        self.sampling_rate = max(member.sampling_rate for member in members)
+        # The shortest input, so that in a window no member leaves anything out.
+        inputs = [
+            each.input_samples * self.sampling_rate // each.sampling_rate
+            for each in members
+            if each.input_samples
+        ]
+        self.input_samples = min(inputs, default=None)
+        counts = [member.parameters for member in members if member.parameters is not None]
+        self.parameters = sum(counts) if len(counts) == len(members) else None
+        self.generators_seen = list(
+            dict.fromkeys(name for member in members for name in member.generators_seen)
+        )
+        maps = [[member["scale"], member["offset"]] for member in record["members"]]
+        own = [member.provenance for member in members]
+        self.provenance = (
+            {"weights": digest([record["rule"], maps, own]), "members": own} if all(own) else None
+        )
+
+    def score(self, waveforms: Sequence[Waveform], sampling_rate: int = RATE) -> Scores:
+        mapped = []
+        for detector, member in zip(self._members, self._record["members"], strict=True):
+            own = [
+                resample(np.asarray(each, np.float32), sampling_rate, detector.sampling_rate)
+                for each in waveforms
+            ]
+            mapped.append(member["scale"] * detector.scores(own, "this audio") + member["offset"])
+        return RULES[self._record["rule"]](mapped, axis=0)
+
+
+def is_combined(source: str) -> bool:
+    return (Path(source) / RECORD).is_file()
+
+
+def read_combined(folder: Path) -> CombinedRecord:
+    record: dict[str, Any] = read_record(folder / RECORD, FORMAT)
+    try:
+        is_whole = (
+            record["rule"] in RULES
+            and record["calibration"].keys() >= Calibration.__required_keys__
+            and all(member.keys() >= Member.__required_keys__ for member in record["members"])
+        )
+    except (KeyError, TypeError, AttributeError):
+        is_whole = False
+    if not is_whole:
+        raise InputError(f"{folder / RECORD} is incomplete; make the detector again.")
+    return cast(CombinedRecord, record)
+
+
+def load_combined(source: str, open_member: Callable[[Path], Detector]) -> CombinedDetector:
+    record = read_combined(Path(source))
+    members = [
+        ResolvedDetector.of(open_member(Path(source, each["path"])), each["name"])
+        for each in record["members"]
+    ]
+    return CombinedDetector(source, record, members)
