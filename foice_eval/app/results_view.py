@@ -1,6 +1,7 @@
 """Results on the page, with a threshold that moves without scoring again."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import gradio as gr
 from ..report.figures import galleries
 from ..report.page import render, render_part
 from ..report.sentences import cautions, conclusion
-from ..report.tables import results_table
+from ..report.tables.results import results_table
 from ..results.rows import ALL_GENERATORS, Measuring, Threshold, result_rows
 from ..results.runs import REPORT, RESULTS, SCORES, RunData, write_run
 from . import limits
@@ -59,7 +60,7 @@ class ResultsView:
             gr.Column(visible=True),
             page_part(render_part("summary", conclusion(run), cautions(run))),
             gr.Slider(low, high, threshold),
-            page_part(render_part("results", results_table(run.results))),
+            page_part(render_part("results", results_table(run))),
             page_part(render_part("charts", galleries(run)), *audit),
             [str(folder / name) for name in (REPORT, SCORES, RESULTS)],
         ]
@@ -74,4 +75,4 @@ def _table_at(run: RunData | None, threshold: float | None) -> Any:
             moved = dict.fromkeys(run.scores.detector.unique(), Threshold(threshold, "slider"))
             pooled = first["generator"] == ALL_GENERATORS
             rows = result_rows(run.scores, moved, Measuring(score_type=first["score_type"]), pooled)
-        return page_part(render_part("results", results_table(rows)))
+        return page_part(render_part("results", results_table(replace(run, results=rows))))

@@ -3,18 +3,52 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from .. import processes
 from ..report.sentences import cautions, conclusion
-from ..report.tables import results_table
+from ..report.tables.detectors import shortcuts_table
+from ..report.tables.ranking import leaderboard_table
+from ..report.tables.results import generator_rows, generators_table, has_several_generators, pooled_table
+from ..report.tables.slices import by_table, cross_matrices, cross_summary_table, own_corpus_table
+from ..report.tables.table import Table
 from ..results.records import ResultRow
+from ..results.rows import ALL_GENERATORS
 from ..results.runs import REPORT, RunData
 from .terminal import say, show_json, show_table
 
+_MOST_UNASKED_ROWS = 40
+_ELSEWHERE = "the HTML report and --json have"
 
-def show_results(rows: Sequence[ResultRow]) -> None:
-    table = results_table(rows)
-    show_table(table.titles, table.lines(), len(table.name_titles))
-    say(table.note)
+
+def show_results(run: RunData | Sequence[ResultRow]) -> None:
+    """Each dataset's pooled figures, then its generators."""
+    if not isinstance(run, RunData):
+        pooled = [row for row in run if row["generator"] == ALL_GENERATORS]
+        run = RunData(pd.DataFrame(), list(run), {}, pooled=pooled or list(run))
+    generators = generators_table(run)
+    _show([pooled_table(run), generators] if has_several_generators(run) else [generators])
+    if len(generators) < (rows := len(generator_rows(run))):
+        say(f"Of the generators' {rows} rows, {_ELSEWHERE} the rest.")
+
+
+def show_slices(run: RunData) -> None:
+    """Whichever of these the run has: slices, own corpus, the leaderboard and shortcuts."""
+    is_long = len(run.own_corpus) > _MOST_UNASKED_ROWS
+    own_corpus = [] if is_long else [own_corpus_table(run)]
+    slices = [by_table(run), *cross_matrices(run), cross_summary_table(run), *own_corpus]
+    _show([*slices, leaderboard_table(run), shortcuts_table(run)])
+    if is_long:
+        say(f"\nFor each generator against the real clips of its own corpus, {_ELSEWHERE} the rows.")
+
+
+def _show(tables: Sequence[Table]) -> None:
+    tables = [table for table in tables if table]
+    for table, following in zip(tables, [*tables[1:], None], strict=False):
+        say(f"\n{table.title}")
+        show_table(table.titles, table.lines(), table.name_count)
+        if following is None or following.note != table.note:
+            say(table.note)
 
 
 def show_run(run: RunData, out: Path, json: bool = False) -> None:
@@ -24,6 +58,7 @@ def show_run(run: RunData, out: Path, json: bool = False) -> None:
     if json:
         show_json(run.record)
         return
-    show_results(run.results)
+    show_results(run)
+    show_slices(run)
     for paragraph in (*conclusion(run), *cautions(run), f"Report: {(out / REPORT).resolve()}"):
         say(f"\n{paragraph}")

@@ -9,7 +9,8 @@ from ..results.runs import RunData
 from ..text import percent
 from . import figures
 from .sentences import cautions, conclusion
-from .tables import EXPORTS, results_table
+from .tables.formats import TEXT_FORMATS
+from .tables.results import results_table
 
 _MOST_SKIPPED_SHOWN = 200
 
@@ -26,14 +27,17 @@ _TEMPLATES.filters["pick"] = lambda row, *keys: tuple(row[key] for key in keys)
 
 def render(run: RunData) -> str:
     downloads = {
-        name: (f"results.{ending}", b64encode(export(run.results).encode()).decode())
-        for name, (ending, export) in EXPORTS.items()
+        each.title: (
+            f"results.{each.ending}",
+            b64encode(each.write_bare(results_table(run)).encode()).decode(),
+        )
+        for each in TEXT_FORMATS.values()
     }
     return _TEMPLATES.get_template("report.html.jinja").render(
         run=run,
         conclusion=conclusion(run),
         cautions=cautions(run),
-        table=results_table(run.results),
+        table=results_table(run),
         galleries=figures.galleries(run),
         downloads=downloads,
         most_skipped_shown=_MOST_SKIPPED_SHOWN,

@@ -12,7 +12,8 @@ from foice_dataset import build
 from foice_eval import evaluate
 from foice_eval.report.figures import waveforms_with_scores
 from foice_eval.report.page import render
-from foice_eval.report.tables import to_csv, to_latex, to_markdown
+from foice_eval.report.tables.formats import to_csv, to_latex, to_markdown
+from foice_eval.report.tables.results import results_table
 from foice_eval.results.rows import Measuring, Threshold, result_rows
 from foice_eval.runs import Run
 
@@ -39,15 +40,15 @@ def awkward():
 
 
 def test_names_stay_text_in_exports(awkward):
-    row = next(csv.DictReader(io.StringIO(to_csv(awkward.results))))
+    row = next(csv.DictReader(io.StringIO(to_csv(results_table(awkward)))))
     assert (row["detector"], row["condition"], float(row["eer"])) == (
         "<b>x</b>",
         "'=1+1",
         awkward.results[0]["eer"],
     )
-    assert r"\textless{}b\textgreater{}x" in to_latex(awkward.results)
-    assert r"a\_b\&c\textbar{}\$\textbackslash{}" in to_latex(awkward.results)
-    assert r"| \<b\>x\</b\> | a\_b\&c\|\$\\ |" in to_markdown(awkward.results)
+    assert r"\textless{}b\textgreater{}x" in to_latex(results_table(awkward))
+    assert r"a\_b\&c\textbar{}\$\textbackslash{}" in to_latex(results_table(awkward))
+    assert r"| \<b\>x\</b\> | a\_b\&c\|\$\\ |" in to_markdown(results_table(awkward))
 
 
 def test_in_a_phones_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path, foice):

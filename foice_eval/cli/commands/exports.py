@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ...report.tables import EXPORTS
+from ...report.tables.formats import TEXT_FORMATS
+from ...report.tables.results import results_table
 from ...results.runs import RunData
 
 
 def export(run: Path, style: str) -> None:
-    writers = {name.lower(): writer for name, (_, writer) in EXPORTS.items()}
-    print(writers[style](RunData.open(run).results), end="")
+    print(TEXT_FORMATS[style].write_bare(results_table(RunData.open(run))), end="")
