@@ -99,6 +99,7 @@ def leaderboard_table(run: RunData) -> Table:
     over = f" on the datasets that all were scored on ({', '.join(datasets)})" if len(datasets) > 1 else ""
     explanation = (
         f"Ranked by pooled EER{over}. The gap to the best is a paired interval, in points, and is not "
-        "adjusted for the number of detectors. Where it holds 0, the test cannot tell the two apart: they are tied."
+        "adjusted for the number of detectors. Where it holds 0, the test cannot tell the two "
+        "apart: they are tied."
     )
     return Table("Leaderboard", columns, eer_note(run, run.pooled, explanation))
