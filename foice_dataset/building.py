@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -21,7 +21,7 @@ from .clips import SAMPLE, Clip
 from .conditions import DEFAULT_CONDITIONS, DEFAULT_SNR_DB, Transform, resolve
 from .files import digest
 from .progress import examples, note, track
-from .sources import find_clips
+from .sources import read_source
 from .splits import assign_splits
 from .storage import (
     SAMPLE_NOTICE,
@@ -36,6 +36,7 @@ from .storage import (
     with_stored_columns,
     write_shards,
 )
+from .tables import Columns, LabelValues
 
 _CLIPS_IN_SHARD = 64
 
@@ -46,6 +47,12 @@ def build(
     *,
     protocols: Sequence[str | Path] = (),
     config: str | None = None,
+    layout: str | None = None,
+    columns: Columns = None,
+    key_columns: Columns = None,
+    real_label: LabelValues = (),
+    fake_label: LabelValues = (),
+    where: str | Sequence[str] | Mapping[str, str | Sequence[str]] = (),
     conditions: Sequence[str | Transform] = DEFAULT_CONDITIONS,
     noise: str | Path | None = None,
     snr_db: float | Sequence[float] = DEFAULT_SNR_DB,
@@ -64,6 +71,12 @@ def build(
         out: The dataset's folder.
         protocols: Files of ids and labels, each as "FILE" or "SPLIT=FILE".
         config: The config of a `datasets` source.
+        layout: The public corpus that the source is, where it is not recognised; "folders" for none.
+        columns: "ROLE=COLUMN,..." or a mapping, for a manifest. A column is a header or a position from 1.
+        key_columns: The same for the protocols.
+        real_label: The labels that mean real.
+        fake_label: The labels that mean fake.
+        where: "COLUMN=VALUE[,VALUE]", several of them or a mapping, to keep only those clips.
         conditions: Names, chains such as "noisy+telephone", or functions of (waveform, rng).
         noise: A folder of noise recordings. By default the noise is white.
         snr_db: The signal-to-noise ratio. Several make a sweep.
@@ -92,9 +105,18 @@ def build(
     resolved = resolve(conditions, snrs_db, Path(noise) if noise else None)
     check_destination(out)
     note_if_pattern(out)
-    clips = find_clips(source, protocols, config)
-    if splits is not None:
-        clips = assign_splits(clips, splits, seed)
+    found = read_source(
+        source,
+        protocols=protocols,
+        config=config,
+        layout=layout,
+        columns=columns,
+        key_columns=key_columns,
+        real_label=real_label,
+        fake_label=fake_label,
+        where=where,
+    )
+    clips = found.clips if splits is None else assign_splits(found.clips, splits, seed)
     clips, stored_columns = with_stored_columns(_placed(clips))
     chosen = clips if limit is None else _trial(clips, limit, seed)
     batches = _batches(chosen)
@@ -116,6 +138,8 @@ def build(
                 shards=written.shards,
                 columns=stored_columns,
                 warnings=written.warnings,
+                read_as=list(found.read_as),
+                layout=found.layout,
             )
         )
     return out

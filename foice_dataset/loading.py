@@ -8,6 +8,7 @@ from foice_eer_metric import InputError
 
 from .audio import RATE, Waveform, decode
 from .conditions import Transform
+from .tables import Columns, LabelValues
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
@@ -20,6 +21,12 @@ def load(
     *,
     protocols: Sequence[str | Path] | None = None,
     config: str | None = None,
+    layout: str | None = None,
+    columns: Columns = None,
+    key_columns: Columns = None,
+    real_label: LabelValues | None = None,
+    fake_label: LabelValues | None = None,
+    where: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     conditions: Sequence[str | Transform] | None = None,
     noise: str | Path | None = None,
     snr_db: float | Sequence[float] | None = None,
@@ -39,6 +46,12 @@ def load(
         split: The one split to return.
         protocols: As in `build`.
         config: As in `build`.
+        layout: As in `build`.
+        columns: As in `build`.
+        key_columns: As in `build`.
+        real_label: As in `build`.
+        fake_label: As in `build`.
+        where: As in `build`.
         conditions: By default, only the one in `name` is built.
         noise: As in `build`.
         snr_db: As in `build`.
@@ -68,6 +81,12 @@ def load(
     options = {
         "protocols": protocols,
         "config": config,
+        "layout": layout,
+        "columns": columns,
+        "key_columns": key_columns,
+        "real_label": real_label,
+        "fake_label": fake_label,
+        "where": where,
         "conditions": conditions,
         "noise": noise,
         "snr_db": snr_db,

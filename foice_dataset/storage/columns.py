@@ -12,7 +12,7 @@ from ..audio import RATE
 from ..clips import Clip
 
 ColumnKind = Literal["text", "number"]
-Columns = Mapping[str, ColumnKind]  # those beyond the six that every dataset has
+ColumnKinds = Mapping[str, ColumnKind]  # those beyond the six that every dataset has
 
 BASE_COLUMNS = ("id", "label", "generator", "speaker", "condition")  # and the audio
 _RESERVED = {*BASE_COLUMNS, "audio", "duration", "split", "detector", "dataset", "score", ""}
@@ -62,7 +62,7 @@ def typed(text: str, kind: ColumnKind) -> str | float | None:
     return text if text.strip() else None
 
 
-def features(columns: Columns) -> dict[str, Any]:
+def features(columns: ColumnKinds) -> dict[str, Any]:
     """As `datasets` describes them."""
     return {
         "id": _TEXT,
@@ -76,7 +76,7 @@ def features(columns: Columns) -> dict[str, Any]:
     }
 
 
-def schema(columns: Columns) -> pa.Schema:
+def schema(columns: ColumnKinds) -> pa.Schema:
     types = {
         "audio": pa.struct([("bytes", pa.binary()), ("path", pa.string())]),
         "label": pa.int64(),

@@ -15,6 +15,7 @@ from foice_eer_metric import InputError
 
 from ..clips import REAL, SPLITS, Skipped, StoredClip
 from ..files import read_record
+from ..tables import ReadAs
 from .columns import BASE_COLUMNS, ColumnKind, schema
 from .hashes import DAMAGE, RowHashes, is_intact
 from .shards import ClipWarning, Shard
@@ -42,6 +43,8 @@ class BuiltDataset:
     # The rest came with format 2.
     columns: dict[str, ColumnKind] = field(default_factory=dict)  # `duration`, and the source's own
     warnings: list[ClipWarning] = field(default_factory=list)
+    read_as: list[ReadAs] = field(default_factory=list)  # for each table of the source
+    layout: str | None = None  # the public corpus that the source was read as
 
     @classmethod
     def open(cls, folder: str | Path) -> "BuiltDataset":

@@ -26,7 +26,7 @@ from ..clips import Clip, Skipped
 from ..conditions import Condition
 from ..files import digest, file_digest, replacing
 from ..version import VERSION
-from .columns import Columns, schema, typed
+from .columns import ColumnKinds, schema, typed
 from .hashes import DAMAGE, RowHashes, is_intact
 
 SHARD_NAME = re.compile(r"foice-[0-9a-f]{24}\.parquet|\.foice-[0-9a-f]{32}\.partial")
@@ -90,7 +90,7 @@ class Preparation:
 
 def write_shards(
     clips: Sequence[Clip],
-    columns: Columns,
+    columns: ColumnKinds,
     conditions: Sequence[Condition],
     preparation: Preparation,
     folder: Path,
@@ -144,7 +144,7 @@ def _finished(path: Path) -> _Summary | None:
 
 
 def _write(
-    clips: Sequence[Clip], columns: Columns, targets: dict[Path, Condition], preparation: Preparation
+    clips: Sequence[Clip], columns: ColumnKinds, targets: dict[Path, Condition], preparation: Preparation
 ) -> dict[Path, _Summary]:
     skipped: list[Skipped] = []
     warnings: list[ClipWarning] = []
@@ -169,7 +169,7 @@ def _write(
         return {path: writer.finish(skipped, warnings) for path, writer in writers.items()}
 
 
-def _row(clip: Clip, columns: Columns, condition: str, waveform: Waveform) -> dict[str, Any]:
+def _row(clip: Clip, columns: ColumnKinds, condition: str, waveform: Waveform) -> dict[str, Any]:
     return {
         **{name: typed(clip.extra.get(name, ""), kind) for name, kind in columns.items()},
         "id": clip.id,

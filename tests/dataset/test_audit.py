@@ -40,6 +40,35 @@ def test_quiet_when_both_classes_come_from_one_corpus(tmp_path, seed):
     assert kinds(tmp_path / "source", tmp_path / "data") == set()
 
 
+def test_each_generator_is_also_set_against_its_own_corpus(tmp_path, foice):
+    """The studio is louder than the street. Only `quiet` differs from the real clips of its own corpus."""
+    kinds = [("real", "studio", 1, 12), ("real", "street", 0.2, 60), ("faithful", "studio", 1, 12)]
+    kinds += [("quiet", "studio", 0.025, 12), ("stray", "web", 0.025, 12)]
+    lines, clips = ["file_name,label,generator,corpus"], waveforms(count=12)
+    for generator, corpus, gain, count in kinds:
+        for index in range(count):
+            name = f"{corpus}-{generator}-{index}.flac"
+            write(tmp_path / name, np.roll(clips[index % 12][:12_000], len(lines)) * gain)
+            lines.append(f"{name},{'real' if generator == 'real' else 'fake'},{generator},{corpus}")
+    (tmp_path / "clips.csv").write_text("\n".join(lines))
+    data = build(tmp_path / "clips.csv", tmp_path / "data", conditions=["clean"], workers=1)
+    result = audit(data)
+    loudness = [finding for finding in result["findings"] if finding["cue"] == "loudness"]
+    assert [(each["generator"], each.get("corpus"), each.get("in_own_corpus")) for each in loudness] == [
+        ("faithful", None, "absent"),
+        ("quiet", None, "present"),
+        ("stray", None, "unknown"),
+        ("quiet", "studio", None),
+    ]
+    assert [each["comparison"] for each in loudness] == ["all_real"] * 3 + ["own_corpus"]
+    assert "other corpora's real clips cause this" in loudness[0]["message"]
+    assert loudness[-1]["median_real"] - loudness[-1]["median_fake"] == pytest.approx(32, abs=0.5)
+    (studio,) = result["cue_eer_by_corpus"].values()
+    assert (studio["faithful"]["loudness"], studio["quiet"]["loudness"]) == (pytest.approx(0.5), 0)
+    output = foice("audit", data)
+    assert output.count("Loudness alone") == 1 and "caused by the other corpora: faithful" in output
+
+
 def test_leaks(tmp_path, foice):
     first, second = waveforms(count=2)
     write(tmp_path / "source/train/real/anna/1.flac", first)

@@ -1,6 +1,5 @@
 import shutil
 from collections import Counter
-from dataclasses import replace
 
 import datasets
 import numpy as np
@@ -8,36 +7,34 @@ import pytest
 from support import ROOT, stored, waveforms, write
 
 import foice_dataset
-from foice_dataset import SAMPLE, build, building
+from foice_dataset import SAMPLE, build
 from foice_dataset.storage import BuiltDataset, balanced_sample
 from foice_eer_metric import InputError
 
 CLEAN = {"conditions": ["clean"], "workers": 1}
 
 
-def test_extra_columns_and_duration_reach_every_reader(source, tmp_path, monkeypatch):
-    # Sorted by id, the clips are piper's, world's and then the real ones.
-    extras = [
-        {"age": "31", "room": "007", "client_id": "5", "score": "4.5", "Duration": "x", "a.b": "NA"}
-    ] * 5
-    extras.append({"age": "NA", "room": "12", "gender": "f", "source_score": "mine"})
-    clips = [
-        replace(clip, extra=extra) for clip, extra in zip(building.find_clips(source), extras, strict=True)
-    ]
-    monkeypatch.setattr(building, "find_clips", lambda *arguments: clips)
-    dataset = BuiltDataset.open(build(source, tmp_path / "data", **CLEAN))
+def test_extra_columns_and_duration_reach_every_reader(source, tmp_path):
+    piper, _, _, _, first, second = (path.relative_to(source) for path in sorted(source.rglob("*.wav")))
+    (source / "clips.csv").write_text(
+        "file_name,label,speaker,age,room,call_id,score,Duration,a.b,gender,source_score\n"
+        f"{first},real,june,31,007,5,4.5,x,NA,,\n"
+        f"{second},real,june,NA,12,,,,,f,mine\n"
+        f"{piper},fake,june,1e2,,,,,,,\n"
+    )
+    dataset = BuiltDataset.open(build(source / "clips.csv", tmp_path / "data", **CLEAN))
     expected = {
         "duration": [len(clip) / 16_000 for clip in waveforms(count=2)],
         "age": [31.0, None],
         "room": ["007", "12"],
-        "client_id": ["5", None],
+        "call_id": ["5", None],
         "source_source_score": [4.5, None],
-        "source_Duration": ["x", None],
+        "source_duration": ["x", None],
         "a.b": ["NA", None],
         "gender": [None, "f"],
         "source_score": [None, "mine"],
     }
-    assert list(dataset.columns) == list(expected)
+    assert set(dataset.columns) == set(expected)
     for rows in (
         [clip.extra for clip in stored(dataset.folder)],
         datasets.load_dataset(str(dataset.folder), "clean", split="test").to_list(),

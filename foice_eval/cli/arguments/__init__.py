@@ -39,7 +39,7 @@ _SCORE_FILES = (add_reading, add_eer_method, add_json)
 _REPLACED_LISTS = ("splits",)  # three shares, which make sense only together
 COMMANDS = {
     "demo": Command("Run a small study on the bundled sample.", "studies", [add_demo]),
-    "build": Command("Turn audio into a dataset, under each condition.", "datasets", [add_build]),
+    "build": Command("Turn audio into a dataset, under each condition.", "datasets", [add_build, add_json]),
     "synthesize": Command("Add fakes to a source folder, from its real clips.", "datasets", [add_synthesize]),
     "audit": Command("Look for shortcuts and leaks in a dataset.", "datasets", [add_audit, add_json]),
     "evaluate": Command(

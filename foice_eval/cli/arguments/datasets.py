@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .common import Add, list_of, number, whole_number
+from .common import Add, add_where, list_of, number, whole_number
 
 
 def add_build(add: Add) -> None:
@@ -18,6 +18,17 @@ def add_build(add: Add) -> None:
         help="ids and labels of the audio",
     )
     add("--config", help="the config of a `datasets` source")
+    add("--layout", metavar="NAME", help="the public corpus that SOURCE is, where it is not recognised")
+    for flag, table in (("--columns", "a manifest"), ("--key-columns", "a protocol")):
+        add(
+            flag,
+            action="append",
+            metavar="ROLE=COLUMN,...",
+            help=f"for {table}; a header or a position from 1",
+        )
+    add("--real-label", type=list_of(str), metavar="L1,L2", help="the labels that mean real")
+    add("--fake-label", type=list_of(str), metavar="L1,L2", help="the labels that mean fake")
+    add_where(add)
     add(
         "--conditions",
         type=list_of(str),

@@ -1,11 +1,13 @@
 """`build`, `synthesize` and `audit`."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import foice_dataset
+from foice_dataset.clips import REAL
+from foice_dataset.progress import examples
 from foice_dataset.storage import BuiltDataset
 
 from ...text import percent
@@ -20,8 +22,15 @@ _COMPARISONS = {
 }
 
 
-def build(**options: Any) -> None:
-    _show_dataset(BuiltDataset.open(foice_dataset.build(**options)))
+def build(
+    columns: Sequence[str] = (), key_columns: Sequence[str] = (), json: bool = False, **options: Any
+) -> None:
+    folder = foice_dataset.build(columns=",".join(columns), key_columns=",".join(key_columns), **options)
+    dataset = BuiltDataset.open(folder)
+    if json:
+        show_json(_summary(dataset))
+    else:
+        _show_dataset(dataset)
 
 
 def synthesize(source: Path, **options: Any) -> None:
@@ -41,10 +50,33 @@ def audit(data: Path, json: bool = False) -> None:
         _show_audit(found)
 
 
+def _summary(dataset: BuiltDataset) -> dict[str, object]:
+    counts = dataset.clip_counts()
+    n_real = sum(counts[REAL])
+    return {
+        "folder": str(dataset.folder),
+        "fingerprint": dataset.fingerprint,
+        "notice": dataset.notice,
+        "n_real": n_real,
+        "n_fake": sum(map(sum, counts.values())) - n_real,
+        "clips": {name: dict(zip(dataset.splits, row, strict=True)) for name, row in counts.items()},
+        "conditions": dataset.conditions,
+        "columns": dataset.columns,
+        "n_skipped": len(dataset.skipped),
+        "skipped": dataset.skipped,
+        "warnings": dataset.warnings,
+        "layout": dataset.layout,
+        "read_as": dataset.read_as,
+    }
+
+
 def _show_dataset(dataset: BuiltDataset) -> None:
     lines = [[generator, *map(str, counts)] for generator, counts in dataset.clip_counts().items()]
     show_table(["Clips", *dataset.splits], lines, 1)
     say(f"Built {dataset.folder} in {', '.join(dataset.conditions)}. Skipped {len(dataset.skipped)} clip(s).")
+    if doubtful := dict.fromkeys(clip["id"] for clip in dataset.warnings):
+        say(f"Kept {len(doubtful)} clip(s) with a warning: {examples(doubtful)}.")
+    say(f"Columns to slice by: {', '.join(dataset.columns)}.")
     say(dataset.notice or "Check it for shortcuts with `foice audit`.")
 
 
