@@ -37,16 +37,17 @@ def about_threshold(
     scores: SortedScores, score_type: ScoreType, threshold: float, remedies: Remedies
 ) -> str | None:
     lowest, highest = min(scores.real[0], scores.fake[0]), max(scores.real[-1], scores.fake[-1])
-    if lowest < threshold <= highest:
+    # Log-probabilities that have saturated reach 0, and no further.
+    if lowest < threshold < highest:
         return None
     advice = remedies.threshold
     if score_type == "log_odds" and threshold == 0:
         if lowest >= 0 and highest <= 1:
             advice = remedies.probability
-        elif highest < 0:
+        elif highest <= 0:
             advice = remedies.log_probability
-    verdict = "real" if highest < threshold else "fake"
-    return f"Every score is on one side of the threshold, so every clip is called {verdict}. {advice}"
+    side = "real" if lowest < threshold else "fake"
+    return f"Every score is on one side of the threshold, that of {side} clips. {advice}"
 
 
 def about_ties(scores: SortedScores) -> str | None:

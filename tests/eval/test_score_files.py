@@ -58,7 +58,7 @@ def test_higher_is_real_and_joining_by_id(foice, files, scores, threshold):
     scores, key = files(scores, KEY)
     result = json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
     assert (result["eer"], result["accuracy"], result["threshold"]) == (0, 1, threshold)
-    assert "polarity" in json.loads(foice("metrics", scores, "--key", key, "--json"))["warnings"][0]
+    assert json.loads(foice("metrics", scores, "--key", key, "--json"))["eer"] == 1
 
 
 def test_missing_extra_and_duplicate_ids(foice, files):

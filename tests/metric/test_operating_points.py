@@ -94,9 +94,9 @@ def test_log_probabilities_give_what_probabilities_give():
 @pytest.mark.parametrize(
     ("scores", "options", "advice"),
     [
-        ([-3, -0.1], {}, "called real.*score_type='log_probability'"),
-        ([0.1, 0.9], {"score_type": "log_odds"}, "called fake.*score_type='probability'"),
-        ([20, 80], {}, "called fake.*pass a threshold"),
+        ([-3, 0], {}, "of real.*score_type='log_probability'"),
+        ([0.1, 0.9], {"score_type": "log_odds"}, "of fake.*score_type='probability'"),
+        ([20, 80], {}, "of fake.*pass a threshold"),
         ([20, 80], {"remedies": Remedies(threshold="pass --threshold")}, "pass --threshold"),
     ],
 )

@@ -1,7 +1,7 @@
 """`metrics` and `compare`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,18 @@ from typing import Any
 from foice_dataset.clips import Skipped
 from foice_dataset.files import replacing
 from foice_dataset.progress import examples, note
-from foice_eer_metric import Difference, InputError
+from foice_eer_metric import InputError
 
 from ...results.comparison import compare_files
-from ...results.records import ResultRow
-from ...results.rows import ALL_GENERATORS, Measuring
-from ...results.score_files import Reading, as_run, read_scores, summary
-from ...text import percent
-from ..results import show_results
-from ..terminal import say, show_json, show_table
+from ...results.rows import Measuring
+from ...results.score_files import Reading, read_scores
+from ...results.score_files.summary import as_run, summary
+from ...results.slicing import Slicing
+from ..score_files import show_comparison, show_metrics
+from ..terminal import say, show_json
 from . import taken
+
+_FOR_EACH_SIDE = ("key", "higher_is", "score_type", "columns", "key_columns", "detector", "condition")
 
 
 def metrics(
@@ -28,14 +30,19 @@ def metrics(
     threshold: float | None = None,
     **options: Any,
 ) -> None:
-    file = read_scores(scores, _reading(options), threshold)
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report is {report}; expected a file name that ends in .html.")
+    slicing = Slicing.of(**taken(options, "where", "by", "cross"))
+    options |= {name: ",".join(options[name]) for name in ("columns", "key_columns") if name in options}
+    given = taken(options, *(field.name for field in fields(Reading)))
+    reading = Reading(**given, where=slicing.where, sliced_by=[*slicing.by, *slicing.cross])
+    file = read_scores(scores, reading, threshold)
+    _tell(file.provenance["reading"], json)
     measuring = Measuring(**options)
-    run = as_run(file, measuring)
+    run = as_run(file, measuring, slicing)
     if report:
         from ...report.page import render
 
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--report is {report}; expected a file name that ends in .html.")
         with replacing(report) as scratch:
             scratch.write_text(render(run), "utf-8")
         note(f"Report: {report}")
@@ -44,21 +51,42 @@ def metrics(
         _warn(figures["warnings"], run.skipped)
         show_json(figures)
     else:
-        _warn([warning for row in run.results for warning in row["warnings"]], run.skipped)
-        _show_metrics(run.results, run.provenance["notice"])
+        _warn([warning for row in (*run.pooled, *run.results) for warning in row["warnings"]], run.skipped)
+        show_metrics(run, file.scale)
 
 
-def compare(a: Path, b: Path, json: bool = False, **options: Any) -> None:
-    compared = compare_files(a, b, _reading(options), **options)
-    _warn([], compared["skipped"])
+def compare(a: Path, b: Path | None = None, json: bool = False, **options: Any) -> None:
+    where = Slicing.of(**taken(options, "where")).where
+    sides = _sides(taken(options, *_FOR_EACH_SIDE))
+    shared = taken(options, *(field.name for field in fields(Reading)))
+    first, second = (Reading(**side, **shared, where=where) for side in sides)
+    compared = compare_files(a, b, (first, second), **options)
+    _tell(compared["reading"], json)
+    warnings = compared["warnings"]
+    _warn(warnings, compared["skipped"])
+    if warnings:
+        note("To set an option for one file alone, give it twice: for A, and then for B.")
     if json:
         show_json(compared)
     else:
-        _show_comparison(compared)
+        show_comparison(compared)
 
 
-def _reading(options: dict[str, Any]) -> Reading:
-    return Reading(**taken(options, *(field.name for field in fields(Reading))))
+def _sides(options: dict[str, list[Any]]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options of A and of B. One that is given once is for both."""
+    first, second = {}, {}
+    for name, values in options.items():
+        if len(values) not in (1, 2):
+            raise InputError(
+                f"--{name.replace('_', '-')} has {len(values)} values; expected one, or one for each side."
+            )
+        own = [[value] for value in values] if name in ("detector", "condition") else values
+        first[name], second[name] = own[0], own[-1]
+    return first, second
+
+
+def _tell(reading: Sequence[str], json: bool) -> None:
+    (note if json else say)("\n".join(reading))
 
 
 def _warn(warnings: Sequence[str], skipped: Sequence[Skipped]) -> None:
@@ -68,63 +96,3 @@ def _warn(warnings: Sequence[str], skipped: Sequence[Skipped]) -> None:
     left_out = [f"Left out {len(ids)} id(s) {reason}: {examples(ids)}." for reason, ids in by_reason.items()]
     for message in (*dict.fromkeys(warnings), *left_out):
         note(f"Warning: {message}")
-
-
-def _show_metrics(rows: Sequence[ResultRow], notice: str | None) -> None:
-    show_results(rows)
-    if notice:
-        say(notice)
-    if len({(row["detector"], row["condition"]) for row in rows}) > 1:
-        return
-    pooled: Mapping[str, Any] = rows[0]
-    say(f"\n{pooled['n_real']} real and {pooled['n_fake']} fake clips, as {pooled['score_type']}.")
-    titles = {
-        "auc": "AUC",
-        "miss_rate": f"Miss rate at {100 * pooled['false_alarm_rate']:g} % false alarms",
-        "min_dcf": "minDCF",
-        "act_dcf": "actDCF",
-        "cllr": "Cllr",
-    }
-    for key, title in titles.items():
-        scale, unit = (100, " %") if key in ("auc", "miss_rate") else (1, "")
-        ends = " to ".join(f"{scale * end:.4g}" for end in pooled.get(f"{key}_interval") or ())
-        if pooled[key] is None:
-            say(f"{title}: undefined, because {pooled['undefined'][key]}")
-        else:
-            say(f"{title}: {scale * pooled[key]:.4g}{unit}" + (f" ({ends})" if ends else ""))
-
-
-def _show_comparison(compared: dict[str, Any]) -> None:
-    rows = compared["comparisons"]
-    if "eer" in compared and len(rows) > 1:
-        rows = [{**rows[0], **compared, "generator": ALL_GENERATORS}, *rows]
-    lines = [
-        [row["a"], row["b"], row["generator"], row["condition"], *_difference(row.get("eer"))] for row in rows
-    ]
-    show_table(
-        ["A", "B", "Generator", "Condition", "EER A %", "EER B %", "B - A", "95 % interval", "p"], lines, 4
-    )
-    units = " or ".join(sorted({row["resampled"] for row in rows}))
-    say(f"Paired, resampling {units}; p is not adjusted across rows.")
-    if "eer" in compared:
-        lower = "B" if compared["difference"] < 0 else "A"
-        is_clear = compared["p_value"] < 0.05
-        say(
-            f"{lower} has the lower EER, beyond noise."
-            if is_clear
-            else "The difference in EER is within noise."
-        )
-
-
-def _difference(change: Difference | None) -> list[str]:
-    if change is None:
-        return ["n/a"] * 5
-    interval = " to ".join(percent(end, 2, "+") for end in change["interval"])
-    p_value = "<0.001" if change["p_value"] < 0.001 else f"{change['p_value']:.3f}"
-    return [
-        percent(change["a"], 2),
-        percent(change["b"], 2),
-        percent(change["difference"], 2, "+"),
-        interval,
-        p_value,
-    ]
