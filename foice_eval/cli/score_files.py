@@ -9,19 +9,20 @@ from ..results.records import ResultRow
 from ..results.runs import RunData
 from ..results.score_files.scales import Scale
 from ..text import percent
-from .results import show_results
+from .results import show_results, show_slices
 from .terminal import say, show_table
 
 _FIGURES = {"auc": "AUC", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "min Cllr"}
 
 
 def show_metrics(run: RunData, scale: Scale) -> None:
-    show_results([*run.pooled, *run.results] if len(run.results) > len(run.pooled) else run.results)
+    show_results(run)
     if scale.higher_is == "real":
         say(
             f"The scores were turned round, so that threshold is on {scale.of_thresholds}. On the file's own "
             f"scale, a score at or below {scale.printed(run.pooled[0]['threshold'])} is called fake."
         )
+    show_slices(run)
     if len(run.pooled) == 1:
         _show_figures(run.pooled[0])
     _show_operating_points(run.pooled, scale)

@@ -10,7 +10,9 @@ from foice_eval.app import limits
 from foice_eval.app.score_file_tab import AUTO, _measured
 
 HEADER = ["id", "label", "score", "codec", "phase"]
-ROWS = [[f"c{row}", ("real", "fake")[row % 2], row - 50 * (row % 2), "ab"[row // 12], "x"] for row in range(24)]
+ROWS = [
+    [f"c{row}", ("real", "fake")[row % 2], row - 50 * (row % 2), "ab"[row // 12], "x"] for row in range(24)
+]
 
 
 def measured(path, higher_is=AUTO, where="", by="", cross=""):

@@ -25,7 +25,9 @@ def described(table: Table) -> pd.DataFrame:
     further |= {
         THEIRS + name if name in SCORE_COLUMNS else name: cells for name, cells in table.extra.items()
     }
-    own: dict[str, list[str]] = {role: table.columns[role] for role in ("generator", "speaker") if role in table.columns}
+    own: dict[str, list[str]] = {
+        role: table.columns[role] for role in ("generator", "speaker") if role in table.columns
+    }
     labels = {"label": np.array(table.labels(), int)} if "label" in table.columns else {}
     return pd.DataFrame({**labels, **own, **further}, index=range(len(table)))
 
