@@ -110,7 +110,7 @@ def write_shards(
         folder / f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet": each
         for each in conditions
     }
-    summaries = {path: summary for path in targets if (summary := _finished(path))}
+    summaries = {path: summary for path in targets if (summary := _finished(path, columns))}
     if missing := {path: each for path, each in targets.items() if path not in summaries}:
         summaries |= _write(clips, columns, missing, preparation)
     shards = [
@@ -135,10 +135,17 @@ def _content(path: Path) -> str | None:
     return None
 
 
-def _finished(path: Path) -> _Summary | None:
+def _finished(path: Path, columns: ColumnKinds) -> _Summary | None:
+    """The summary of a shard that is there and whole, down to the footer that `load_dataset` reads."""
     with suppress(*DAMAGE):
-        summary = json.loads(pq.read_metadata(path).metadata[b"foice"])
-        if summary.keys() == _Summary.__required_keys__ and is_intact(path, summary):
+        footer = pq.read_metadata(path)
+        summary = json.loads(footer.metadata[b"foice"])
+        if (
+            summary.keys() == _Summary.__required_keys__
+            and summary["clips"] == footer.num_rows
+            and footer.schema.to_arrow_schema().metadata == schema(columns).metadata
+            and is_intact(path, summary)
+        ):
             return summary
     return None
 

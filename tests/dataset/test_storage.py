@@ -91,6 +91,8 @@ def test_no_damaged_shard_gives_a_wrong_row_and_a_rebuild_mends_it(source, tmp_p
             next(dataset.clips(dataset.shards))
         build(source, dataset.folder, **CLEAN)
         assert path.read_bytes() == whole
+    path.write_bytes(whole.replace(b'"clips": 2', b'"clips": 3'))
+    assert BuiltDataset.open(build(source, dataset.folder, **CLEAN)) == dataset
     path.write_bytes(whole.replace(b"june", b"jane"))
     with pytest.raises(InputError, match="damaged"):
         dataset.describe(dataset.shards)
