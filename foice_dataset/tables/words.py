@@ -54,6 +54,8 @@ def listed_numbers(cell: str) -> list[str]:
     """The numbers in a cell such as `[-2.9, 0.1]`."""
     found = _LISTED.fullmatch(cell)
     items = [item for item in found.groups() if item] if found else []
+    if len(items) == 1 and cell.startswith("("):  # a spreadsheet's way to write a negative number
+        return []
     return items if all(map(NUMBER.fullmatch, items)) else []
 
 

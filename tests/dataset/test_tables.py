@@ -60,6 +60,7 @@ def test_decimal_commas_between_spaces(tmp_path):
         ("id,score\n", "no rows"),
         (CLEAN.replace("2.25", "2,25"), "line 3: found 4"),
         (CLEAN.replace("2.25", ""), "line 3: the score of b.wav"),
+        (CLEAN.replace("-1.5", "(1.5)"), "line 2: the score of"),
         (CLEAN.replace("2.25", "NaN"), "line 3: the score of b.wav"),
         (CLEAN.replace("2.25", '"2,250"'), "line 3.*decimal mark"),
         (CLEAN.replace("b.wav,fake", "b.wav,maybe"), "line 3: the label is 'maybe'"),
