@@ -14,7 +14,7 @@ from foice_eer_metric import InputError
 from ..progress import examples, note
 from .grid import Grid, grid_from
 from .rows import SEPARATORS, text_rows, tidied
-from .words import is_header_word
+from .words import is_class_word, is_header_word
 
 
 def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
@@ -134,9 +134,13 @@ def _json_document(value: Any, path: Path, expected: Collection[str]) -> Grid:
         return _json_document(wrapped[0], path, expected)
     if {"columns", "data"} <= set(lists):  # pandas' orient="split"
         return _json_document([lists["columns"], *lists["data"]], path, expected)
+    if lists and all(map(is_class_word, value)):  # {"bonafide": [...], "spoof": [...]}
+        scored = [{"label": label, "score": score} for label, scores in lists.items() for score in scores]
+        return _json_document(scored, path, expected)
     are_names = any(is_header_word(key) or key in expected for key in value)
     are_objects = all(isinstance(item, dict) for item in value.values())
-    if lists and (are_names or any(len(item) > 2 for item in lists.values())):
+    is_record = are_names and not any(is_header_word(key) or key in expected for key in lists)
+    if lists and not is_record and (are_names or any(len(item) > 2 for item in lists.values())):
         return named_grid(lists, path, "JSON")
     if are_names and are_objects:  # pandas' default: {column: {row: cell}}
         index = list(dict.fromkeys(key for column in value.values() for key in column))

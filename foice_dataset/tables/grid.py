@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from foice_eer_metric import InputError
@@ -38,6 +38,12 @@ class Grid:
 
 def grid_from(rows: list[Row], path: Path, format: str, expected: Collection[str] = ()) -> Grid:
     """`expected` are the names of columns that the user spoke of."""
+    if _has_numbered_header(rows):
+        has_index = rows[0][1][0] == ""
+        grid = grid_from(
+            [(line, cells[1:] if has_index else cells) for line, cells in rows[1:]], path, format
+        )
+        return replace(grid, passed_over=[rows[0][0], *grid.passed_over])
     start = _header_index(rows, set(map(plain, expected)))
     header = () if start is None else rows[start][1]
     opening = rows[: _first_with_values(rows) if start is None else start]
@@ -64,6 +70,19 @@ def grid_from(rows: list[Row], path: Path, format: str, expected: Collection[str
     title = [row[0] for row in opening if row not in kept]
     lines = [line for line, _ in body]
     return Grid(header or ("",) * width, columns, lines, format, unit="line", passed_over=title + repeats)
+
+
+def _has_numbered_header(rows: list[Row]) -> bool:
+    """pandas heads columns that have no names 0, 1 and so on, and its index with nothing."""
+    if len(rows) < 2:
+        return False
+    (_, header), (_, first) = rows[:2]
+    names = [name for name in header if name]
+    return (
+        len(names) > 1
+        and names == list(map(str, range(len(names))))
+        and not is_value(first[-len(names) :][0])
+    )
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -93,8 +93,6 @@ def _with_roles(
     for role, column in chosen.items():
         if column:
             roles.found[role], items[role] = _located(column, roles)
-    if "decision" in roles.found:
-        roles.settled.add("score")
     roles.guess(need)
     table = _table(roles, layout)
     pairs = [role for role in SCORE_ROLES if mostly(table.cells(role)[:20], _is_pair)]

@@ -1,8 +1,8 @@
 """Which column holds what: first what the user chose, then what the names say, then what the cells show."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -10,37 +10,15 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import label_is_fake
 
 from ..clips import split_named
+from . import words
 from .grid import Grid
 from .labels import NamedLabels
-from .words import (
-    HEADERS,
-    class_in,
-    is_audio_name,
-    is_class_word,
-    is_flag,
-    is_header_word,
-    is_number,
-    mostly,
-    plain,
-    words_in,
-)
+from .words import HEADERS, class_in, has_fractions, holds_flags, is_class_word, is_number, mostly, plain
 
 Need = Literal["score", "label", "text"]
 Columns = str | Mapping[str, str | int] | None  # ROLE=COLUMN,... with headers, or positions from 1
 
 SCORE_ROLES = ("score", "score_real", "score_fake")
-
-_DECISION = re.compile("pred|decision|verdict|output|hyp|detected")
-_SCORE_LIKE = re.compile("score|prob|logit|llr|odds|posterior|likelihood")
-_LABEL_WORDS = frozenset({"label", "labels", "class", "truth", "true", "gt", "gold", "target", "key", "y"})
-_ID_WORDS = frozenset({"id", "name", "file", "filename", "path", "key", "utt", "utterance", "sample"})
-_OTHER_MEASURES = frozenset({"mos", "utmos", "quality", "pesq", "stoi", "wer", "cer", "similarity", "asv"})
-_OTHER_NUMBERS = frozenset(
-    "duration dur length len seconds secs sec ms time timestamp date year start end offset size bytes "  # noqa: SIM905
-    "rate sr samplerate bitrate hz khz channel channels frames samples snr db rms loudness pitch age gender "
-    "id idx index row number num no n count unnamed fold epoch step seed rank version speaker "
-    "threshold loss latency eer accuracy correct error weight label target".split()
-)
 
 
 @dataclass
@@ -54,157 +32,156 @@ class Roles:
     found: dict[str, int] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)  # by the user, who may also say that no column has it
 
-    def guess(self, need: Need) -> dict[str, int]:
+    def guess(self, need: Need) -> None:
+        if not self.settled.isdisjoint(("score_real", "score_fake", "decision")):
+            self.settled.add("score")
         self._by_name(need)
         self._label()
-        if need == "score" and not any(role in self.found or role in self.settled for role in SCORE_ROLES):
+        if need == "score" and "score" not in self.settled:
             self._score()
-        if not any(map(is_header_word, self.grid.header)):
+            self._refuse_confidence()
+        if not any(map(words.is_header_word, self.grid.header)):
             self._by_position(need)
         self._id()
-        return self.found
 
     def _free(self) -> list[int]:
         columns = enumerate(self.grid.columns)
-        return [index for index, cells in columns if index not in self.found.values() and any(cells)]
+        return [at for at, cells in columns if at not in self.found.values() and any(cells)]
 
     def _give(self, role: str, candidates: list[int]) -> None:
+        """To the first candidate, unless the role is taken."""
         if candidates and role not in self.settled:
             self.found.setdefault(role, candidates[0])
 
     def _by_name(self, need: Need) -> None:
-        names = [plain(name) for name in self.grid.header]
-        for role, words in HEADERS.items():
+        names, columns = list(map(plain, self.grid.header)), self.grid.columns
+        for role, choices in HEADERS.items():
             # In a key or a manifest, these are facts about the clip like any other.
             if role in self.settled or (need != "score" and role in ("score", "detector", "condition")):
                 continue
-            headed = [at for word in words for at, name in enumerate(names) if name == word]
+            headed = [at for word in choices for at, name in enumerate(names) if name == word]
             headed = [at for at in headed if at not in self.found.values()]
+            if role == "label":  # a `reference` may be a recording, and `is_fake` a probability
+                headed = [at for at in headed if names[at] == "label" or not _cannot_be_labels(columns[at])]
             if headed and names.count(names[headed[0]]) > 1:
                 raise InputError(
                     f"{self.path} has two columns headed {names[headed[0]]!r}; "
                     f"choose one by its position, as in {self.option} {role}={headed[0] + 1}."
                 )
             self._give(role, headed)
-        if {"score_real", "score_fake"} & set(self.found) and "score" not in self.settled:
-            self.found.pop("score", None)
         subsets = [at for at in self._free() if names[at] in ("proportion", "subset", "set", "part")]
-        self._give(
-            "split", [at for at in subsets if all(map(split_named, set(self.grid.columns[at]) - {""}))]
-        )
+        self._give("split", [at for at in subsets if all(map(split_named, set(columns[at]) - {""}))])
 
     def _label(self) -> None:
         if "label" in self.settled:
             return
         header, columns = self.grid.header, self.grid.columns
         # A detector's own decisions must never be taken for the truth.
-        free = [at for at in self._free() if not _DECISION.search(header[at].lower())]
+        free = [at for at in self._free() if not words.says_decision(header[at])]
         worded = [at for at in free if mostly(columns[at], is_class_word)]
         headed = [at for at in free if plain(header[at]) in HEADERS["label"]]
         self._refuse_disagreement(
             [at for at in (self.found.get("label"), *worded, *headed) if at is not None]
         )
         self._give("label", worded[::-1])
-        flags = [
-            at for at in free if _holds_flags(columns[at]) and not _SCORE_LIKE.search(header[at].lower())
-        ]
-        self._give("label", [at for at in flags if class_in(header[at]) or _says(header[at], _LABEL_WORDS)])
+        self._give("label", [at for at in free if words.says_label(header[at]) and holds_flags(columns[at])])
         # The values that the user named may be in the column of generators, as `bonafide` among attacks.
-        texts = [at for at in (*free, self.found.get("generator")) if at is not None]
-        self._give(
-            "label",
-            [at for at in texts if not mostly(columns[at], is_number) and self.named.occur_in(columns[at])],
-        )
+        others = [at for at in (*free, self.found.get("generator")) if at is not None]
+        self._give("label", [at for at in others if self._holds_named_words(at)])
+
+    def _holds_named_words(self, at: int) -> bool:
+        return not mostly(self.grid.columns[at], is_number) and self.named.occur_in(self.grid.columns[at])
 
     def _refuse_disagreement(self, candidates: list[int]) -> None:
         if len(candidates) < 2:
             return
         rows = set(zip(*(self.grid.columns[at] for at in candidates), strict=True))
         if any({True, False} <= set(map(label_is_fake, cells)) for cells in rows):
-            names = [self.grid.header[at] or str(at + 1) for at in sorted(candidates)]
+            names = ", ".join(map(self.grid.name, sorted(candidates)))
             raise InputError(
-                f"{self.path} has columns of labels that disagree: {', '.join(names)}. "
+                f"{self.path} has columns of labels that disagree: {names}. "
                 f"Name the true one with {self.option} label=COLUMN."
             )
 
-    def _score(self) -> None:
-        header, columns = self.grid.header, self.grid.columns
-        decisions = [
-            at for at in self._free() if _DECISION.search(header[at].lower()) and self._holds_labels(at)
+    def _decisions(self) -> list[int]:
+        columns = self.grid.columns
+        return [
+            at
+            for at in self._free()
+            if words.says_decision(self.grid.header[at])
+            and (
+                holds_flags(columns[at]) or mostly(columns[at], is_class_word) or self._holds_named_words(at)
+            )
         ]
-        numbers = [at for at in self._free() if at not in decisions and self._may_be_score(at)]
-        numbers = [
-            at for at in numbers if _SCORE_LIKE.search(header[at].lower()) or class_in(header[at])
-        ] or numbers
-        # Whole numbers beside 0 and 1 may be the two halves of a number with a decimal comma.
-        if any(_has_fractions(columns[at]) for at in numbers):
-            numbers = [at for at in numbers if not _holds_flags(columns[at])]
-        classes = [class_in(header[at]) for at in numbers]
+
+    def _score_candidates(self) -> list[int]:
+        header, columns, decisions = self.grid.header, self.grid.columns, self._decisions()
+        numbers = [at for at in self._free() if at not in decisions and mostly(columns[at], is_number)]
+        numbers = [at for at in numbers if not words.says_other_number(header[at])]
+        likely = [at for at in numbers if words.says_score(header[at]) or class_in(header[at])]
+        # Whole numbers in the first column are ids, or the numbers of the rows.
+        numbers = likely or [at for at in numbers if at > 0 or has_fractions(columns[at])]
+        # Beside fractions, 0 and 1 are decisions. Beside whole numbers, they may precede a decimal comma.
+        if any(has_fractions(columns[at]) for at in numbers):
+            return [at for at in numbers if not holds_flags(columns[at])]
+        return numbers
+
+    def _score(self) -> None:
+        if "score" in self.found:
+            return
+        numbers = self._score_candidates()
+        classes = [class_in(self.grid.header[at]) for at in numbers]
+        role, candidates = ("score", numbers) if numbers else ("decision", self._decisions())
         if len(numbers) == 2 and set(classes) == {"real", "fake"}:
             self.found |= {f"score_{name}": at for name, at in zip(classes, numbers, strict=True)}
-        elif len(numbers) > 1:
-            hint = "" if any(header) else " With decimal commas, separate the cells with semicolons."
-            raise InputError(
-                f"{self.path} has {len(numbers)} columns of numbers, and any of "
-                f"{', '.join(map(self.grid.name, numbers))} could be the score. Choose with {self.option} "
-                f"score=COLUMN, or for a value for each class, score_real=COLUMN,score_fake=COLUMN.{hint}"
+        elif len(candidates) > 1:
+            pair = ", or for a value for each class, score_real=COLUMN,score_fake=COLUMN" if numbers else ""
+            hint = (
+                "" if any(self.grid.header) else " With decimal commas, separate the cells with semicolons."
             )
-        elif (
-            numbers
-            and decisions
-            and "conf" in header[numbers[0]].lower()
-            and _is_never_low(columns[numbers[0]])
-        ):
             raise InputError(
-                f"{self.path}: {header[numbers[0]]} is never below 0.5, so may be the confidence in "
-                f"each decision. Use the decisions with {self.option} decision={header[decisions[0]]}, "
-                f"or if it does rank the clips, {self.option} score={header[numbers[0]]}."
-            )
-        elif numbers:
-            self._give("score", numbers)
-        elif len(decisions) > 1:
-            names = ", ".join(map(self.grid.name, decisions))
-            raise InputError(
-                f"{self.path} has decisions in {names}; choose with {self.option} decision=COLUMN."
+                f"{self.path} has {len(candidates)} columns of {'numbers' if numbers else 'decisions'}, and "
+                f"any of {', '.join(map(self.grid.name, candidates))} could be the {role}. "
+                f"Choose with {self.option} {role}=COLUMN{pair}.{hint}"
             )
         else:
-            self._give("decision", decisions)
+            self._give(role, candidates)
 
-    def _holds_labels(self, at: int) -> bool:
-        cells = self.grid.columns[at]
-        is_named = not mostly(cells, is_number) and self.named.occur_in(cells)
-        return _holds_flags(cells) or mostly(cells, is_class_word) or is_named
-
-    def _may_be_score(self, at: int) -> bool:
-        name, cells = self.grid.header[at], self.grid.columns[at]
-        if not mostly(cells, is_number) or _says(name, _OTHER_MEASURES):
-            return False
-        if _SCORE_LIKE.search(name.lower()):
-            return True
-        if at == 0 and not _has_fractions(cells):  # ids, or the numbers of the rows
-            return False
-        return not _says(name, _OTHER_NUMBERS)
+    def _refuse_confidence(self) -> None:
+        """The probability of whichever class was chosen is high for both, and ranks nothing."""
+        if "score" not in self.found or not (decisions := self._decisions()):
+            return
+        name, cells = self.grid.name(self.found["score"]), self.grid.columns[self.found["score"]]
+        if not all(map(words.is_half_to_one, cells)):
+            return
+        # Sorted by a true score, the decisions would change once, at the threshold.
+        ranked = sorted(zip(cells, self.grid.columns[decisions[0]], strict=True))
+        if "conf" in name.lower() or len(list(groupby(decision for _, decision in ranked))) > 3:
+            raise InputError(
+                f"{self.path}: {name} is never below 0.5, so may be the confidence in each decision. "
+                f"Use the decisions with {self.option} decision={self.grid.name(decisions[0])}, "
+                f"or if it does rank the clips, {self.option} score={name}."
+            )
 
     def _by_position(self, need: Need) -> None:
         """`id score`, `id label`, `id attack label score`, and `speaker id ... attack label ...`."""
         columns = self.grid.columns
+        audio = [at for at in self._free() if mostly(columns[at], words.is_audio_name)]
         if need == "text":
             self._give("id", self._free())
             self._give("text", self._free()[::-1])
-        if need == "label" and "label" not in self.found:
-            numbers = [at for at in self._free() if at > 0 and mostly(columns[at], is_number)]
-            numbers = [at for at in numbers if _holds_flags(columns[at])] or numbers
+        if need == "label":
+            others = [at for at in self._free() if at > 0 or audio]
+            flags = [at for at in others if holds_flags(columns[at])]
+            numbers = flags or [at for at in others if mostly(columns[at], is_number)]
             self._give("label", numbers if len(numbers) == 1 else [])
-        texts = [at for at in self._free() if at == 0 or not _has_fractions(columns[at])]
-        before_label = [at for at in texts if at < self.found.get("label", 0)]
-        if "id" not in self.found:
-            if len(before_label) >= 3 and len(set(columns[texts[1]])) >= len(set(columns[texts[0]])):
-                self._give("speaker", [texts.pop(0)])
-            self._give("id", [at for at in texts if mostly(columns[at], is_audio_name)] or texts)
-        self._give(
-            "generator",
-            [at for at in before_label[-1:] if at > self.found.get("id", 0) and at in self._free()],
-        )
+        texts = [at for at in self._free() if not has_fractions(columns[at])]
+        self._give("id", sorted(texts, key=lambda at: -len(set(columns[at]))))
+        self._give("path", [at for at in audio if at in self._free()])
+        before_label = [at for at in self._free() if at in texts and at < self.found.get("label", 0)]
+        id_at = self.found.get("id", 0)
+        self._give("speaker", [at for at in before_label if at == id_at - 1])
+        self._give("generator", [at for at in before_label[-1:] if at > id_at])
 
     def _id(self) -> None:
         header, columns, found = self.grid.header, self.grid.columns, self.found
@@ -215,26 +192,13 @@ class Roles:
                 found["id"] = found.pop("path")
         if "id" in found:
             return
-        free = self._free()
-        self._give("id", [at for at in free if mostly(columns[at], is_audio_name)])
-        unique = [at for at in free if len(set(columns[at])) == len(columns[at])]
-        unique = [at for at in unique if not _has_fractions(columns[at])]
-        self._give("id", [at for at in unique if _says(header[at], _ID_WORDS)])
+        self._give("id", [at for at in self._free() if mostly(columns[at], words.is_audio_name)])
+        unique = [at for at in self._free() if len(set(columns[at])) == len(columns[at])]
+        unique = [at for at in unique if not has_fractions(columns[at]) and not holds_flags(columns[at])]
+        self._give("id", [at for at in unique if words.says_id(header[at])])
         unique = [at for at in unique if header[at] or not mostly(columns[at], is_number)]
-        self._give("id", unique if len(unique) == 1 and not self._holds_labels(unique[0]) else [])
+        self._give("id", unique if len(unique) == 1 else [])
 
 
-def _says(name: str, words: frozenset[str]) -> bool:
-    return not words.isdisjoint(words_in(name))
-
-
-def _holds_flags(cells: list[str]) -> bool:
-    return all(is_flag(cell) for cell in cells if cell)
-
-
-def _has_fractions(cells: list[str]) -> bool:
-    return mostly(cells, is_number) and any(re.search(r"[.,]\d*[1-9]|e-|\[", cell) for cell in cells)
-
-
-def _is_never_low(cells: list[str]) -> bool:
-    return all(re.fullmatch(r"0?[.,][5-9]\d*|1([.,]0*)?", cell) for cell in cells)
+def _cannot_be_labels(cells: list[str]) -> bool:
+    return has_fractions(cells) or mostly(cells, words.is_audio_name)

@@ -77,7 +77,9 @@ def _is_row(line: str, separator: str, width: int) -> bool:
     first, *rest = line.strip().split(separator)
     if separator == " " or not rest:
         return False
-    return is_audio_name(first.strip()) or (len(rest) + 1 == width and any(map(_is_telling, rest)))
+    is_setting = len(rest) == 1 and not re.search(r"\d", first)  # such as `# threshold, 0.5`
+    fits = len(rest) + 1 == width and any(map(_is_telling, rest)) and not is_setting
+    return fits or is_audio_name(first.strip())
 
 
 def _spaced_cells(line: str) -> list[str]:

@@ -25,6 +25,17 @@ HEADERS = {
     }.items()
 }
 _HEADER_WORDS = frozenset(word for words in HEADERS.values() for word in words) | {"prediction"}
+_LABEL_WORDS = frozenset("label labels class truth true actual gt gold target key y".split())  # noqa: SIM905
+_ID_WORDS = frozenset({"id", "name", "file", "filename", "path", "key", "utt", "utterance", "sample"})
+_OTHER_SCORES = frozenset({"mos", "utmos", "quality", "pesq", "stoi", "wer", "cer", "similarity", "asv"})
+_OTHER_QUANTITY = re.compile(
+    "duration|length|size|seconds|samplerate|bitrate|pitch|f0|energy|loudness|latency"
+)
+_OTHER_NUMBERS = frozenset(
+    "dur len secs sec ms time timestamp date year start end offset bytes rate sr hz khz channel channels "  # noqa: SIM905
+    "frames samples snr db rms age gender id idx index row number num no n count unnamed fold epoch step "
+    "seed rank version speaker threshold loss eer accuracy correct error weight label target".split()
+)
 
 AUDIO_ENDING = re.compile(r"\.(wav|flac|mp3|ogg|oga|opus|m4a|mp4|webm|aac|aiff?|wma|amr|sph|gsm)$", re.I)
 NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,]\d*)?|[.,]\d+|nan|inf(?:inity)?)(?:e[-+]?\d+)?", re.I)
@@ -42,12 +53,45 @@ def words_in(name: str) -> list[str]:
 
 
 def class_in(name: str) -> Class | None:
-    """The one class that a name such as `p_bonafide` or `is_fake` speaks of."""
+    """The class that 1, or a high value, stands for under a name such as `p_bonafide` or `label (0=fake)`."""
+    for left, right in re.findall(r"(\w+)\s*[=:]\s*(\w+)", name):
+        digit, word = (left, right) if left.isdigit() else (right, left)
+        if digit in ("0", "1") and is_class_word(word):
+            return "fake" if word_is_fake(word) == (digit == "1") else "real"
     words = words_in(name)
     found = {word_is_fake(word.removeprefix("is")) for word in words} - {None}
     if len(found) != 1 or "anti" in words:
         return None
     return "fake" if found.pop() != bool({"not", "non"} & set(words)) else "real"
+
+
+def says_label(name: str) -> bool:
+    words = words_in(name)
+    is_question = class_in(name) is not None and (len(words) == 1 or "is" in words)
+    return (is_question or not _LABEL_WORDS.isdisjoint(words)) and not says_score(name)
+
+
+def says_decision(name: str) -> bool:
+    return bool(re.search("pred|decision|verdict|output|hyp|detected", name.lower()))
+
+
+def says_score(name: str) -> bool:
+    return bool(re.search("score|prob|logit|llr|odds|posterior|likelihood", name.lower()))
+
+
+def says_id(name: str) -> bool:
+    return not _ID_WORDS.isdisjoint(words_in(name))
+
+
+def says_other_number(name: str) -> bool:
+    """Whether a column of numbers says that it is no detector's score."""
+    if not _OTHER_SCORES.isdisjoint(words_in(name)):
+        return True
+    if says_score(name) or (says_decision(name) and "time" not in name.lower()):
+        return False
+    # A model's name has qualifiers, as in aasist_epoch10 and rawnet_no_aug. The ends of a name are its point.
+    words = words_in(re.sub(r"_[a-z]+\d+|_\d+[a-z]+", "", name, flags=re.I))
+    return bool(_OTHER_QUANTITY.search(name.lower())) or not _OTHER_NUMBERS.isdisjoint(words[:1] + words[-1:])
 
 
 def listed_numbers(cell: str) -> list[str]:
@@ -79,6 +123,10 @@ def is_flag(cell: str) -> bool:
     return cell.lower() in ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false", "yes", "no")
 
 
+def is_half_to_one(cell: str) -> bool:
+    return bool(re.fullmatch(r"0?[.,][5-9]\d*|1([.,]0*)?", cell))
+
+
 def is_missing(cell: str) -> bool:
     return plain(cell) in ("na", "nan", "none", "null")
 
@@ -92,3 +140,11 @@ def mostly(column: Sequence[str], test: Callable[[str], object]) -> bool:
     """Half is enough to claim a column, so that one bad cell is later reported with its line."""
     sample = column[:: max(1, len(column) // 200)]
     return 2 * sum(1 for cell in sample if test(cell)) >= len(sample)
+
+
+def holds_flags(column: Sequence[str]) -> bool:
+    return all(is_flag(cell) for cell in column if cell)
+
+
+def has_fractions(column: Sequence[str]) -> bool:
+    return mostly(column, is_number) and any(map(re.compile(r"[.,]\d*[1-9]|e-|\[").search, column))

@@ -82,7 +82,9 @@ def test_a_refusal_names_the_option(name, columns, message):
         read_table(CASES / name, "score", columns=columns).scores()
 
 
-@pytest.mark.parametrize("name", ["Duration (s)", "snr_db", "sampleRate", "age", "mos_score", "n_frames"])
+@pytest.mark.parametrize(
+    "name", ["Duration (s)", "snr_db", "sampleRate", "age", "mos_score", "n_frames", "filesize"]
+)
 def test_a_column_that_says_it_is_something_else_is_never_the_score(read, name):
     content = f"recording,kind,{name}\nx,real,3.1\ny,fake,2.2\n"
     with pytest.raises(InputError, match="has no scores"):
@@ -97,6 +99,7 @@ def test_a_column_that_says_it_is_something_else_is_never_the_score(read, name):
         ("isReal", "yes", "no"),
         ("genuine", 1, 0),
         ("is_spoof", 0, 1),
+        ("label (0=fake)", 1, 0),
         ("label_id", 0, 1),
         ("key", "bonafide", "spoof"),
     ],
@@ -147,6 +150,8 @@ def test_ids_and_paths_join_by_whichever_fits(read):
     key = read_table(CASES / "id-and-path-protocol/protocol.csv", "label")
     assert key.cells("split")[2] == "valid" and list(key.extra) == ["duration"]
     assert fitting_ids(read_table(CASES / "id-and-path-protocol/scores.csv", "score"), key)[1][0] == "Demo-u0"
+    headerless = read("u1 audio/1.wav spoof\nu2 audio/2.wav bonafide\n", "label")
+    assert headerless.read_as["columns"] == {"id": "column 1", "path": "column 2", "label": "column 3"}
     assert fitting_ids(read("u0.wav 1.5\n"), key)[1][0] == "$ROOT/audio/u0.wav"
 
 
@@ -209,3 +214,34 @@ def test_our_own_scores_are_read_as_they_are(tmp_path):
     ours.to_csv(tmp_path / "theirs.csv")
     theirs = read_table(tmp_path / "theirs.csv", "score")
     assert "dataset" in theirs.extra and "condition" in theirs.columns
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "file,label,aasist_epoch10\na,0,0.5\nb,1,0.75\n",
+        "file,predicted_label\na,0.5\nb,0.75\n",
+        "file,is_fake\na,0.5\nb,0.75\n",
+        "# threshold, 0.25\na,0.5\nb,0.75\n",
+        ",0,1\n0,a,0.5\n1,b,0.75\n",
+        "0,1\na,0.5\nb,0.75\n",
+        "S1 a tensor(0.5)\nS1 b tensor(0.75)\n",
+        '{"a": 0.5, "b": 0.75}',
+    ],
+)
+def test_scores_as_scripts_write_them(read, content):
+    table = read(content)
+    assert (table.ids(), table.scores().tolist()) == (["a", "b"], [0.5, 0.75])
+
+
+def test_json_with_a_list_for_each_class(read):
+    table = read('{"bonafide": [1, 2], "spoof": [0.5, 3]}')
+    assert (table.labels(), table.scores().tolist()) == ([False, False, True, True], [1, 2, 0.5, 3])
+
+
+def test_the_probability_of_the_chosen_class_is_no_score(read):
+    content = "id,pred,score\na,0,0.6\nb,1,0.7\nc,0,0.8\nd,1,0.9\n"
+    with pytest.raises(InputError, match="--columns decision=pred"):
+        read(content)
+    assert read(content, columns="decision=pred").scores().tolist() == [0, 1, 0, 1]
+    assert read(content.replace("b,1", "b,0")).scores().tolist() == [0.6, 0.7, 0.8, 0.9]
