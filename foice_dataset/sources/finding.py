@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,9 @@ def read_source(
     refuse_duplicates(
         [clip.id for clip in found.clips], source if isinstance(source, str | Path) else "The dataset"
     )
-    return replace(found, clips=_selected(_spelled_alike(found.clips), wanted))
+    clips = _selected(_spelled_alike(found.clips), wanted)
+    _note_missing_classes(clips)
+    return replace(found, clips=clips)
 
 
 def _read_folder(folder: Folder, layout: str | None, manifests: Reading, listed: Reading) -> Source:
@@ -120,6 +123,13 @@ def _note_tables(found: Source, has_options: bool) -> None:
         note(f"Read {len(rest)} more table(s): {examples(read_as['file'] for read_as in rest)}.")
     if has_options and not found.read_as:
         note("The source has no table, so the options for columns and labels were not used.")
+
+
+def _note_missing_classes(clips: list[Clip]) -> None:
+    held = {(clip.split, "fake" if clip.is_fake else "real") for clip in clips}
+    splits, classes = {split for split, _ in held if split}, {name for _, name in held}
+    for split, name in sorted(set(product(splits, classes)) - held):
+        note(f"The source's {split} split has no {name} clips.")
 
 
 def _spelled_alike(clips: list[Clip]) -> list[Clip]:

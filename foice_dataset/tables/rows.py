@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from foice_eer_metric import InputError
@@ -49,8 +49,11 @@ def text_rows(text: str, path: Path) -> tuple[list[Row], str, list[int]]:
     ]
     for number in comments:
         lines[number - 1] = "\n"
-    if separator == " ":
+    if separator == " " and ('"' in text or "[" in text):
         return tidied(enumerate(map(_spaced_cells, lines), 1)), separator, comments
+    if separator == " ":  # the usual score file, which may be very long
+        rows = enumerate(map(tuple, map(str.split, lines)), 1)
+        return [row for row in rows if row[1]], separator, comments
     return _separated_rows(lines, separator, path), separator, comments
 
 
@@ -83,26 +86,30 @@ def _is_row(line: str, separator: str, width: int) -> bool:
 
 
 def _spaced_cells(line: str) -> list[str]:
-    if '"' not in line and "[" not in line:
-        return line.split()
     return [quoted.replace('\\"', '"') or bare for quoted, bare in _SPACED_CELL.findall(line)]
 
 
 def _separated_rows(lines: list[str], separator: str, path: Path) -> list[Row]:
-    trimmed = lines if separator == "\t" else [line.rstrip() + "\n" for line in lines]
+    try:
+        return tidied(_records(lines, separator))
+    except csv.Error as error:
+        if separator in "|\t":  # corpora write these without quoting, so a quote is part of the text
+            return tidied(enumerate((line.split(separator) for line in lines), 1))
+        raise InputError(f"{path}, {error}. Is a quote left open?") from None
+
+
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    trimmed = lines if separator == "\t" else (line.rstrip() + "\n" for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, done = [], 0
+    done = 0
     try:
         for cells in reader:
             if reader.line_num > done + 1 and _are_rows(lines[done : reader.line_num], separator, len(cells)):
                 raise csv.Error("a quoted cell runs over the rows below it")
-            rows.append((done + 1, tuple(cells)))
+            yield done + 1, cells
             done = reader.line_num
     except csv.Error as error:
-        if separator in "|\t":  # corpora write these without quoting, so a quote is part of the text
-            return tidied(enumerate((line.split(separator) for line in lines), 1))
-        raise InputError(f"{path}, line {done + 1}: {error}. Is a quote left open?") from None
-    return tidied(rows)
+        raise csv.Error(f"line {done + 1}: {error}") from None
 
 
 def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:

@@ -197,3 +197,8 @@ def test_what_weakens_a_split_is_said(capsys):
 def test_a_speaker_named_like_a_generator_does_not_erase_it(tmp_path, fake):
     touch(tmp_path, "real/Piper/1.wav", "real/nova/1.wav", "real/anna/2.wav", f"fake/{fake}")
     assert find_clips(tmp_path)[0].generator == fake.partition("/")[0]
+
+
+def test_a_given_split_that_lacks_a_class_is_said(tmp_path, capsys):
+    find_clips(touch(tmp_path, "train/real/1.wav", "train/fake/1.wav", "test/real/2.wav"))
+    assert capsys.readouterr().err == "The source's test split has no fake clips.\n"
