@@ -25,7 +25,6 @@ LABELS = {
     "columns": "Columns",
     "key_columns": "Key columns",
     "real_label": "Real label",
-    "threshold": "Threshold",
 }
 
 
@@ -108,6 +107,7 @@ def _measured(scores: str | None, key: str | None, *fields: Any) -> tuple[ScoreF
         where=slicing.where,
         sliced_by=[*slicing.by, *slicing.cross],
         controls=LABELS,
+        threshold_remedy="If they are on another scale, move the Threshold slider.",
     )
     file = read_scores(Path(scores), reading)
     refuse_if_too_large(file, slicing)

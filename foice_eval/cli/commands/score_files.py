@@ -59,12 +59,12 @@ def compare(a: Path, b: Path | None = None, json: bool = False, **options: Any) 
     where = Slicing.of(**taken(options, "where")).where
     sides = _sides(taken(options, *_FOR_EACH_SIDE))
     shared = taken(options, *(field.name for field in fields(Reading)))
+    shared["threshold_remedy"] = "That does not affect the EER."
     first, second = (Reading(**side, **shared, where=where) for side in sides)
     compared = compare_files(a, b, (first, second), **options)
     _tell(compared["reading"], json)
-    warnings = compared["warnings"]
-    _warn(warnings, compared["skipped"])
-    if warnings:
+    _warn(compared["warnings"], compared["skipped"])
+    if compared["warnings"] and a.is_file() and (b or a).is_file():
         note("To set an option for one file alone, give it twice: for A, and then for B.")
     if json:
         show_json(compared)

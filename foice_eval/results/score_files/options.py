@@ -29,6 +29,7 @@ class Reading:
     sliced_by: Sequence[str] = ()
     # For a page, the label of the control that sets each field. Without them, messages name flags.
     controls: Mapping[str, str] = field(default_factory=dict)
+    threshold_remedy: str = "If they are on another scale, pass a --threshold that suits them."
 
     @property
     def conditions(self) -> dict[str, list[str]]:

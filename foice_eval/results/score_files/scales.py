@@ -22,7 +22,6 @@ _SOURCES: dict[Source, str] = {
     "guessed": "guessed from their range",
     "assumed": "assumed",
     "columns": "as its columns say",
-    "run": "as in every run",
 }
 _NAMES: dict[ScoreType, str] = {
     "probability": "probabilities",
@@ -46,6 +45,8 @@ class Scale:
 
     @property
     def description(self) -> str:
+        if self.higher_is_source == "run":
+            return f"{_NAMES[self.score_type]} of fake, as the run stored them"
         return (
             f"{_NAMES[self.score_type]} ({_SOURCES[self.score_type_source]}), "
             f"and a higher one means {self.higher_is} ({_SOURCES[self.higher_is_source]})"
@@ -99,9 +100,7 @@ def scale_of(table: Table, reading: Reading) -> tuple[Scores, Scale]:
 
 def remedies_for(scale: Scale, tables: list[Table], reading: Reading) -> Remedies:
     """Advice from the whole file as it is written, which a row of the results cannot see."""
-    advice = "If they are on another scale, choose a threshold that suits them."
-    if "threshold" not in reading.controls:
-        advice = "If they are on another scale, pass a --threshold that suits them."
+    advice = reading.threshold_remedy
     if scale.score_type == "log_odds" and scale.score_type_source != "run":
         if scale.written[-1] <= 0:
             advice = f"If they are log-probabilities, {reading.advice('score_type', 'log_probability')}."
