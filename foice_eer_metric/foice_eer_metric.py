@@ -11,6 +11,7 @@ from .doubts import ScoreWarning
 from .inputs import as_trials
 from .measures import measure
 from .records import Metrics
+from .systems import OPERATING_RATES
 
 __all__ = ["FoiceEer", "ScoreWarning"]
 
@@ -29,6 +30,7 @@ Args:
         are probabilities, and others log-odds.
     fake_index: the fake column of (N, 2) logits.
     false_alarm_rate: the share of real clips rejected at which miss_rate is read.
+        operating_points has that rate and {OPERATING_RATES}.
     intervals: add 95 % bootstrap intervals, from `resamples` draws under `seed`.
     speakers: one for each clip. Resampled in place of clips when each class has {MIN_SPEAKERS} or more.
 Returns:

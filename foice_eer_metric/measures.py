@@ -1,81 +1,22 @@
 """The figures for one detector, and the paired differences between two."""
 
-import math
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, cast, get_args
+from collections.abc import Mapping
+from typing import Any, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .bootstrap import Estimate, Resampler, paired_difference
-from .curve import BAYES_THRESHOLD, REJECTED_REAL_WEIGHT, Curve, SortedScores
-from .doubts import Remedies, ScoreWarning, about_polarity, about_real_clips, about_threshold, about_ties
-from .inputs import EVEN_ODDS, InputError, Labels, Scores, as_scores, as_trials
+from .bootstrap import Resampler, paired_difference
+from .doubts import Remedies, ScoreWarning, about_real_clips
 from .records import Comparison, EerMethod, Metrics, ScoreType
-
-PAPER_NAMES = {
-    "eer": "EER",
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1-Score",
-}
-RATES = (*PAPER_NAMES, "far", "frr", "balanced_accuracy", "auc", "miss_rate", "min_dcf", "act_dcf")
-USUAL_FALSE_ALARM_RATE = 0.01
-OPERATING_RATES = (0.001, 0.01, 0.05, 0.1)
-_HIGHEST_ACTUAL_DCF = 1 + REJECTED_REAL_WEIGHT
-
-
-@dataclass(frozen=True)
-class _System:
-    """One detector's scores, with the settings that its rates are read at."""
-
-    scores: Scores
-    is_fake: Labels
-    ranked: SortedScores
-    score_type: ScoreType
-    threshold: float
-    method: EerMethod
-    false_alarm_rate: float
-
-    @property
-    def has_both_classes(self) -> bool:
-        return bool(len(self.ranked.real) and len(self.ranked.fake))
-
-    @property
-    def cuts(self) -> list[float]:
-        return [self.threshold, BAYES_THRESHOLD]
-
-    def read(self, curve: Curve) -> dict[str, NDArray[np.float64]]:
-        rates = curve.decision_rates(self.threshold)
-        if self.has_both_classes:
-            rates |= curve.ranking_rates(self.false_alarm_rate)
-            if self.score_type == "log_odds":
-                rates["act_dcf"] = curve.actual_dcf()
-        return rates
-
-    def rates(self) -> dict[str, float]:
-        """Every rate that is defined, and min Cllr."""
-        curve = self.ranked.curve(self.ranked.corners(self.cuts))
-        rates = {name: float(value) for name, value in self.read(curve).items() if not np.isnan(value)}
-        if self.has_both_classes:
-            rates["min_cllr"] = curve.min_cllr()
-            if self.method == "nearest":
-                rates["eer"] = self.ranked.nearest_point()[0]
-        return rates
-
-    def clips_behind(self, rate: str) -> int:
-        """The count that bounds a rate when resampling shows no spread, as with no errors at all."""
-        n_real, n_fake = len(self.ranked.real), len(self.ranked.fake)
-        counts = {
-            "accuracy": n_real + n_fake,
-            "precision": int((self.scores >= self.threshold).sum()),
-            "frr": n_real,
-            **dict.fromkeys(("recall", "far", "f1"), n_fake),
-        }
-        return counts.get(rate, min(n_real, n_fake))
+from .systems import (
+    OPERATING_RATES,
+    PAPER_NAMES,
+    RATES,
+    USUAL_FALSE_ALARM_RATE,
+    doubts_about,
+    estimates_of,
+    range_of,
+    system_of,
+)
 
 
 def measure(
@@ -122,7 +63,7 @@ def measure(
         >>> measure([0.1, 0.6, 0.4, 0.9], ["real", "real", "fake", "fake"], warn=False)["eer"]
         0.5
     """
-    system = _system(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
+    system = system_of(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
     rates, ranked = system.rates(), system.ranked
     result: dict[str, Any] = {name: rates.get(name) for name in RATES}
     result["cllr"] = ranked.cllr() if "act_dcf" in rates else None
@@ -133,7 +74,7 @@ def measure(
         if system.has_both_classes
         else f"there are no {'fake' if len(ranked.real) else 'real'} clips"
     )
-    doubts = _doubts(system, rates, remedies or Remedies())
+    doubts = doubts_about(system, rates, remedies or Remedies())
     points, shortage = [], []
     if system.has_both_classes:
         points = [ranked.operating_point(rate) for rate in sorted({*OPERATING_RATES, false_alarm_rate})]
@@ -151,10 +92,10 @@ def measure(
     }
     if intervals:
         resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
-        (estimates,) = _estimates([system], [rates], resampler)
+        (estimates,) = estimates_of([system], [rates], resampler)
         for name in RATES:
             ends = estimates[name].interval() if name in estimates else None
-            result[f"{name}_interval"] = ends and [end * _scale(name) for end in ends]
+            result[f"{name}_interval"] = ends and [end * range_of(name) for end in ends]
         result["resampled"] = resampler.unit
     if warn:
         for message in doubts if false_alarm_rate == USUAL_FALSE_ALARM_RATE else result["warnings"]:
@@ -198,11 +139,11 @@ def compare(
         -0.5
     """
     systems = [
-        _system(scores, references, threshold, method, score_type)
+        system_of(scores, references, threshold, method, score_type)
         for scores, threshold, score_type in zip((a, b), thresholds, score_types, strict=True)
     ]
     resampler = Resampler.of(systems[0].is_fake, speakers, resamples, seed)
-    first, second = _estimates(systems, [system.rates() for system in systems], resampler)
+    first, second = estimates_of(systems, [system.rates() for system in systems], resampler)
     shared = [name for name in RATES if name in first and name != "act_dcf"]
     differences = {name: paired_difference(first[name], second[name]) for name in shared}
     return cast(Comparison, {**differences, "resampled": resampler.unit})
@@ -263,65 +204,3 @@ def compute_metrics(
         warn=warn,
     )
     return {name: result[key] for key, name in PAPER_NAMES.items()}
-
-
-def _system(
-    predictions: Any,
-    references: Any,
-    threshold: float | None,
-    method: EerMethod,
-    score_type: ScoreType | None,
-    fake_index: int = 1,
-    false_alarm_rate: float = USUAL_FALSE_ALARM_RATE,
-) -> _System:
-    if method not in get_args(EerMethod):
-        raise InputError(f"method is {method!r}; expected 'interpolated' or 'nearest'.")
-    if not 0 <= false_alarm_rate <= 1:
-        raise InputError(f"false_alarm_rate is {false_alarm_rate}; expected a fraction within [0, 1].")
-    values, is_fake = as_trials(predictions, references)
-    scores, score_type = as_scores(values, score_type, fake_index)
-    if threshold is None:
-        threshold = EVEN_ODDS[score_type]
-    if not math.isfinite(threshold):
-        raise InputError(f"threshold is {threshold}; expected a finite number.")
-    ranked = SortedScores.of(scores, is_fake)
-    return _System(scores, is_fake, ranked, score_type, float(threshold), method, false_alarm_rate)
-
-
-def _estimates(
-    systems: Sequence[_System], rates: Sequence[dict[str, float]], resampler: Resampler
-) -> list[dict[str, Estimate]]:
-    cuts = [cut for system in systems for cut in system.cuts]
-    batches = [
-        [system.read(curve) for system, curve in zip(systems, curves, strict=True)]
-        for curves in resampler.curves([system.scores for system in systems], cuts)
-    ]
-    return [
-        {
-            name: Estimate(
-                value / _scale(name),
-                np.concatenate([batch[index][name] for batch in batches]) / _scale(name),
-                system.clips_behind(name),
-                resampler.degrees_of_freedom,
-            )
-            for name, value in rates[index].items()
-            if name in RATES
-        }
-        for index, system in enumerate(systems)
-    ]
-
-
-def _scale(rate: str) -> float:
-    return _HIGHEST_ACTUAL_DCF if rate == "act_dcf" else 1.0
-
-
-def _doubts(system: _System, rates: dict[str, float], remedies: Remedies) -> list[str]:
-    ranked = system.ranked
-    if not system.has_both_classes:
-        return [f"EER is undefined: every clip is {'fake' if len(ranked.fake) else 'real'}."]
-    found = (
-        about_polarity(ranked, rates["eer"], rates["auc"], remedies),
-        about_threshold(ranked, system.score_type, system.threshold, remedies),
-        about_ties(ranked),
-    )
-    return [message for message in found if message]

@@ -1,6 +1,6 @@
 """Whether two systems really differ on the same clips."""
 
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -175,13 +175,9 @@ def _named(clips: pd.DataFrame) -> list[str]:
 
 def _ids_as_in(one: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
     """The other's clips under the first's ids, matched by whichever of ids and paths fit best."""
-    ways = [(ours, theirs) for ours in ("id", "path") for theirs in ("id", "path")]
-    ways = [(ours, theirs) for ours, theirs in ways if ours in one and theirs in other]
-    if len(ways) > 1:
-        ways.sort(
-            key=lambda way: -len(set(one[way[0]].dropna().map(stem)) & set(other[way[1]].dropna().map(stem)))
-        )
-    ours, theirs = ways[0]
+    ours, theirs = "id", "id"
+    if len(ways := list(product(_naming_columns(one), _naming_columns(other)))) > 1:
+        ours, theirs = max(ways, key=lambda way: len(_stems(one[way[0]]) & _stems(other[way[1]])))
     id_of = dict(zip(one[ours], one.id, strict=True))
     known, names = list(id_of), other[theirs].unique().tolist()
     found = {
@@ -190,3 +186,11 @@ def _ids_as_in(one: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
         if row is not None
     }
     return other[theirs].map(found).fillna(other.id)
+
+
+def _naming_columns(clips: pd.DataFrame) -> list[str]:
+    return ["id", "path"] if "path" in clips and clips.path.fillna("").ne("").all() else ["id"]
+
+
+def _stems(names: pd.Series) -> set[str]:
+    return set(map(stem, names.unique()))

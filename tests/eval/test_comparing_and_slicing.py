@@ -197,3 +197,14 @@ def test_the_published_table_of_real_corpora(printed, shared):
         "ami_sdm": [28.596, 32.015, 53.899],
         "ami_ihm": [30.833, 35.684, 64.167],
     }
+
+
+def test_one_key_serves_a_run_and_a_file_without_labels(printed, scores, run, tmp_path):
+    clips = part(scores).assign(id=lambda clips: clips.id + ".wav", score=lambda clips: -clips.score)
+    clips[["id", "score"]].to_csv(tmp_path / "other.csv", index=False)
+    clips[["id", "label"]].to_csv(tmp_path / "key.csv", index=False)
+    options = ["--key", tmp_path / "key.csv", "--higher-is", "real", "--condition", "clean"]
+    rows = printed("compare", run, tmp_path / "other.csv", *options, "--where", "dataset=one")["comparisons"]
+    assert [(row["a"], row["eer"]["a"], row["eer"]["b"]) for row in rows] == [
+        (name, eer(part(scores, name)), eer(part(scores))) for name in ("weak", "strong")
+    ]

@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from foice_eer_metric import InputError, compare, compute_metrics, measure
 from foice_eer_metric.bootstrap import Resampler
-from foice_eer_metric.measures import RATES
+from foice_eer_metric.systems import RATES
 
 
 def of(real, fake, **options):
