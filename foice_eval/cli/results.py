@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from .. import processes
-from ..report.sentences import cautions, conclusion
+from ..report.cautions import cautions
+from ..report.sentences import conclusion
 from ..report.tables.detectors import shortcuts_table
 from ..report.tables.ranking import leaderboard_table
 from ..report.tables.results import generator_rows, generators_table, has_several_generators, pooled_table

@@ -1,11 +1,14 @@
 """`export`."""
 
-from pathlib import Path
+from typing import Any
 
-from ...report.tables.formats import TEXT_FORMATS
-from ...report.tables.results import results_table
-from ...results.runs import RunData
+from ...report.exports import exporting
+from ..terminal import say
 
 
-def export(run: Path, style: str) -> None:
-    print(TEXT_FORMATS[style].write_bare(results_table(RunData.open(run))), end="")
+def export(**options: Any) -> None:
+    exported = exporting.export(**options)
+    if isinstance(exported, str):
+        print(exported, end="")
+    else:
+        say(f"Wrote {len(exported)} file(s) to {options['out'].resolve()}.")

@@ -55,7 +55,7 @@ def wide_table(run: RunData) -> Table:
     ]
     has_gaps = not all(_has_eer(line["by_dataset"], name) for line in lines for name in datasets)
     gaps = "Mean and worst are over the datasets on which every detector has an EER." if has_gaps else ""
-    return Table("Pooled EER on each dataset, in percent", columns, eer_note(run, run.pooled, gaps))
+    return Table("Pooled EER on each dataset, in percent", columns, eer_note(run, run.pooled, gaps), is_matrix=True)
 
 
 def _has_eer(rows: dict[str, ResultRow], dataset: str) -> bool:

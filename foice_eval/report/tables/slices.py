@@ -92,25 +92,33 @@ def cross_summary_table(run: RunData) -> Table:
     return Table(title, columns, note(run, run.cross, explanation, _too_few(rows)))
 
 
+def cross_matrix(run: RunData) -> Table:
+    """Generators by groups of real clips."""
+    return _matrix(run, run.cross)
+
+
 def cross_matrices(run: RunData) -> list[Table]:
-    """Generators by groups of real clips, for each dataset and column, since each has groups of its own."""
+    """The same for each dataset and column, since each has groups of its own."""
     parts = defaultdict(list)
     for row in run.cross:
         parts[row["dataset"], row["column"]].append(row)
-    has_several = len({dataset for dataset, _ in parts}) > 1
-    return [
-        _matrix(run, rows, f" in {dataset}" if has_several else "") for (dataset, _), rows in parts.items()
-    ]
+    return [_matrix(run, rows) for rows in parts.values()]
 
 
-def _matrix(run: RunData, rows: Sequence[CrossRow], where: str) -> Table:
+def _matrix(run: RunData, rows: Sequence[CrossRow]) -> Table:
+    has_one_column = len({row["column"] for row in rows}) == 1
+    headings = [row["real"] if has_one_column else f"{row['column']}={row['real']}" for row in rows]
     cells: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
-    for row in rows:
-        cells[_generator_of(row)][row["real"]] = row
+    for row, heading in zip(rows, headings, strict=True):
+        cells[_generator_of(row)][heading] = row
     lines = [next(iter(own.values())) for own in cells.values()]
-    groups = list(dict.fromkeys(row["real"] for row in rows))
+    groups = list(dict.fromkeys(headings))
+    detector, dataset, condition = system_names(run, lines)
+    is_one_of_several = len(set(dataset.texts)) == 1 and dataset.title
     columns = [
-        *system_names(run, lines, ["detector", "condition"]),
+        detector,
+        dataset.hidden() if is_one_of_several else dataset,
+        condition,
         names("Generator", lines, "generator"),
         numbers("Fake", lines, "n_fake"),
     ]
@@ -122,8 +130,9 @@ def _matrix(run: RunData, rows: Sequence[CrossRow], where: str) -> Table:
         ]
         columns.append(column.of(group, title=group, texts=texts))
     starred = f"A star marks {TOO_FEW}: {_TOO_FEW_MEANS}." if any(row["too_small"] for row in rows) else ""
-    title = f"EER % of each generator against the real clips of each {rows[0]['column']}{where}"
-    return Table(title, columns, eer_note(run, rows, starred))
+    title = f"EER % of each generator against the real clips of each {_sliced_by(rows)}"
+    where = f" in {dataset.texts[0]}" if is_one_of_several else ""
+    return Table(title + where, [*columns, *thresholds(run, lines)], eer_note(run, rows, starred), is_matrix=True)
 
 
 def _groups(rows: Rows, key: str, title: str) -> list[Column]:

@@ -47,6 +47,7 @@ class Table:
     title: str
     columns: list[Column]
     note: str
+    is_matrix: bool = False  # its columns are alike, so it keeps its shape even on a narrow screen
 
     def __len__(self) -> int:
         return len(self.columns[0].texts)
