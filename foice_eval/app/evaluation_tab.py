@@ -19,6 +19,8 @@ from foice_eer_metric import InputError
 from ..detectors.names import free_name
 from ..detectors.protocol import ResolvedDetector
 from ..evaluation import Plan, open_datasets, run_detectors
+from ..results.mistakes import worst_mistakes
+from ..results.slicing import Slicing
 from ..runs import Run
 from . import limits
 from .catalogue import Catalogue
@@ -27,6 +29,7 @@ from .serving import PAGE_ONLY, Scratch, detector_menu, html_slot, serving
 
 SAMPLE, UPLOADS = "The sample", "My own files"
 _MISTAKES = 3
+_COLUMNS = ["speaker", "duration", "generator"]  # all that describes these clips, and has few values
 
 
 def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
@@ -39,6 +42,9 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
         real: list[str] | None,
         fake: list[str] | None,
         generator: str,
+        where: str,
+        by: list[str],
+        cross: list[str],
         request: gr.Request,
         progress: gr.Progress = gr.Progress(),  # noqa: B008
     ) -> list[Any]:
@@ -47,6 +53,7 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
         try:
             with serving(progress, cancel):
                 names = _checked_detectors(catalogue, detectors)
+                slicing = Slicing.of([each for each in (where or "").split(";") if each.strip()], by, cross)
                 ordered = [name for name in CONDITIONS if name in conditions]
                 if not ordered:
                     raise InputError("Choose at least one condition.")
@@ -56,7 +63,7 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
                     )
                 else:
                     data = _built_from_uploads(real or [], fake or [], generator, ordered, folder)
-                run = _run(catalogue, names, data, cache=source == SAMPLE)
+                run = _run(catalogue, names, data, Plan(slicing=slicing, cache=source == SAMPLE))
                 return [*view.shown(run, folder / "run"), *_worst_mistakes(run, data)]
         finally:
             running.pop(request.session_hash, None)
@@ -82,6 +89,14 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
         generator = gr.Textbox(
             label="What made the fakes?", placeholder="foice, speecht5, ...", max_length=40
         )
+    with gr.Accordion("Slices", open=False), gr.Row():
+        slices = [
+            gr.Textbox("", label="Where", info="Only these clips.", placeholder="generator=piper,world"),
+            gr.Dropdown(_COLUMNS, multiselect=True, label="By", info="A result for each value."),
+            gr.Dropdown(
+                _COLUMNS[:-1], multiselect=True, label="Cross", info="Each real group against each generator."
+            ),
+        ]
     with gr.Row():
         start = gr.Button("Evaluate", variant="primary", scale=3)
         cancel = gr.Button("Cancel")
@@ -95,7 +110,7 @@ def add_evaluation_tab(catalogue: Catalogue, scratch: Scratch) -> None:
     source.change(lambda choice: gr.Row(visible=choice == UPLOADS), source, uploads, **PAGE_ONLY)
     evaluation = start.click(
         evaluate,
-        [detectors, conditions, source, real, fake, generator],
+        [detectors, conditions, source, real, fake, generator, *slices],
         [*view.outputs, heading, *players],
         show_progress_on=status,
         concurrency_limit=1,
@@ -142,16 +157,13 @@ def _built_from_uploads(
     )
 
 
-def _run(catalogue: Catalogue, names: list[str], data: Path, cache: bool) -> Run:
+def _run(catalogue: Catalogue, names: list[str], data: Path, plan: Plan) -> Run:
     detectors = (ResolvedDetector.of(catalogue.get(name), name) for name in names)
-    return run_detectors(detectors, open_datasets([data]), Plan(cache=cache))
+    return run_detectors(detectors, open_datasets([data]), plan)
 
 
 def _worst_mistakes(run: Run, data: Path) -> list[Any]:
-    """The clips that score furthest on the wrong side of the threshold."""
-    wrong = run.scores[(run.scores.score >= 0) != (run.scores.label == 1)]
-    ranked = wrong.sort_values("score", key=abs, ascending=False)
-    worst = list(ranked.drop_duplicates("id").head(_MISTAKES).itertuples())
+    worst = list(worst_mistakes(run).drop_duplicates("id").head(_MISTAKES).itertuples())
     dataset, wanted = BuiltDataset.open(data), {(clip.id, clip.condition) for clip in worst}
     stored = dataset.clips(dataset.select("test"))
     audio = {key: clip.audio for clip in stored if (key := (clip.id, clip.condition)) in wanted}
@@ -166,7 +178,7 @@ def _worst_mistakes(run: Run, data: Path) -> list[Any]:
     ]
     hidden = [gr.Audio(None, visible=False)] * (_MISTAKES - len(players))
     return [
-        "### The worst mistakes" if worst else "No clip is called wrongly at the threshold of 0.",
+        "### The worst mistakes" if worst else "No clip is called wrongly at its detector's threshold.",
         *players,
         *hidden,
     ]

@@ -13,7 +13,7 @@ from foice_dataset.files import cache_dir, replacing
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..report.figures import waveforms_with_scores
+from ..report.figures.recordings import waveforms_with_scores
 from ..report.page import render_part
 from . import limits
 from .catalogue import Catalogue

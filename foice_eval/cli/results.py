@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from .. import processes
 from ..report.cautions import cautions
 from ..report.sentences import conclusion
@@ -13,8 +11,6 @@ from ..report.tables.ranking import leaderboard_table
 from ..report.tables.results import generator_rows, generators_table, has_several_generators, pooled_table
 from ..report.tables.slices import by_table, cross_matrices, cross_summary_table, own_corpus_table
 from ..report.tables.table import Table
-from ..results.records import ResultRow
-from ..results.rows import ALL_GENERATORS
 from ..results.runs import REPORT, RunData
 from .terminal import say, show_json, show_table
 
@@ -22,11 +18,8 @@ _MOST_UNASKED_ROWS = 40
 _ELSEWHERE = "the HTML report and --json have"
 
 
-def show_results(run: RunData | Sequence[ResultRow]) -> None:
+def show_results(run: RunData) -> None:
     """Each dataset's pooled figures, then its generators."""
-    if not isinstance(run, RunData):
-        pooled = [row for row in run if row["generator"] == ALL_GENERATORS]
-        run = RunData(pd.DataFrame(), list(run), {}, pooled=pooled or list(run))
     generators = generators_table(run)
     _show([pooled_table(run), generators] if has_several_generators(run) else [generators])
     if len(generators) < (rows := len(generator_rows(run))):

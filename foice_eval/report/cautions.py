@@ -17,9 +17,13 @@ def cautions(run: RunData) -> list[str]:
     made = run.provenance
     found = [notice] if (notice := made.get("notice")) else []
     found += scope({"where": made.get("where", {})})  # the notice tells of a trial
-    found += [f"{name} failed and has no results. {reason}" for name, reason in made.get("failed", {}).items()]
+    found += [
+        f"{name} failed and has no results. {reason}" for name, reason in made.get("failed", {}).items()
+    ]
     if run.skipped:
-        found.append(f"{len(run.skipped)} clip(s) were skipped: {examples(clip['id'] for clip in run.skipped)}.")
+        found.append(
+            f"{len(run.skipped)} clip(s) were skipped: {examples(clip['id'] for clip in run.skipped)}."
+        )
     return [*found, *_about_detectors(run), *_about_datasets(run), *_about_scores(run)]
 
 
@@ -36,7 +40,9 @@ def _about_datasets(run: RunData) -> list[str]:
     found = []
     for dataset in run.provenance.get("datasets", []):
         if doubtful := list(dict.fromkeys(clip["id"] for clip in dataset.get("warnings", []))):
-            found.append(f"{len(doubtful)} clip(s) of {dataset['name']} are doubtful but kept: {examples(doubtful)}.")
+            found.append(
+                f"{len(doubtful)} clip(s) of {dataset['name']} are doubtful but kept: {examples(doubtful)}."
+            )
     audited = []
     for name, audit in run.audits.items():
         if kinds := dict.fromkeys(finding["kind"].replace("_", " ") for finding in audit["findings"]):
@@ -84,13 +90,16 @@ def grouped_findings(audit: Audit) -> list[str]:
 def _about_cue(cue: str, findings: Sequence[Finding]) -> str:
     within = [each for each in findings if each.get("comparison") == "own_corpus"]
     overall = [each for each in findings if each.get("comparison") != "own_corpus"]
-    said = []
+    said: list[str] = []
     for own, real in ((overall, "real speech"), (within, "the real speech of their own corpus")):
         if own:
-            generators = dict.fromkeys(each["generator"] for each in sorted(own, key=lambda each: each["eer"]))
+            generators = dict.fromkeys(
+                each["generator"] for each in sorted(own, key=lambda each: each["eer"])
+            )
             eers = [each["eer"] for each in own]
+            subject = "It" if said else f"{cue.capitalize()} alone"
             said.append(
-                f"{'It' if said else f'{cue.capitalize()} alone'} tells {len(generators)} generator(s) from {real} "
+                f"{subject} tells {len(generators)} generator(s) from {real} "
                 f"({examples(generators)}), with a median EER of {median(eers):.1%}."
             )
     if absent := [each for each in overall if each.get("in_own_corpus") == "absent"]:

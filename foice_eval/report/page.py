@@ -31,7 +31,10 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["percent"] = percent
 _TEMPLATES.filters["pick"] = lambda row, *keys: tuple(row[key] for key in keys)
 _TEMPLATES.globals.update(
-    markers=MARKERS, grouped_findings=grouped_findings, cue_tables=cue_tables, threshold_origin=threshold_origin
+    markers=MARKERS,
+    grouped_findings=grouped_findings,
+    cue_tables=cue_tables,
+    threshold_origin=threshold_origin,
 )
 
 
@@ -107,7 +110,11 @@ def slice_tables(run: RunData) -> list[Placed]:
 
 
 def _detector_tables(run: RunData) -> list[Placed]:
-    further = [detectors.mistakes_table(run), detectors.operating_points_table(run), detectors.detectors_table(run)]
+    further = [
+        detectors.mistakes_table(run),
+        detectors.operating_points_table(run),
+        detectors.detectors_table(run),
+    ]
     return [*_placed([detectors.shortcuts_table(run)]), *_placed(further, 6)]
 
 

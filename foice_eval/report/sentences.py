@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from foice_dataset.progress import examples
 
-from ..results.gate import Regression
 from ..results.records import CrossSummary, ResultRow
 from ..results.runs import RunData
 from ..results.slices import FEWEST_CLIPS
@@ -38,7 +37,11 @@ def _ranking(run: RunData) -> list[str]:
     measure = f"mean EER over {count} datasets" if count > 1 else "EER"
     audio = f" in {best['condition']} audio" if varies(run, "condition") else ""
     tied = [row["detector"] for row in others if row["tied_with_best"]]
-    test = f"but the paired test cannot tell it from {examples(tied)}" if tied else "and its lead is beyond noise"
+    test = (
+        f"but the paired test cannot tell it from {examples(tied)}"
+        if tied
+        else "and its lead is beyond noise"
+    )
     said = f"{best['detector']} has the lowest {measure}{audio}, {best['mean_eer']:.1%}, {test}."
     if best["rank_by_worst"] > 1:
         steady = min(others, key=lambda row: row["worst_eer"])
@@ -51,7 +54,11 @@ def _about(run: RunData, detector: str) -> str:
     own = [row for row in run.pooled if row["detector"] == detector]
     if not (defined := [row for row in own if row["eer"] is not None]):
         row = own[0]
-        errors = f"misses {row['far']:.1%} of the fakes" if row["n_fake"] else f"rejects {row['frr']:.1%} of the real clips"
+        errors = (
+            f"misses {row['far']:.1%} of the fakes"
+            if row["n_fake"]
+            else f"rejects {row['frr']:.1%} of the real clips"
+        )
         return f"{detector} has no EER here, because {row['undefined']['eer']}. At its threshold it {errors}."
     firsts: dict[str, ResultRow] = {}
     for row in defined:
@@ -111,8 +118,9 @@ def _real_speech(run: RunData) -> list[str]:
         return []
     low, high = max(extremes, key=lambda pair: pair[1]["mean_eer"] - pair[0]["mean_eer"])
     return [
-        f"By the {low['column']} of the real clips, the mean EER of {low['detector']}{_audio(run, low)} runs from "
-        f"{low['mean_eer']:.1%} against {low['real']} to {high['mean_eer']:.1%} against {high['real']}."
+        f"By the {low['column']} of the real clips, the mean EER of {low['detector']}{_audio(run, low)} "
+        f"runs from {low['mean_eer']:.1%} against {low['real']} to {high['mean_eer']:.1%} against "
+        f"{high['real']}."
     ]
 
 
@@ -131,5 +139,3 @@ def _shortcuts_taken(run: RunData) -> list[str]:
         takers[" and ".join(sorted(own)) or "none of the cues that were tried"].append(detector)
     said = [f"The scores of {', '.join(names)} lean on {taken}." for taken, names in takers.items()]
     return [" ".join(said)] if said else []
-
-

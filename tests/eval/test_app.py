@@ -15,20 +15,42 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
+from simulation import simulated_run
 from support import browser_page, free_port, speech, write
 
 from foice_dataset.progress import track
 from foice_eer_metric import InputError
-from foice_eval.app import catalogue, limits
+from foice_eval.app import catalogue, limits, results_view
 from foice_eval.app.score_file_tab import EXAMPLE
 from foice_eval.app.serving import Scratch, serving
 
-expect.set_options(timeout=90_000)
+PATIENCE = 150  # seconds, for any one wait
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+def wait_until(is_done):
+    deadline = time.monotonic() + PATIENCE
+    while not is_done():
+        assert time.monotonic() < deadline, f"still waiting after {PATIENCE} s"
+        time.sleep(0.05)
+
+
+def answers(address):
+    try:
+        urllib.request.urlopen(f"{address}/config", timeout=5).close()
+    except OSError:
+        return False
+    return True
 
 
 @pytest.fixture(scope="module")
-def address(tiny, tmp_path_factory):
-    broken, port = tmp_path_factory.mktemp("server") / "broken", free_port()
+def server_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def address(tiny, server_folder):
+    broken, port = server_folder / "broken", free_port()
     broken.mkdir()
     command = [
         sys.executable,
@@ -39,23 +61,24 @@ def address(tiny, tmp_path_factory):
         f"--detector={tiny}",
         f"--detector={broken}",
     ]
-    with subprocess.Popen(
-        command, env={**os.environ, "GRADIO_TEMP_DIR": str(broken.parent / "uploads")}
-    ) as server:
-        try:
-            while server.poll() is None:
-                try:
-                    urllib.request.urlopen(f"http://127.0.0.1:{port}/config").close()
-                    break
-                except OSError:
-                    time.sleep(0.3)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+    folders = {"GRADIO_TEMP_DIR": str(server_folder / "uploads"), "TMPDIR": str(server_folder)}
+    server, address = subprocess.Popen(command, env=os.environ | folders), f"http://127.0.0.1:{port}"
+    try:
+        wait_until(lambda: server.poll() is not None or answers(address))
+        assert server.poll() is None
+        yield address
+    finally:
+        server.kill()
+        server.wait(PATIENCE)
+
+
+class Visitor(Client):
+    def predict(self, *fields, **named):
+        return self.submit(*fields, **named).result(PATIENCE)
 
 
 def visitor(address):
-    return Client(address, verbose=False, analytics_enabled=False)
+    return Visitor(address, verbose=False, analytics_enabled=False, httpx_kwargs={"timeout": PATIENCE})
 
 
 def test_eight_visitors_each_get_what_the_command_line_prints(address, tiny, foice):
@@ -64,7 +87,9 @@ def test_eight_visitors_each_get_what_the_command_line_prints(address, tiny, foi
     with ThreadPoolExecutor(8) as pool:
         answers = list(
             pool.map(
-                lambda file: visitor(address).predict(handle_file(file), "tiny", api_name="/score"), files
+                lambda file: visitor(address).predict(handle_file(file), "tiny", api_name="/score"),
+                files,
+                timeout=2 * PATIENCE,
             )
         )
     for file, answer, expected in zip(files, answers, printed, strict=True):
@@ -116,7 +141,7 @@ def test_refusals_are_clear_and_leave_the_app_running(address, tiny, tmp_path):
     ]
 
 
-def test_a_visit_in_the_browser(address, tmp_path):
+def test_a_visit_in_the_browser(address, server_folder, tmp_path):
     (tmp_path / "<i>notes.wav").write_text("no audio")
     with browser_page() as page:
         page.goto(address)
@@ -124,11 +149,17 @@ def test_a_visit_in_the_browser(address, tmp_path):
         expect(page.get_by_label("Play", exact=True)).to_be_visible()
         page.get_by_role("button", name="Check", exact=True).click()
         expect(page.locator(".verdict")).to_have_count(3)
+        expect(page.get_by_text("The threshold is 0 (the default).")).to_have_count(3)
 
         page.get_by_role("tab", name="Evaluate a detector").click()
         page.get_by_role("button", name="Evaluate", exact=True).click()
         expect(page.get_by_text(re.compile("Building|Scoring"))).to_be_visible()
+        (folder,) = server_folder.glob("foice-app-*/*")
+        wait_until((folder / "data").exists)
         page.get_by_role("button", name="Cancel").click()
+        # The data goes when the work ends, and work that went on to its end would leave a run.
+        wait_until(lambda: not (folder / "data").exists())
+        assert not (folder / "run").exists()
         page.get_by_label("My own files").check()
         page.locator("#real-files input[type=file]").set_input_files(
             [*speech("real", 4), tmp_path / "<i>notes.wav"]
@@ -150,6 +181,15 @@ def test_a_visit_in_the_browser(address, tmp_path):
         with page.expect_download() as download:
             page.locator("a[download='report.html']:visible").click()
         assert "&lt;b&gt;x&lt;/b&gt;" in Path(download.value.path()).read_text()
+
+        page.get_by_role("button", name="Slices").click()
+        page.get_by_placeholder("generator=piper,world").fill("generator=<b>x</b>")
+        page.locator("input[aria-label=By]:visible").click()
+        page.get_by_role("option", name="generator").click()
+        page.keyboard.press("Escape")
+        page.get_by_role("button", name="Evaluate", exact=True).click()
+        expect(page.get_by_role("heading", name="By generator")).to_be_visible()
+        expect(rows).to_have_count(6)
 
         page.get_by_role("tab", name="Score file").click()
         page.get_by_role("button", name="Simulated scores").click()
@@ -178,6 +218,19 @@ def test_the_sample_detector_is_made_on_first_use_and_models_are_limited(tiny, m
     assert offered.get("tiny") is first
     assert offered.get(catalogue.SAMPLE_DETECTOR).generators_seen == ["world", "piper", "griffinlim"]
     assert offered.get("tiny") is not first
+
+
+def test_the_slider_keeps_each_detectors_own_threshold():
+    run = simulated_run(detectors={"plain": 2, "tuned": 2}, calibrated={"tuned": 1.234})
+    assert results_view._slider(run).label == "Shift the thresholds"
+    assert "1.23 (calibrated for 5 % false alarms" in results_view._tables_at(run, 0)
+    assert (
+        "1 (moved by hand on these same clips, which flatters them) for plain; 2.23 ("
+        in results_view._tables_at(run, 1)
+    )
+    alone = simulated_run(detectors={"tuned": 2}, calibrated={"tuned": 1.234})
+    assert results_view._slider(alone).value == 1.234
+    assert "moved by hand" not in results_view._tables_at(alone, 1.23)
 
 
 def test_cancel_stops_work_that_is_running():

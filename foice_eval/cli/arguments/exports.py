@@ -17,7 +17,7 @@ def add_export(add: Add) -> None:
         type=str.lower,
         choices=TABLES,
         metavar="TABLE",
-        help=f"one of {', '.join(TABLES)}; wide is detectors by datasets, and paper is base beside fine-tuned",
+        help=f"one of {', '.join(TABLES)}; wide is detectors by datasets, paper is base beside fine-tuned",
     )
     add(
         "--format",
@@ -25,4 +25,9 @@ def add_export(add: Add) -> None:
         choices=["csv", "markdown", "latex", "pdf", "png", "asvspoof"],
         help="csv by default; pdf and png are the figures and asvspoof the scores, and these need --out",
     )
-    add("--out", type=Path, metavar="DIR", help="write every table, figure and score file there, or those chosen")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write every table, figure and score file there, or those chosen",
+    )

@@ -94,7 +94,9 @@ def _check(runs: Sequence[RunSource], out: Path | None, table: str | None, forma
             raise InputError(f"The {option} is {value!r}; expected one of {', '.join(choices)}.")
     if format and format not in TEXT_FORMATS:
         if table:
-            raise InputError(f"A table has no {format} form; use csv, markdown or latex, or leave out --table.")
+            raise InputError(
+                f"A table has no {format} form; use csv, markdown or latex, or leave out --table."
+            )
         if out is None:
             raise InputError(f"The {format} format makes several files; name a folder for them with --out.")
     endings = [".pdf", ".png", *(f".{each.ending}" for each in TEXT_FORMATS.values())]

@@ -30,13 +30,15 @@ def merged(runs: Sequence[RunData]) -> RunData:
     if len(methods := {run.provenance["method"] for run in runs}) > 1:
         raise InputError(
             f"The runs read the EER in different ways ({' and '.join(sorted(methods))}), so their figures "
-            "cannot share a table. Evaluate again with one --method, which reuses the scores, or export apart."
+            "cannot share a table. Evaluate again with one --method, or export them apart."
         )
     # Where the runs chose their clips differently, each dataset's name says how.
     is_mixed = len({_selection(run.provenance) for run in runs}) > 1
     shared = Provenance(method=methods.pop(), detectors={}, datasets=[])
     if not is_mixed:
-        shared.update({"where": runs[0].provenance.get("where", {}), "limit": runs[0].provenance.get("limit")})
+        shared.update(
+            {"where": runs[0].provenance.get("where", {}), "limit": runs[0].provenance.get("limit")}
+        )
     whole = RunData(runs[0].scores.iloc[:0], [], shared)
     for run in runs:
         label = f" ({_selection(run.provenance)})" if is_mixed else ""
@@ -56,7 +58,8 @@ def _datasets(run: RunData) -> dict[str, DatasetProvenance]:
     described = {each["name"]: each for each in run.provenance.get("datasets", [])}
     files = ",".join(run.provenance.get("files", {}).values())
     return {
-        name: described.get(name) or DatasetProvenance(name=name, fingerprint=files, conditions={}, preparation={})
+        name: described.get(name)
+        or DatasetProvenance(name=name, fingerprint=files, conditions={}, preparation={})
         for name in run.scores.dataset.unique()
     }
 
@@ -99,7 +102,9 @@ def _detector_names(whole: RunData, run: RunData) -> dict[str, str]:
 
 def _agree(run: RunData, name: str, whole: RunData, other: str) -> bool:
     """Whether two detectors have the same scores and threshold wherever both were used."""
-    both = run.scores[run.scores.detector == name].merge(whole.scores[whole.scores.detector == other], on=_CLIP)
+    both = run.scores[run.scores.detector == name].merge(
+        whole.scores[whole.scores.detector == other], on=_CLIP
+    )
     thresholds = {row["dataset"]: row["threshold"] for row in whole.pooled if row["detector"] == other}
     return np.allclose(both.score_x, both.score_y, atol=_SCORE_TOLERANCE) and all(
         thresholds.get(row["dataset"], row["threshold"]) == row["threshold"]
@@ -109,7 +114,11 @@ def _agree(run: RunData, name: str, whole: RunData, other: str) -> bool:
 
 
 def _names(
-    wanted: dict[str, str], before: Mapping[str, Any], is_same: Callable[[str, str], bool], kind: str, differences: str
+    wanted: dict[str, str],
+    before: Mapping[str, Any],
+    is_same: Callable[[str, str], bool],
+    kind: str,
+    differences: str,
 ) -> dict[str, str]:
     """Each keeps its name, unless something else has that already."""
     names: dict[str, str] = {}
@@ -130,7 +139,8 @@ def _renamed(run: RunData, datasets: Mapping[str, str] = {}, detectors: Mapping[
     names = {"dataset": datasets, "detector": detectors, "base": detectors, "condition": conditions}
     lists: dict[str, Any] = {
         key: [
-            row | {column: new.get(row[column], row[column]) for column, new in names.items() if column in row}
+            row
+            | {column: new.get(row[column], row[column]) for column, new in names.items() if column in row}
             for row in getattr(run, key)
         ]
         for key in _ROW_LISTS

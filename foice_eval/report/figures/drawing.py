@@ -118,7 +118,7 @@ def to_images(gallery: Gallery, formats: Sequence[ImageFormat]) -> dict[ImageFor
     with _styled():
         figure = Figure((width, height), layout="constrained")
         figure.suptitle(gallery.title, fontsize=11, fontweight="bold")
-        body = figure.subfigures()
+        body = figure.add_subfigure(figure.add_gridspec()[0])
         for at, panel in enumerate(panels, 1):
             axes = body.add_subplot(rows, columns, at)
             panel.draw(axes, pens)
@@ -137,7 +137,9 @@ def _add_legend(figure: Any, gallery: Gallery, labels: list[str], in_a_row: int)
         for pen in gallery.legend.values()
     ]
     # The space keeps Matplotlib from hiding a name that starts with an underscore.
-    figure.legend(samples, [f" {each}" for each in labels], loc="outside upper center", ncols=in_a_row, frameon=False)
+    figure.legend(
+        samples, [f" {each}" for each in labels], loc="outside upper center", ncols=in_a_row, frameon=False
+    )
 
 
 def _saved(figure: Figure, kind: ImageFormat) -> bytes:

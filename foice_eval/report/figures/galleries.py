@@ -34,7 +34,9 @@ def main_galleries(run: RunData) -> list[Gallery]:
 
 def further_galleries(run: RunData) -> list[Gallery]:
     _, other_conditions = _eer_by_generator(run)
-    return [each for each in (other_conditions, _generator_det_curves(run), _distributions(run)) if each.panels]
+    return [
+        each for each in (other_conditions, _generator_det_curves(run), _distributions(run)) if each.panels
+    ]
 
 
 def _caption(run: RunData, dataset: str, *names: str) -> str:
@@ -58,8 +60,9 @@ def _eer_by_generator(run: RunData) -> tuple[Gallery, Gallery]:
             first += panels[:1]
             others += panels[1:]
     explanation = (
-        "Each generator against all the real clips, the hardest at the top. Bars are 95 % intervals, and 50 is "
-        f"chance. A hollow mark has fewer than {FEWEST_CLIPS} clips of a class. Counts of fakes are in brackets."
+        "Each generator against all the real clips, the hardest at the top. Bars are 95 % intervals, and "
+        f"50 is chance. A hollow mark has fewer than {FEWEST_CLIPS} clips of a class. Counts of fakes are in "
+        "brackets."
     )
     title = "EER by generator"
     return (
@@ -159,13 +162,20 @@ def _distributions(run: RunData) -> Gallery:
             fakes = fakes.assign(generator="all fakes")
         lines = {str(name): scores for name, scores in fakes.groupby("generator").score}
         draw = partial(_draw_distribution, row, clips.score[clips.label == 0], lines, ranges[row["detector"]])
-        panels.append(Panel(_caption(run, row["dataset"], row["detector"], row["condition"]), list(lines), draw))
+        panels.append(
+            Panel(_caption(run, row["dataset"], row["detector"], row["condition"]), list(lines), draw)
+        )
     explanation = "Real clips are shaded grey. Clips right of the black line, the threshold, are called fake."
     return Gallery("scores", "Score distributions", explanation, panels)
 
 
 def _draw_distribution(
-    row: ResultRow, real: pd.Series, fakes: Mapping[str, pd.Series], extremes: pd.Series, axes: Axes, pens: Pens
+    row: ResultRow,
+    real: pd.Series,
+    fakes: Mapping[str, pd.Series],
+    extremes: pd.Series,
+    axes: Axes,
+    pens: Pens,
 ) -> None:
     fewest = min(len(scores) for scores in (real, *fakes.values()))
     edges = np.histogram_bin_edges([*extremes, row["threshold"]], int(np.clip(2 * np.sqrt(fewest), 16, 50)))
@@ -200,6 +210,8 @@ def _snr_sweep(run: RunData) -> Gallery:
 def _draw_sweep(lines: Mapping[str, list[tuple[float, float]]], axes: Axes, pens: Pens) -> None:
     for name, points in lines.items():
         if name in pens:
-            pens[name].plot(axes, *zip(*sorted(points), strict=True), marker="o", markersize=3.5, clip_on=False)
+            pens[name].plot(
+                axes, *zip(*sorted(points), strict=True), marker="o", markersize=3.5, clip_on=False
+            )
     axes.set(xlabel="SNR, dB", ylabel="EER %", ylim=(0, None))
     axes.grid()

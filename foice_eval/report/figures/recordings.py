@@ -39,5 +39,3 @@ def _waveform_with_scores(waveform: Waveform, result: RecordingResult, reach: fl
         )
 
     return to_svg(Panel("", [], draw, (3.6, 1.9)), {})
-
-

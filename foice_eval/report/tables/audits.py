@@ -20,7 +20,10 @@ def cue_tables(audit: Audit) -> list[Table]:
     return [
         Table(
             title,
-            [*(names(key.capitalize(), rows, key) for key in keys), *(rates(cue.capitalize(), rows, cue) for cue in cues)],
+            [
+                *(names(key.capitalize(), rows, key) for key in keys),
+                *(rates(cue.capitalize(), rows, cue) for cue in cues),
+            ],
             _NOTE.format(audit["condition"]),
             is_matrix=True,
         )

@@ -55,7 +55,9 @@ def wide_table(run: RunData) -> Table:
     ]
     has_gaps = not all(_has_eer(line["by_dataset"], name) for line in lines for name in datasets)
     gaps = "Mean and worst are over the datasets on which every detector has an EER." if has_gaps else ""
-    return Table("Pooled EER on each dataset, in percent", columns, eer_note(run, run.pooled, gaps), is_matrix=True)
+    return Table(
+        "Pooled EER on each dataset, in percent", columns, eer_note(run, run.pooled, gaps), is_matrix=True
+    )
 
 
 def _has_eer(rows: dict[str, ResultRow], dataset: str) -> bool:
@@ -64,7 +66,8 @@ def _has_eer(rows: dict[str, ResultRow], dataset: str) -> bool:
 
 def leaderboard_table(run: RunData) -> Table:
     rows, digits = run.leaderboard, digits_for(run.pooled)
-    marked = [{**row, "tied_with_best": row["tied_with_best"] and row["rank"] > 1} for row in rows]
+    best = {row["condition"]: row for row in reversed(rows)}
+    marked = [{"tied_with_best": row["tied_with_best"] and row is not best[row["condition"]]} for row in rows]
     behind = Column(
         "Behind the best",
         [

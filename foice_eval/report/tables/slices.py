@@ -132,7 +132,9 @@ def _matrix(run: RunData, rows: Sequence[CrossRow]) -> Table:
     starred = f"A star marks {TOO_FEW}: {_TOO_FEW_MEANS}." if any(row["too_small"] for row in rows) else ""
     title = f"EER % of each generator against the real clips of each {_sliced_by(rows)}"
     where = f" in {dataset.texts[0]}" if is_one_of_several else ""
-    return Table(title + where, [*columns, *thresholds(run, lines)], eer_note(run, rows, starred), is_matrix=True)
+    return Table(
+        title + where, [*columns, *thresholds(run, lines)], eer_note(run, rows, starred), is_matrix=True
+    )
 
 
 def _groups(rows: Rows, key: str, title: str) -> list[Column]:
