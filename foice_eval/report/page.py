@@ -20,6 +20,7 @@ from .tables.table import Table, varies
 
 _MOST_CLIPS_NAMED = 200
 _MOST_OPEN_ROWS = 20  # a longer table is folded
+_MOST_OPEN_DETAILS = 5
 
 _TEMPLATES = Environment(
     loader=PackageLoader("foice_eval.report"),
@@ -92,7 +93,7 @@ def overview_tables(run: RunData) -> list[Placed]:
     return [
         *wide,
         Placed(pooled, is_folded=is_long),
-        *_placed([board], _MOST_OPEN_ROWS if not is_study else 0),
+        *_placed([board], 0 if is_study else _MOST_OPEN_ROWS),
     ]
 
 
@@ -110,12 +111,12 @@ def slice_tables(run: RunData) -> list[Placed]:
 
 
 def _detector_tables(run: RunData) -> list[Placed]:
-    further = [
+    figures = [
+        detectors.shortcuts_table(run),
         detectors.mistakes_table(run),
         detectors.operating_points_table(run),
-        detectors.detectors_table(run),
     ]
-    return [*_placed([detectors.shortcuts_table(run)]), *_placed(further, 6)]
+    return [*_placed([detectors.detectors_table(run)]), *_placed(figures, _MOST_OPEN_DETAILS)]
 
 
 def _placed(tables: list[Table], most_open_rows: int = _MOST_OPEN_ROWS) -> list[Placed]:

@@ -12,7 +12,7 @@ from .tables.results import generator_rows, has_several_generators
 from .tables.table import is_named, varies
 from .verdict import Verdict, verdicts
 
-_MOST_DETECTORS = 4  # with more, the tables speak for the rest
+_MOST_DETECTORS = 2  # with more, the best is described and the tables speak for the rest
 _MOST_DATASETS = 3
 
 
@@ -20,7 +20,7 @@ def conclusion(run: RunData) -> list[Verdict | str]:
     if run.study and run.study["cells"]:
         return [*verdicts(run.study["cells"]), *_shortcuts_taken(run)]
     ranked = list(dict.fromkeys([*(row["detector"] for row in run.leaderboard), *run.thresholds]))
-    described = ranked if len(ranked) <= _MOST_DETECTORS else ranked[:1]
+    described = ranked[:1] if run.leaderboard and len(ranked) > _MOST_DETECTORS else ranked
     return [
         *_ranking(run),
         *(_about(run, detector) for detector in described),

@@ -26,6 +26,7 @@ _LATEX = str.maketrans(
     }
 )
 _LINES_ON_A_PAGE = 42
+_LATEX_SIZES = {r"\small": 90, r"\footnotesize": 105, r"\scriptsize": 120}  # the characters that fit a line
 
 
 def to_csv(table: Table) -> str:
@@ -88,7 +89,7 @@ def _tabular(table: Table, lines: Sequence[str]) -> str:
 
 def _latex_size(table: Table) -> str:
     width = sum(1 + max(map(len, [column.title or "", *column.flat()])) for column in table.shown)
-    return r"\small" if width <= 90 else r"\footnotesize" if width <= 110 else r"\scriptsize"
+    return next((size for size, most in _LATEX_SIZES.items() if width <= most), r"\tiny")
 
 
 def _latex_groups(table: Table) -> list[str]:

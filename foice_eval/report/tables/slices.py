@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...results.records import CrossRow
 from ...results.runs import RunData
 from ...results.slices import FEWEST_CLIPS
+from ...results.slicing import NO_VALUE
 from .notes import ERRORS, eer_note, note
 from .ranking import MOST_WITH_INTERVALS
 from .table import (
@@ -102,7 +103,8 @@ def cross_matrices(run: RunData) -> list[Table]:
     parts = defaultdict(list)
     for row in run.cross:
         parts[row["dataset"], row["column"]].append(row)
-    return [_matrix(run, rows) for rows in parts.values()]
+    # A dataset that lacks the column would only repeat its generators' rows.
+    return [_matrix(run, rows) for rows in parts.values() if any(row["real"] != NO_VALUE for row in rows)]
 
 
 def _matrix(run: RunData, rows: Sequence[CrossRow]) -> Table:
