@@ -56,7 +56,7 @@ def pooled_table(run: RunData) -> Table:
     columns = [names(key.capitalize(), rows, key) for key in ("dataset", "detector", "condition")]
     columns = [column if any(map(is_named, column.texts)) else column.hidden() for column in columns]
     return Table(
-        "Pooled over all generators",
+        "All generators pooled",
         [*columns, *_all_rates(rows), *counts(rows), *thresholds(run, rows)],
         note(run, rows, ERRORS),
     )
