@@ -1,6 +1,7 @@
 """wav2vec2-base on one 4 s clip under other runtimes. Needs: pip install onnx onnxruntime openvino"""
 
 import io
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -9,8 +10,9 @@ import torch
 import transformers
 from timing import race
 
-from foice_eval.detectors.acceleration import accelerate
-from foice_eval.detectors.classifiers import Classifier
+from foice_eval.detectors.classifiers.pretrained import PretrainedClassifier
+from foice_eval.detectors.options import LoadOptions
+from foice_eval.detectors.torch_detector import infer
 
 
 class Logits(torch.nn.Module):
@@ -38,9 +40,10 @@ def main():
         "eager float32": lambda: plain(clip),
         "ONNX Runtime float32": lambda: session.run(None, {"samples": clip.numpy()})[0],
     }
-    core = openvino.Core()
+    core, cpu, extractor = openvino.Core(), torch.device("cpu"), transformers.Wav2Vec2FeatureExtractor()
     for dtype, hint in ((torch.float32, "f32"), (torch.bfloat16, "bf16")):
-        ours = accelerate(Classifier("", fresh_model(), None, (1,)), torch.device("cpu"), dtype)
+        ours = PretrainedClassifier("", fresh_model(), extractor, LoadOptions(fake_label=1))
+        ours.accelerate(cpu, dtype)
         vino = core.compile_model(
             core.read_model(exported.getvalue()), "CPU", {"INFERENCE_PRECISION_HINT": hint}
         )
@@ -48,7 +51,7 @@ def main():
             Logits(fresh_model()).eval().to(dtype), dynamic=True, options={"freezing": True}
         )
         contestants |= {
-            f"ours {hint}": lambda ours=ours: ours({"input_values": clip}),
+            f"ours {hint}": partial(infer, ours.model, {"input_values": clip}, cpu, dtype),
             f"OpenVINO {hint}": lambda vino=vino: vino(clip.numpy())[0],
             f"torch.compile {hint}": lambda compiled=compiled, dtype=dtype: compiled(clip.to(dtype)).float(),
         }

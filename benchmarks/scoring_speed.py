@@ -15,8 +15,8 @@ from timing import race
 from foice_dataset.audio.coding import RATE, decode, encode
 from foice_dataset.audio.listing import audio_files
 from foice_eval import load_detector
-from foice_eval.detectors.classifiers import load_classifier
 from foice_eval.detectors.options import LoadOptions
+from foice_eval.training.base_model import load_classifier
 
 CLIPS = 16
 

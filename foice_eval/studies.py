@@ -12,7 +12,6 @@ from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 from . import processes
-from .detectors.classifiers import load_classifier
 from .detectors.loading import as_list, open_detector
 from .detectors.names import short_names
 from .detectors.options import Labels, LoadOptions, Precision
@@ -26,7 +25,7 @@ from .results.records import Study
 from .results.runs import check_destination
 from .results.slicing import Columns, Slicing, Where
 from .runs import Run
-from .training.finetuning import train
+from .training.finetuning import check_trainable, train
 from .training.settings import METHODS, Settings, TrainingMethod, names_in
 
 
@@ -180,7 +179,7 @@ def _trained(
 ) -> dict[Variant, str | Path]:
     """Each base and what each plan makes of it, with where to load it from."""
     for source in bases.values():
-        load_classifier(source, options)  # a mistyped name must not surface after hours of training
+        check_trainable(source, options)  # a mistyped name must not surface after hours of training
     has_several_seeds = len({plan.seed for plan in plans}) > 1
     variants: dict[Variant, str | Path] = {}
     for base, source in bases.items():

@@ -14,7 +14,9 @@ from foice_dataset.progress import printable
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..detectors.names import short_names
+from ..detectors.kinds import declared_name
+from ..detectors.loading import open_detector
+from ..detectors.names import free_name, short_names
 from ..detectors.options import LoadOptions
 from . import limits
 
@@ -41,7 +43,7 @@ _HUB_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "
 class Catalogue:
     def __init__(self, detectors: Sequence[str], allow_any_hub_model: bool) -> None:
         self.allow_any_hub_model = allow_any_hub_model
-        self._sources = short_names(detectors)  # visitors never see the server's paths
+        self._sources = _shown_names(detectors)
         self._as_typed = {source: name for name, source in self._sources.items()}
         self._loaded: OrderedDict[str, Detector] = OrderedDict()
         self._loading = threading.Lock()
@@ -71,23 +73,39 @@ class Catalogue:
             return self._loaded[name]
 
     def _load(self, name: str) -> "Detector":
-        from ..detectors.classifiers import load_classifier, loading
-        from ..detectors.torch_detector import TransformersDetector
-
-        source = self._sources.get(name)
         try:
-            with loading(name):
-                folder = _sample_detector() if source == SAMPLE_DETECTOR else source or _hub_snapshot(name)
-                options = LoadOptions(settings={"safetensors_only": source is None})
-                detector = TransformersDetector(load_classifier(folder, options), options)
-        except InputError as error:
+            detector = _offered(self._sources[name]) if name in self._sources else _visitors(name)
+        except (InputError, OSError) as error:
             print(printable(f"Cannot load {name}: {error}"), file=sys.stderr)  # may name the server's paths
             raise InputError(
                 f"{name} could not be loaded: it may be out of reach, or not an audio classifier whose "
                 "labels say real and fake. Choose another detector. The server's log has the cause."
             ) from None
-        detector.name = name
+        detector.name = name  # type: ignore[attr-defined]
         return detector
+
+
+def _shown_names(sources: Sequence[str]) -> dict[str, str]:
+    """Visitors never see the server's paths."""
+    named: dict[str, str] = {}
+    for short, source in short_names(sources).items():
+        named[free_name(declared_name(source) or short, named)] = source
+    return named
+
+
+def _offered(source: str) -> "Detector":
+    """The operator named it, so it may be of any kind."""
+    return open_detector(_sample_detector() if source == SAMPLE_DETECTOR else source, LoadOptions())
+
+
+def _visitors(name: str) -> "Detector":
+    """Never through the table of kinds: a snapshot in the cache is a folder, and may hold anything."""
+    from ..detectors.classifiers.pretrained import load_pretrained, loading
+    from ..detectors.torch_detector import TorchDetector
+
+    options = LoadOptions(settings={"safetensors_only": True})
+    with loading(name):
+        return TorchDetector(load_pretrained(_hub_snapshot(name), options), options)
 
 
 def _sample_detector() -> Path:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from foice_eer_metric import InputError
 
+from .kinds import DetectorSource, load_source, unknown_settings
 from .options import Labels, LoadOptions, Precision, UnknownKeyword, settings_as_keywords
+from .own.code import has_score
+from .own.opening import make_storable, store_object
 from .protocol import Detector
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
-
-DetectorSource = str | Path | Detector
 
 
 @settings_as_keywords
@@ -32,7 +33,8 @@ def load_detector(
     """Load a detector for scoring.
 
     Args:
-        detector: A Hub id, a folder, "aasist", "aasist-l" or "NAME:CHECKPOINT". An object with a `score`
+        detector: A Hub id, a folder, "aasist", "aasist-l", "NAME:CHECKPOINT", "FILE.py:NAME",
+            "MODULE:NAME", an ONNX or YAML file, or an `nn.Module`, which is copied. An object with a `score`
             method is returned as it is.
         precision: Of the arithmetic. The output layer stays in float32.
         device: By default CUDA or MPS where present, and otherwise the CPU.
@@ -97,7 +99,7 @@ def load_model(
         settings: Values that override the model's configuration, such as `{"filter_rate": 16_000}`.
 
     Returns:
-        The model, in float32 on the CPU.
+        The model, in float32 on the CPU. Of two classes, 0 is real and 1 is fake, as in a dataset.
 
     Raises:
         InputError: The detector does not load, its fake class is unclear, or a setting is unknown.
@@ -109,7 +111,7 @@ def load_model(
         >>> load_model("MODEL").config.model_type
         'aasist'
     """
-    from .classifiers import load_classifier
+    from .classifiers.pretrained import PretrainedClassifier
 
     options = LoadOptions(
         fake_label=fake_label,
@@ -121,28 +123,38 @@ def load_model(
         settings=settings or {},
     )
     check_settings([detector], options)
-    return load_classifier(detector, options).model
+    if not isinstance(loaded := load_source(detector, options), PretrainedClassifier):
+        raise InputError(f"{detector} is not a `transformers` model; use `load_detector` or `finetune`.")
+    return loaded.in_dataset_order()
 
 
 def open_detector(source: DetectorSource, options: LoadOptions) -> Detector:
-    if isinstance(source, Detector):
-        return source
-    if not isinstance(source, str | Path):
-        raise InputError(f"{source!r} is not a detector; expected a name, a path or an object with `score`.")
-    from .classifiers import load_classifier
-    from .torch_detector import TransformersDetector
+    loaded = load_source(source, options)
+    if isinstance(loaded, Detector):
+        return loaded
+    from .torch_detector import TorchDetector
 
-    return TransformersDetector(load_classifier(source, options), options)
+    return TorchDetector(loaded, options)
+
+
+def store_detector(source: DetectorSource, options: LoadOptions, folder: Path) -> Path:
+    """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is."""
+    if has_score(source):
+        store_object(source, folder)
+        return folder
+    loaded: Any = load_source(source, options)
+    if not isinstance(loaded, Detector):
+        make_storable(loaded, remember=False)
+    loaded.save(folder)
+    return folder
 
 
 def check_settings(sources: Sequence[DetectorSource], options: LoadOptions) -> None:
     """Refuse a setting that none of these detectors has."""
     unknown = set(options.overrides)
     for source in sources:
-        if unknown and isinstance(source, str | Path):
-            from .classifiers import unknown_settings
-
-            unknown &= unknown_settings(str(source), options)
+        if unknown:
+            unknown &= unknown_settings(source, options)
     if unknown:
         raise UnknownKeyword(
             f"Unknown keyword {', '.join(sorted(unknown))}: neither an option nor a setting of the model."

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
+from importlib import import_module
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 from foice_eer_metric import InputError
@@ -13,6 +14,10 @@ T = TypeVar("T")
 
 Precision = Literal["float32", "bfloat16"]
 Labels = str | int | Sequence[str | int]  # names or indices of classes; a text may hold several, with commas
+
+EXPECTED_FORMS = (
+    "a Hub id, a folder, aasist, aasist-l, NAME:CHECKPOINT, FILE.py:NAME, MODULE:NAME, FILE.onnx or FILE.yaml"
+)
 
 # Settings that say how a model's files are fetched. All others override its configuration.
 _FETCHING = ("cache_dir", "code_revision", "force_download", "local_files_only", "proxies")
@@ -60,6 +65,15 @@ class LoadOptions:
 def check_precision(precision: str) -> None:
     if precision not in get_args(Precision):
         raise InputError(f"The precision is {precision!r}; expected {' or '.join(get_args(Precision))}.")
+
+
+def import_extra(module: str, extra: str, reason: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f'{reason}, which needs the extra `{extra}`: pip install "foice-detection-eval[{extra}]".'
+        ) from None
 
 
 def settings_as_keywords(function: Callable[P, T]) -> Callable[P, T]:

@@ -30,6 +30,7 @@ class WaveformConfig(PreTrainedConfig):
 class WaveformClassifier(PreTrainedModel):
     main_input_name = "input_values"
     input_modalities = "audio"
+    accepts_loss_kwargs = False  # so that a `Trainer` averages accumulated losses itself
 
     # From the authors' state dict to ours: patterns replaced in order, and keys that nothing reads.
     author_renames: ClassVar[dict[str, str]] = {}
@@ -54,15 +55,18 @@ class WaveformClassifier(PreTrainedModel):
         input_values: Tensor,
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
-        generator_labels: Tensor | None = None,
+        **targets: Tensor,
     ) -> SequenceClassifierOutput:
-        """Each clip is cut, or repeated end to end, to the detector's length. Masked padding is left out."""
+        """Each clip is cut, or repeated end to end, to the detector's length. Masked padding is left out.
+
+        `generator_labels` is taken too. Were it named above, a `Trainer` would compute no metrics without it.
+        """
         lengths = input_values.shape[1] if attention_mask is None else attention_mask.sum(1, keepdim=True)
         positions = torch.arange(self.config.input_samples, device=input_values.device) % lengths
         waveforms = input_values.gather(1, positions.expand(len(input_values), -1))
         if labels is None:
             return SequenceClassifierOutput(logits=self.classify(waveforms))
-        logits, terms = self.loss_terms(waveforms, labels, generator_labels)
+        logits, terms = self.loss_terms(waveforms, labels, targets.get("generator_labels"))
         return SequenceClassifierOutput(loss=sum(terms.values()), logits=logits)  # type: ignore[arg-type]
 
     def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:

@@ -75,10 +75,12 @@ RELEASES = {
 }
 
 
-def load_release(name: str, checkpoint: str | None, settings: dict[str, Any]) -> WaveformClassifier:
+def release_file(name: str, checkpoint: str) -> Path:
+    return Path(checkpoint).expanduser() if checkpoint else _download(name, RELEASES[name])
+
+
+def from_authors(name: str, state: StateDict, path: Path, settings: dict[str, Any]) -> WaveformClassifier:
     release = RELEASES[name]
-    path = Path(checkpoint).expanduser() if checkpoint else _download(name, release)
-    state = _read(path)
     config = release.configure(state)
     config.update({**settings, "generators_seen": list(release.trained_on)})
     with torch.device("meta"):
@@ -100,20 +102,6 @@ def _download(name: str, release: Release) -> Path:
         raise InputError(
             f"The download of {name} has the wrong SHA-256 and was discarded. {advice}"
         ) from None
-
-
-def _read(path: Path) -> StateDict:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file; expected an author's .pth checkpoint.")
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception:  # torch raises a different type for each way that a file can be broken
-        state = None
-    if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
-        raise InputError(
-            f"{path} is truncated, damaged, or not a plain PyTorch state dict; download it again."
-        )
-    return {str(key).removeprefix("module."): value for key, value in state.items()}  # as DataParallel saves
 
 
 def _translated(state: StateDict, model: WaveformClassifier, complaint: str) -> StateDict:

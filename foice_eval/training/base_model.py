@@ -1,54 +1,85 @@
 """The model that fine-tuning starts from: a trained classifier, or a bare encoder with a new head."""
 
-from pathlib import Path
-from typing import Any
-
 import torch
-from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForAudioClassification
+from transformers import AutoFeatureExtractor
 
+from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
-from ..detectors.classifiers import Classifier, load_classifier, loading, release_named, resolved_revision
+from ..detectors.classifiers.base import Classifier
+from ..detectors.classifiers.pretrained import (
+    BareEncoder,
+    PretrainedClassifier,
+    loading,
+    read_config,
+    read_model,
+    resolved_revision,
+)
+from ..detectors.kinds import DetectorSource, load_source
 from ..detectors.options import LoadOptions
+from ..detectors.own.opening import make_storable
 from .settings import Settings
 
 TRAINING_SECONDS = 4
 _WHISPER_POSITIONS_A_SECOND = 50
 
 
-def load_base(detector: str | Path, settings: Settings, options: LoadOptions) -> Classifier:
-    name = str(detector)
-    if is_bare_encoder(name, options):
-        with loading(name):
-            return _with_new_head(name, settings, options)
+def check_trainable(source: DetectorSource, options: LoadOptions) -> None:
+    """Raise now what would otherwise surface after hours of training other detectors."""
+    load_classifier(source, options)
+
+
+def load_classifier(source: DetectorSource, options: LoadOptions) -> Classifier:
+    loaded = load_source(source, options)
+    if not isinstance(loaded, Classifier):
+        raise InputError(
+            f"{getattr(loaded, 'name', type(loaded).__name__)} can only be scored, and cannot be "
+            "fine-tuned; expected a torch module with no `score`. `foice calibrate` can fit its threshold."
+        )
+    if not loaded.count_parameters():
+        raise InputError(f"{loaded.name} has no parameters to fine-tune.")
+    return loaded
+
+
+def load_base(source: DetectorSource, settings: Settings, options: LoadOptions) -> Classifier:
+    try:
+        classifier = load_classifier(source, options)
+    except BareEncoder:
+        if settings.method == "retain":
+            raise InputError(
+                f"{source} is a bare encoder, with nothing to retain; use --method plain."
+            ) from None
+        note(f"The weights of {source} hold no classifier's head, so it gets a new one.")
+        with loading(str(source)):
+            return _with_new_head(str(source), settings, options)
     if settings.layers is not None:
-        raise InputError(f"--layers applies to a bare encoder, and {name} is a trained classifier.")
-    return load_classifier(name, options)
-
-
-def is_bare_encoder(name: str, options: LoadOptions) -> bool:
-    if release_named(name):
-        return False
-    with loading(name):
-        config = AutoConfig.from_pretrained(name, **options.hub)
-    return not any(architecture.endswith("Classification") for architecture in config.architectures or ())
+        raise InputError(
+            f"--layers applies to a bare encoder, and {classifier.name} is a trained classifier."
+        )
+    if not classifier.declares_scale:
+        note(
+            f"Training the output of {classifier.name} as log-odds. "
+            "If it is a probability, set `output` to say so."
+        )
+    if not any(parameter.requires_grad for parameter in classifier.model.parameters()):
+        classifier.model.requires_grad_(True)  # it was frozen for inference
+    make_storable(classifier, remember=True)
+    return classifier
 
 
 def _with_new_head(name: str, settings: Settings, options: LoadOptions) -> Classifier:
     labels = {"id2label": {0: "real", 1: "fake"}, "label2id": {"real": 0, "fake": 1}}
-    config = AutoConfig.from_pretrained(name, **labels, **options.hub)
+    config = read_config(name, options, **labels)
     if settings.layers is not None:
         config.num_hidden_layers = min(settings.layers, config.num_hidden_layers)
     # Masking suits recognition. Here it hides the artifacts, and its embedding is often not in the file.
     config.update({"apply_spec_augment": False, "mask_time_prob": 0.0, "mask_feature_prob": 0.0})
     torch.manual_seed(settings.seed)
-    model: Any = AutoModelForAudioClassification.from_pretrained(
-        name, config=config, dtype=torch.float32, **options.hub
-    )
+    model, _ = read_model(name, config, options)
     extractor = AutoFeatureExtractor.from_pretrained(name, **options.hub)
     revision = resolved_revision(name, options)
     if config.model_type != "whisper":
-        return Classifier(name, model, extractor, (1,), revision)
+        return PretrainedClassifier(name, model, extractor, LoadOptions(), revision)
     # Whisper pads every clip to 30 s. With fewer positions it takes a tenth of the time.
     positions = min(TRAINING_SECONDS * _WHISPER_POSITIONS_A_SECOND, config.max_source_positions)
     table = model.encoder.embed_positions.weight[:positions].clone()
@@ -56,4 +87,4 @@ def _with_new_head(name: str, settings: Settings, options: LoadOptions) -> Class
     model.config.max_source_positions = model.encoder.max_source_positions = positions
     seconds = positions // _WHISPER_POSITIONS_A_SECOND
     extractor = type(extractor)(config.num_mel_bins, chunk_length=seconds)
-    return Classifier(name, model, extractor, (1,), revision)
+    return PretrainedClassifier(name, model, extractor, LoadOptions(), revision)

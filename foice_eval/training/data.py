@@ -16,7 +16,7 @@ from foice_dataset.splits import related_groups
 from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
-from ..detectors.classifiers import Classifier
+from ..detectors.classifiers.base import Classifier
 from .base_model import TRAINING_SECONDS
 
 Pools = dict[str, list[StoredClip]]  # by generator, with the real clips under REAL

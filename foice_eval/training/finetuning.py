@@ -1,39 +1,42 @@
 """One checkpoint from a detector and a train split."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from foice_dataset.clips import REAL
-from foice_dataset.files import digest, read_record, write_json
+from foice_dataset.files import digest
 from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
 from .. import processes
-from ..detectors.classifiers import Classifier
+from ..detectors.classifiers.base import Classifier
+from ..detectors.kinds import DetectorSource, declared_name
 from ..detectors.names import short_names
 from ..detectors.options import Labels, LoadOptions, Precision
+from ..detectors.torch_detector import choose_device
 from ..models.base import WaveformClassifier
-from . import model_card
-from .base_model import is_bare_encoder, load_base
+from . import checkpoints
+from .base_model import check_trainable, load_base
 from .data import TrainingData, read_training_data
 from .retain import RetainTrainer
 from .settings import Settings, TrainingMethod, names_in
 from .trainer import DetectorTrainer
 
-FORMAT = 1
-RECORD = "training.json"
+__all__ = ["check_trainable", "finetune", "train"]
+
 _TRAINERS = {"plain": DetectorTrainer, "retain": RetainTrainer}
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 6, 20, 5000
 _SMALL_MODEL_PARAMETERS = 30_000_000
 
 
 def finetune(
-    detector: str | Path,
+    detector: DetectorSource,
     data: str | Path,
     out: str | Path,
     *,
@@ -59,9 +62,9 @@ def finetune(
     """Fine-tune a detector. The same call resumes an interrupted run, and reuses a finished one.
 
     Args:
-        detector: A trained classifier, or a bare encoder, which gets a new head.
+        detector: A torch model as `load_detector` takes it, or a bare encoder, which gets a new head.
         data: A folder from `foice_dataset.build`, with a train split.
-        out: The folder for the model and its card.
+        out: The folder for the model and its card. Another checkpoint there is moved to `previous`.
         on: The generators to train on.
         method: "plain", or "retain", which keeps more of what the base knew.
         seed: Of the batches, the crops and a new head.
@@ -85,7 +88,8 @@ def finetune(
         `out`, which is a detector.
 
     Raises:
-        InputError: The detector, the data or a setting is wrong, or `out` holds someone else's files.
+        InputError: The detector, the data or a setting is wrong, or `out` is in use or holds someone
+            else's files.
 
     Example:
         >>> from foice_dataset import SAMPLE, build
@@ -127,58 +131,62 @@ def finetune(
 
 
 def train(
-    detector: str | Path, dataset: BuiltDataset, out: Path, settings: Settings, options: LoadOptions
+    source: DetectorSource, dataset: BuiltDataset, out: Path, settings: Settings, options: LoadOptions
 ) -> Path:
-    stored = _check_destination(out, detector)
-    if settings.method == "retain" and is_bare_encoder(str(detector), options):
-        raise InputError(f"{detector} is a bare encoder, with nothing to retain; use --method plain.")
-    classifier = load_base(detector, settings, options)
-    settings = _with_data_defaults(settings, classifier, dataset)
-    base = {"name": next(iter(short_names([str(detector)]))), "weights": classifier.weights_digest()}
-    key = digest([VERSION, base, classifier.settings_digest(), dataset.fingerprint, asdict(settings)])
-    if stored.get("key") == key and (out / "config.json").exists():
-        note(f"{out} is already trained with these settings.")
-        return out
+    checkpoints.refuse_own_folder(out, source)
+    device = choose_device(options.device) if options.device else None
+    with checkpoints.locked(out):
+        finished = checkpoints.finished_key(out)
+        classifier = load_base(source, settings, options)
+        settings = _with_data_defaults(settings, classifier, dataset)
+        base = {"name": _base_name(source, classifier), "weights": classifier.weights_digest()}
+        key = digest([VERSION, base, classifier.settings_digest(), dataset.fingerprint, asdict(settings)])
+        if finished == key:
+            note(f"{out} is already trained with these settings.")
+            return out
+        work = out / f".training-{key}"
+        results = _fit(classifier, dataset, settings, work, device)
+        code = classifier.needed_code()
+        record = {
+            "format": checkpoints.FORMAT if code else 1,  # what an earlier release can open stays open to it
+            "version": VERSION,
+            "key": key,
+            "base": {**base, "revision": classifier.revision},
+            "code": code,
+            "data_fingerprint": dataset.fingerprint,
+            "notice": dataset.notice,
+            **results,
+        }
+        record["settings"]["real_label"] = options.real_label
+        if processes.rank() == 0:
+            checkpoints.save(classifier, record, work, out)
+        processes.gather(None)  # nobody goes on until the model is there
+    return out
 
+
+def _base_name(source: DetectorSource, classifier: Classifier) -> str:
+    if not isinstance(source, str | Path):
+        return classifier.name
+    return declared_name(source) or next(iter(short_names([str(source)])))
+
+
+def _fit(
+    classifier: Classifier, dataset: BuiltDataset, settings: Settings, work: Path, device: torch.device | None
+) -> dict[str, Any]:
+    """Train the classifier in place. Returns what its record says of that."""
     data = read_training_data(dataset, [*settings.on, *(settings.replay or ())], settings.conditions or ())
     settings = _with_model_defaults(settings, classifier, data)
     if hasattr(classifier.model, "freeze_feature_encoder"):
         classifier.model.freeze_feature_encoder()  # the usual practice for wav2vec2, and much of its cost
-    work = out / f".training-{key}"
-    trainer = _TRAINERS[settings.method](classifier, data, settings, work)
+    trainer = _TRAINERS[settings.method](classifier, data, settings, work, device)
     adjustments = trainer.fit()
-    validation = trainer.validation_results()
-    if processes.rank() == 0:
-        trained_on = [name.removeprefix("resynthesis/") for name in trainer.generators[1:]]
-        seen = list(dict.fromkeys([*settings.seen, *trained_on]))
-        record = {
-            "format": FORMAT,
-            "version": VERSION,
-            "key": key,
-            "base": {**base, "revision": classifier.revision},
-            "data_fingerprint": dataset.fingerprint,
-            "notice": dataset.notice,
-            "generators_seen": seen,
-            "settings": {**asdict(settings), **adjustments},
-            "validation": validation,
-        }
-        _save(classifier, record, work, out)
-    processes.gather(None)  # nobody goes on until the model is there
-    return out
-
-
-def _check_destination(out: Path, detector: str | Path) -> dict[str, Any]:
-    """The record of what `out` holds, if it holds a model of ours."""
-    if out.resolve() == Path(detector).resolve():
-        raise InputError("--out is the base detector's own folder; choose another.")
-    out.mkdir(parents=True, exist_ok=True)
-    if (out / RECORD).exists():
-        return read_record(out / RECORD, FORMAT)
-    if theirs := [path for name in ("README.md", "*config.json", "*.safetensors") for path in out.glob(name)]:
-        raise InputError(
-            f"{theirs[0]} was not written by `foice finetune` and would be lost; choose another --out."
-        )
-    return {}
+    trained_on = [name.removeprefix("resynthesis/") for name in trainer.generators[1:]]
+    classifier.generators_seen = list(dict.fromkeys([*settings.seen, *trained_on]))
+    return {
+        "generators_seen": classifier.generators_seen,
+        "settings": {**asdict(settings), **adjustments},
+        "validation": trainer.validation_results(),
+    }
 
 
 def _with_data_defaults(settings: Settings, classifier: Classifier, dataset: BuiltDataset) -> Settings:
@@ -208,24 +216,5 @@ def _with_model_defaults(settings: Settings, classifier: Classifier, data: Train
     if isinstance(classifier.model, WaveformClassifier):
         rate = classifier.model.learning_rate
     else:
-        rate = 1e-4 if classifier.model.num_parameters() < _SMALL_MODEL_PARAMETERS else 3e-5
+        rate = 1e-4 if classifier.count_parameters() < _SMALL_MODEL_PARAMETERS else 3e-5
     return replace(settings, steps=settings.steps or steps, learning_rate=settings.learning_rate or rate)
-
-
-def _save(classifier: Classifier, record: dict[str, Any], work: Path, out: Path) -> None:
-    config = classifier.model.config
-    config.generators_seen = record["generators_seen"]
-    if record["settings"]["fake_label"] is not None:  # so that nobody has to name it again
-        config.id2label = {
-            index: "fake" if index in classifier.fake_classes else "real" for index in config.id2label
-        }
-        config.label2id = {label: index for index, label in config.id2label.items()}
-    classifier.save(work / "model")
-    is_ours = isinstance(classifier.model, WaveformClassifier)
-    (work / "model" / "README.md").write_text(model_card.render(record, is_ours), "utf-8")
-    # Marked unfinished while the files move, so that a kill in between is made good by the next run.
-    write_json(out / RECORD, {**record, "key": None})
-    for path in (work / "model").iterdir():
-        path.replace(out / path.name)
-    write_json(out / RECORD, record)
-    shutil.rmtree(work)

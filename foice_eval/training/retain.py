@@ -1,6 +1,5 @@
 """`--method retain`: fine-tuning that keeps what the base knew. docs/fine-tuning.md has the evidence."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,7 +17,9 @@ from foice_dataset.files import seed_from
 from foice_dataset.generators import griffin_lim, linear_prediction
 from foice_dataset.progress import track
 
-from ..detectors.classifiers import Classifier
+from ..detectors.classifiers.base import Classifier
+from ..detectors.classifiers.pretrained import PretrainedClassifier
+from ..detectors.classifiers.state_dicts import copy_of
 from .data import TrainingData, sample
 from .settings import Settings
 from .trainer import UNLABELLED, DetectorTrainer
@@ -51,14 +52,23 @@ class RetainTrainer(DetectorTrainer):
     copies take the base's own scores as their labels: taught as fakes, they erased other knowledge.
     """
 
-    def __init__(self, classifier: Classifier, data: TrainingData, settings: Settings, folder: Path) -> None:
-        self.teacher = copy.deepcopy(classifier.model).eval().requires_grad_(False)
+    def __init__(
+        self,
+        classifier: Classifier,
+        data: TrainingData,
+        settings: Settings,
+        folder: Path,
+        device: torch.device | None,
+    ) -> None:
+        self.teacher = copy_of(classifier.model).eval().requires_grad_(False)
         real = data.validation[REAL]
         # One condition sets the threshold. The worst of several would lift it above the clean fakes.
         first = min({clip.condition for clip in real}, key=lambda name: (name != "clean", name))
         self.sets_threshold = np.array([clip.condition == first for clip in real])
         resynthesised = {name: list(_resynthesised(data.train[REAL], name)) for name in VOCODERS}
-        super().__init__(classifier, replace(data, train=data.train | resynthesised), settings, folder)
+        super().__init__(
+            classifier, replace(data, train=data.train | resynthesised), settings, folder, device
+        )
         self.teacher.to(self.args.device)
         self.is_target = torch.tensor(
             [name in settings.on for name in self.generators], device=self.args.device
@@ -73,11 +83,11 @@ class RetainTrainer(DetectorTrainer):
         return {name: share / len(names) for names, share in groups for name in names}
 
     def loss_and_logits(self, model: Any, sources: Tensor, features: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        # Dropout or fresh batch statistics would look like drift. cuDNN trains a GRU only in training mode.
+        # Dropout or fresh batch statistics would look like drift. cuDNN trains an RNN only in training mode.
         for module in self.classifier.model.modules():
-            module.training = isinstance(module, nn.GRU)
+            module.training = isinstance(module, nn.RNNBase)
         is_copy, is_kept = self.is_copy[sources], ~self.is_target[sources]
-        with _encodings(self.classifier.model) as ours, _encodings(self.teacher) as theirs:
+        with self._encodings(self.classifier.model) as ours, self._encodings(self.teacher) as theirs:
             labelled, logits = super().loss_and_logits(
                 model, sources.masked_fill(is_copy, UNLABELLED), features
             )
@@ -102,13 +112,28 @@ class RetainTrainer(DetectorTrainer):
         Unfamiliar fakes score between real speech and the trained fakes, so this catches more of them.
         Going the whole way rejects too much real speech from new speakers and in noise.
         """
-        bias = self.classifier.output_layer[1].bias
-        if bias is None:
-            return 0.0
         scores, sources = self.validation_scores()
         shift = 0.5 * float(np.quantile(scores[sources == 0][self.sets_threshold], 1 - REJECTED_REAL_SHARE))
-        bias.data[list(self.classifier.fake_classes)] -= shift
-        return shift
+        return shift if self.classifier.shift(-shift) else 0.0
+
+    @contextmanager
+    def _encodings(self, model: Any) -> Iterator[list[Tensor]]:
+        """Collects what the encoder gives, or else what the output layer takes, or else the logits."""
+        encodings: list[Tensor] = []
+
+        def keep(values: Any) -> None:
+            encodings.append((values if isinstance(values, Tensor) else values[0]).float())
+
+        if isinstance(self.classifier, PretrainedClassifier):
+            name = getattr(model, "encoder_name", "encoder")
+            encoder = model.base_model if model.base_model is not model else getattr(model, name, model)
+            hook = encoder.register_forward_hook(lambda _, inputs, output: keep(output))
+        elif layer := self.classifier.output_layer:
+            hook = model.get_submodule(layer[0]).register_forward_pre_hook(lambda _, inputs: keep(inputs))
+        else:
+            hook = model.register_forward_hook(lambda _, inputs, output: keep(output))
+        with hook:
+            yield encodings
 
 
 def _resynthesised(real: list[StoredClip], vocoder: str) -> Iterator[StoredClip]:
@@ -118,17 +143,3 @@ def _resynthesised(real: list[StoredClip], vocoder: str) -> Iterator[StoredClip]
         made = VOCODERS[vocoder](waveform, np.random.default_rng(seed_from(clip.id)))
         level = np.float32(np.sqrt(power(waveform) / max(power(made), 1e-20)))
         yield replace(clip, audio=encode(unclipped(made * level)), label=1, generator=vocoder)
-
-
-@contextmanager
-def _encodings(model: Any) -> Iterator[list[Tensor]]:
-    """Collects what the model's encoder gives. Failing a known encoder, the model's logits stand in."""
-    name = getattr(model, "encoder_name", "encoder")
-    encoder = model.base_model if model.base_model is not model else getattr(model, name, model)
-    outputs: list[Tensor] = []
-
-    def keep(module: nn.Module, inputs: Any, output: Any) -> None:
-        outputs.append((output if isinstance(output, Tensor) else output[0]).float())
-
-    with encoder.register_forward_hook(keep):
-        yield outputs

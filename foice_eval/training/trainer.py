@@ -18,7 +18,8 @@ from foice_dataset.progress import track
 from foice_eer_metric import InputError, measure
 
 from .. import processes
-from ..detectors.classifiers import Classifier, quiet_transformers
+from ..detectors.classifiers.base import Classifier
+from ..detectors.classifiers.pretrained import PretrainedClassifier, quiet_transformers
 from ..models.base import WaveformClassifier
 from .data import Draws, TrainingData, collate, openings
 from .settings import Settings
@@ -27,10 +28,38 @@ UNLABELLED = -100  # the value that cross-entropy ignores
 _VALIDATIONS = 3
 
 
+class OneDeviceArguments(TrainingArguments):
+    """One device for each process.
+
+    With several GPUs and no launcher, the `Trainer` would multiply the batch sizes and use `DataParallel`.
+    """
+
+    _chosen: torch.device | None = None
+
+    def use(self, device: torch.device) -> None:
+        self._chosen = device
+        torch.cuda.set_device(device)  # where `accelerate` puts the model and the batches
+
+    @property
+    def device(self) -> torch.device:
+        return self._chosen or super().device
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
+
+
 class DetectorTrainer(Trainer):
     """`--method plain`. In a batch, "sources" holds each clip's place in `generators`, where real is 0."""
 
-    def __init__(self, classifier: Classifier, data: TrainingData, settings: Settings, folder: Path) -> None:
+    def __init__(
+        self,
+        classifier: Classifier,
+        data: TrainingData,
+        settings: Settings,
+        folder: Path,
+        device: torch.device | None,
+    ) -> None:
         shares = self.shares(settings)
         self.classifier = classifier
         self.generators = [REAL, *shares]
@@ -38,7 +67,7 @@ class DetectorTrainer(Trainer):
         pairs, steps = settings.batch_size // 2, int(settings.steps or 0)
         # Often enough that an interruption loses little, however long the run.
         interval = min(-(-steps // _VALIDATIONS), 500)
-        arguments = TrainingArguments(
+        arguments = OneDeviceArguments(
             str(folder),
             max_steps=steps,
             per_device_train_batch_size=pairs,
@@ -58,12 +87,16 @@ class DetectorTrainer(Trainer):
             logging_strategy="no",
             disable_tqdm=True,
             report_to="none",
-            use_cpu=not torch.accelerator.is_available(),
+            use_cpu=device.type == "cpu" if device else not torch.accelerator.is_available(),
             dataloader_pin_memory=False,
             ddp_find_unused_parameters=True,  # layer drop leaves some out of each step
         )
+        if device and device.type == "cuda" and processes.count() == 1:
+            arguments.use(device)
+        if isinstance(classifier, PretrainedClassifier):  # a user's code may count on the usual layout
+            classifier.model.to(memory_format=torch.channels_last)  # AASIST's convolutions run faster so
         super().__init__(
-            classifier.model.to(memory_format=torch.channels_last),  # AASIST's convolutions run faster so
+            classifier.model,
             arguments,
             partial(collate, classifier=classifier, generators=self.generators),
             Draws(data.train, shares, classifier, steps * pairs * processes.count(), settings.seed),

@@ -5,14 +5,18 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import Loudness, pipeline_log_odds, save_tiny_classifier, speech, waveforms, write
+from support import ROOT, Loudness, pipeline_log_odds, save_tiny_classifier, speech, waveforms, write
 
 from foice_eer_metric import InputError
-from foice_eval import load_detector, score_recording
+from foice_eval import finetune, load_detector, load_model, score_recording
+from foice_eval.detectors.kinds import RELEASE_NAMES
 from foice_eval.detectors.labels import fake_classes
+from foice_eval.detectors.loading import store_detector
 from foice_eval.detectors.options import LoadOptions
 from foice_eval.detectors.windows import windows
+from foice_eval.models.checkpoints import RELEASES
 
+CASES = ROOT / "tests/cases"
 CLIPS = [clip[: 16_000 + 999 * index] for index, clip in enumerate(waveforms(count=4))]
 
 
@@ -138,3 +142,69 @@ def test_score_reports_silence_and_names_bad_files(tmp_path, tiny, foice):
     assert (silent["verdict"], silent["score"]) == ("no speech", None)
     assert printed["skipped"][0]["id"].endswith("gone.wav")
     assert "no speech" in foice("score", tiny, silence)
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict", "score"),
+    [
+        ("many-classes/model", "fake", 4.01),
+        ("one-logit-real/model", "real", -3),
+        ("peft-adapter/adapter", "fake", 2),
+    ],
+)
+def test_other_peoples_models(model, verdict, score, foice, tmp_path):
+    for source in (CASES / model, store_detector(CASES / model, LoadOptions(), tmp_path)):
+        (result,) = json.loads(foice("score", source, (CASES / model).with_name("clip.wav"), "--json"))[
+            "results"
+        ]
+        assert (result["verdict"], round(result["score"], 2)) == (verdict, score)
+
+
+def test_the_advice_on_labels_leads_to_the_right_classes():
+    def classes(*labels, **options):
+        return fake_classes(dict(enumerate(labels)), LoadOptions(**options), "model")
+
+    with pytest.raises(InputError, match=r"leaves out A02.*--real-label bonafide"):
+        classes("bonafide", "A01", "A02", fake_label="A01")
+    for options in ({"real_label": "bonafide"}, {"fake_label": "A01, a02"}, {"fake_label": [1, 2]}):
+        assert classes("bonafide", "A01", "A02", **options) == (1, 2)
+    for labels in (("LABEL_0",), ("real", "fake", "noise"), ("human", "dog", "cat")):
+        with pytest.raises(InputError, match="--real-label"):
+            classes(*labels)
+    assert (classes("LABEL_0", real_label=0), classes("LABEL_0", fake_label=0)) == ((), (0,))
+
+
+def test_an_adapter_scores_as_peft_runs_it_and_can_be_fine_tuned(tiny, small_data, tmp_path):
+    import peft
+
+    torch.manual_seed(0)
+    config = peft.LoraConfig(
+        target_modules=["v_proj"], modules_to_save=["classifier"], init_lora_weights=False
+    )
+    adapted = peft.get_peft_model(load_model(tiny), config).eval()
+    adapted.base_model.model.classifier.modules_to_save["default"].bias.data[1] += 1
+    adapted.save_pretrained(tmp_path / "adapter")
+    inputs = transformers.Wav2Vec2FeatureExtractor()(CLIPS[0], sampling_rate=16_000, return_tensors="pt")
+    expected = adapted(**inputs).logits.diff().item()
+    assert expected != pytest.approx(load_detector(tiny).score(CLIPS[:1])[0] + 1, abs=1e-3)
+    tuned = finetune(
+        tmp_path / "adapter",
+        small_data,
+        tmp_path / "tuned",
+        on="piper",
+        steps=1,
+        batch_size=2,
+        learning_rate=1e-9,
+    )
+    for source in (tmp_path / "adapter", adapted, tuned):
+        assert load_detector(source).score(CLIPS[:1]) == pytest.approx([expected], abs=1e-3)
+
+
+def test_bfloat16_with_a_torch_before_2_11(tiny, monkeypatch):
+    expected = load_detector(tiny, "bfloat16").score(CLIPS)
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    assert np.array_equal(load_detector(tiny, "bfloat16").score(CLIPS), expected)
+
+
+def test_every_release_can_be_named():
+    assert set(RELEASE_NAMES) == set(RELEASES)

@@ -1,16 +1,21 @@
 import json
+import shutil
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
+import transformers
+from filelock import FileLock
 from support import pipeline_log_odds, save_tiny_classifier, stored, two_processes, waveforms
 
 from foice_dataset import build
 from foice_dataset.progress import reported_to
 from foice_dataset.storage.reader import BuiltDataset
-from foice_eer_metric import InputError
-from foice_eval import evaluate, finetune, load_detector
-from foice_eval.detectors.classifiers import load_classifier
+from foice_eer_metric import InputError, compute_metrics
+from foice_eval import evaluate, finetune, load_detector, load_model, models
 from foice_eval.detectors.options import LoadOptions
+from foice_eval.training.base_model import load_classifier
 from foice_eval.training.data import Draws, read_training_data
 
 QUICK = {"on": "piper", "steps": 6, "batch_size": 4, "learning_rate": 1e-3}
@@ -139,3 +144,65 @@ def test_a_study_in_two_processes(tiny, small_data, tmp_path):
     assert {row["training"] for row in printed["results"]} == {"base", "plain", "retain"}
     assert weights(tmp_path / "checkpoints/tiny-retain-seed0") != weights(tiny)
     assert record(tmp_path / "checkpoints/tiny-plain-seed0")["validation"]["piper"]["n_fake"] == 3
+
+
+def test_a_trained_classifier_is_told_by_its_weights(small_data, tmp_path):
+    base = save_tiny_classifier(tmp_path / "base", ("fake", "real"))
+    config = json.loads((base / "config.json").read_text())
+    (base / "config.json").write_text(json.dumps(config | {"architectures": ["MyDetector"]}))
+    tuned = finetune(base, small_data, tmp_path / "out", **QUICK | {"steps": 1, "learning_rate": 1e-9})
+    assert load_detector(tuned).score(waveforms()) == pytest.approx(
+        load_detector(base).score(waveforms()), abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("family", ["aasist", "wav2vec2"])
+def test_a_model_from_load_model_trains_forwards_in_a_trainer(family, tmp_path):
+    torch.manual_seed(0)
+    if family == "aasist":
+        models.AasistForAudioClassification(
+            models.AasistConfig(channels=[4] * 6, input_samples=9000)
+        ).save_pretrained(tmp_path / "base")
+    else:
+        save_tiny_classifier(tmp_path / "base", ("fake", "real"), mask_time_prob=0.0)
+    clips = [
+        *(np.resize(clip, 9000) for clip in waveforms(count=2)),
+        *(np.sin(np.arange(9000, dtype=np.float32) * pitch) for pitch in (1, 1.1)),
+    ]
+    rows = [{"input_values": clip, "label": label} for clip, label in zip(clips, (0, 0, 1, 1), strict=True)]
+    model = load_model(tmp_path / "base")
+    model.save_pretrained(shutil.copytree(tmp_path / "base", tmp_path / "same"))
+    assert load_detector(tmp_path / "same").score(clips) == pytest.approx(
+        load_detector(tmp_path / "base").score(clips), abs=1e-5
+    )
+    arguments = transformers.TrainingArguments(
+        tmp_path, max_steps=25, learning_rate=5e-3, save_strategy="no", report_to="none", use_cpu=True
+    )
+    trainer = transformers.Trainer(
+        model, arguments, None, rows, rows, compute_metrics=partial(compute_metrics, warn=False)
+    )
+    trainer.train()
+    assert trainer.evaluate()["eval_EER"] == 0
+    model.save_pretrained(tmp_path / "base")
+    scores = load_detector(tmp_path / "base").score(clips)
+    assert scores[:2].max() < scores[2:].min()
+
+
+def test_another_checkpoint_is_kept_and_a_folder_in_use_is_refused(tiny, small_data, tmp_path, capsys):
+    quick = QUICK | {"steps": 1}
+    first = weights(finetune(tiny, small_data, tmp_path, **quick))
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another `foice finetune`"):
+        finetune(tiny, small_data, tmp_path, seed=1, **quick)
+    finetune(tiny, small_data, tmp_path, seed=1, **quick)
+    assert str(tmp_path / "previous") in capsys.readouterr().err
+    assert weights(tmp_path / "previous") == first != weights(tmp_path)
+    assert record(tmp_path / "previous")["settings"]["seed"] == 0
+
+
+def test_several_gpus_and_no_launcher_train_as_one_does(tiny, small_data, tmp_path, monkeypatch):
+    quick = QUICK | {"steps": 1}
+    one = finetune(tiny, small_data, tmp_path / "one", **quick)
+    with pytest.raises(InputError, match="device 'cuda:99' is not available"):
+        finetune(tiny, small_data, tmp_path / "none", device="cuda:99", **quick)
+    monkeypatch.setattr(transformers.TrainingArguments, "n_gpu", property(lambda arguments: 2))
+    assert weights(finetune(tiny, small_data, tmp_path / "two", device="cpu", **quick)) == weights(one)

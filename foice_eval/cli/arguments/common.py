@@ -6,7 +6,10 @@ from typing import Any
 
 Add = Callable[..., Any]
 
-DETECTOR_HELP = "a Hub id, a folder, aasist, aasist-l, or NAME:CHECKPOINT (aasist, aasist-l, tcm, sun, ren)"
+DETECTOR_HELP = (
+    "a Hub id, a folder, aasist, aasist-l, NAME:CHECKPOINT (aasist, aasist-l, tcm, sun, ren), "
+    "FILE.py:NAME, MODULE:NAME, FILE.onnx or FILE.yaml"
+)
 
 
 def number(text: str) -> float:
