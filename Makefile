@@ -30,5 +30,6 @@ $(INSTALLED): requirements.txt pyproject.toml
 # The old `datasets` goes in a folder of its own, for the test of the classic loading script.
 $(EXTRAS): $(INSTALLED) requirements-dev.txt
 	$(BIN)/pip install -r requirements.txt -r requirements-dev.txt
+	$(BIN)/pip install pyworld==0.3.5 || echo "pyworld needs a C++ compiler here, so the WORLD test will skip."
 	$(BIN)/pip install --no-deps --upgrade --target .venv/datasets3 datasets==3.6.0 dill==0.3.8 multiprocess==0.70.16
 	touch $@

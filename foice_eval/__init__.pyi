@@ -6,6 +6,7 @@ from .results.records import CrossRow, MeanChange, Provenance, ResultRow, SliceR
 from .runs import Run
 from .scoring.recordings import RecordingResult, score_recording
 from .studies import study
+from .training.calibration import calibrate
 from .training.finetuning import finetune
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Standing",
     "Study",
     "__version__",
+    "calibrate",
     "evaluate",
     "finetune",
     "load_detector",

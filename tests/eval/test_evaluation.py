@@ -103,7 +103,7 @@ def test_the_threshold_can_be_fixed_on_clean_validation_audio(small_data):
         "condition == 'clean'"
     )
     assert {row["threshold"] for row in run.results} == {
-        measure(validation.score, validation.label)["eer_threshold"]
+        measure(validation.score, validation.label, warn=False)["eer_threshold"]
     }
     assert {(row["threshold_source"], row["far"], row["frr"]) for row in run.results} == {
         ("validation", 0, 0)
@@ -174,9 +174,9 @@ def job(small_data, tmp_path):
 
 def test_resumes_after_kill_9(job):
     arguments, check = job
-    killed = subprocess.run([sys.executable, *arguments], env={**os.environ, "DIE_AFTER": "20"})
+    killed = subprocess.run([sys.executable, *arguments], env={**os.environ, "DIE_AFTER": "20"}, timeout=280)
     assert killed.returncode == -signal.SIGKILL
-    subprocess.run([sys.executable, *arguments], check=True)
+    subprocess.run([sys.executable, *arguments], check=True, timeout=280)
     check()
 
 
