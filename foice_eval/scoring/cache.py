@@ -25,7 +25,8 @@ class ScoreCache(Generic[T]):
         self._unsaved: dict[str, T] = {}
         self._saved_at = time.monotonic()
         if stored and detector.provenance:
-            self._folder = cache_dir("scores") / digest([VERSION, detector.provenance, detector.output, use])
+            identity = [VERSION, detector.provenance, detector.output or "log_odds", use]
+            self._folder = cache_dir("scores") / digest(identity)
             for path in sorted(self._folder.glob("*.json")):
                 entries = read_cached(path, "entries")
                 if digest(entries) == path.stem:

@@ -167,8 +167,8 @@ def _fitted(
             break
         name = names[useful.pop(int(fit.coef_.argmin()))]
         _warn(
-            f"On these validation clips, higher scores of {name} are no sign of a fake, so it gets next to no "
-            "weight. If its classes are swapped, name the fake one with --fake-label."
+            f"On these validation clips, higher scores of {name} are no sign of a fake, so it gets next to "
+            "no weight. If its classes are swapped, name the fake one with --fake-label."
         )
     return weights / spread, intercept - float(weights / spread @ mean)
 
