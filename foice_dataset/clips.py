@@ -1,6 +1,7 @@
 """A clip is described first and read late."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -76,6 +77,7 @@ def generator_named(word: str, is_fake: bool = True) -> str:
 
 
 def one_spelling(names: list[str]) -> list[str]:
-    """Names that differ in letter case alone, all spelled one way."""
-    spelling = {name.casefold(): name for name in sorted(set(names), reverse=True)}
-    return [spelling[name.casefold()] for name in names]
+    """Names that differ only in letter case, or in how an accent is encoded, all spelled one way."""
+    plain = {name: unicodedata.normalize("NFC", name).casefold() for name in set(names)}
+    spelling = {plain[name]: name for name in sorted(plain, reverse=True)}
+    return [spelling[plain[name]] for name in names]

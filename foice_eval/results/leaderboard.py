@@ -31,8 +31,11 @@ def leaderboard(scores: pd.DataFrame, pooled: Sequence[ResultRow]) -> list[Stand
 
 def _ranked(scores: pd.DataFrame, condition: str, detectors: dict[str, _Rows]) -> list[Standing]:
     first, *others = detectors.values()
+    if not others:
+        return []
     datasets = [name for name in first if all(name in rows for rows in others)]
-    if not others or not datasets:
+    datasets = [name for name in datasets if _share_clips(scores, [rows[name] for rows in detectors.values()])]
+    if not datasets:
         return []
     eers = {name: {each: rows[each]["eer"] or 0.0 for each in datasets} for name, rows in detectors.items()}
     means = {name: fmean(own.values()) for name, own in eers.items()}
@@ -56,6 +59,14 @@ def _ranked(scores: pd.DataFrame, condition: str, detectors: dict[str, _Rows]) -
         )
         standings.append(standing)
     return standings
+
+
+def _share_clips(scores: pd.DataFrame, rows: Sequence[ResultRow]) -> bool:
+    """Whether all these detectors scored some of the same real clips and fakes, which the test pairs."""
+    first, *others = (_clips_of(scores, row) for row in rows)
+    for other in others:
+        first = first[first.id.isin(other.id)]
+    return first.label.nunique() == 2
 
 
 def _mean_difference(scores: pd.DataFrame, pairs: Sequence[tuple[ResultRow, ResultRow]]) -> Interval:

@@ -202,3 +202,9 @@ def test_a_speaker_named_like_a_generator_does_not_erase_it(tmp_path, fake):
 def test_a_given_split_that_lacks_a_class_is_said(tmp_path, capsys):
     find_clips(touch(tmp_path, "train/real/1.wav", "train/fake/1.wav", "test/real/2.wav"))
     assert capsys.readouterr().err == "The source's test split has no fake clips.\n"
+
+
+def test_an_accent_is_one_speaker_however_it_is_encoded(tmp_path):
+    rows = "file,label,speaker\n1.wav,real,Zo\u00e9\n2.wav,real,zoe\u0301\n"
+    (touch(tmp_path, "1.wav", "2.wav") / "clips.csv").write_text(rows, "utf-8")
+    assert {clip.speaker for clip in find_clips(tmp_path / "clips.csv")} == {"Zo\u00e9"}

@@ -25,26 +25,9 @@ def as_run(file: ScoreFile, measuring: Measuring, slicing: Slicing) -> RunData:
     )
     # A condition that is still unmet is refused here, with the columns or the values that there are.
     rest = Slicing(file.unmet, by, cross)
-    first, *others = (
-        analyse(scores, file.thresholds, _of(file, measuring), rest, file.provenance)
-        for scores in _rankable(file.scores)
-    )
-    for other in others:
-        for key in ("results", "cross_summary", *_SLICES):
-            getattr(first, key).extend(getattr(other, key))
-    provenance: Provenance = {**first.provenance, "where": file.provenance["where"]}
-    return replace(first, scores=file.scores, provenance=provenance, skipped=file.skipped)
-
-
-def _rankable(scores: pd.DataFrame) -> list[pd.DataFrame]:
-    """Ranking pairs the clips, so detectors that share no real and fake clips are analysed one by one."""
-    if scores.detector.nunique() == 1:
-        return [scores]
-    for _, clips in scores.groupby(["dataset", "condition"]):
-        shared = clips[clips.groupby("id").detector.transform("size") == clips.detector.nunique()]
-        if shared.label.nunique() < clips.label.nunique():
-            return [own for _, own in scores.groupby("detector", sort=False)]
-    return [scores]
+    run = analyse(file.scores, file.thresholds, _of(file, measuring), rest, file.provenance)
+    provenance: Provenance = {**run.provenance, "where": file.provenance["where"]}
+    return replace(run, provenance=provenance, skipped=file.skipped)
 
 
 def summary(file: ScoreFile, run: RunData, measuring: Measuring) -> dict[str, Any]:
