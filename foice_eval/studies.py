@@ -12,15 +12,16 @@ from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 from . import processes
-from .detectors.loading import as_list, open_detector
-from .detectors.names import short_names
+from .detectors.kinds import DetectorSource
+from .detectors.loading import as_list
 from .detectors.options import Labels, LoadOptions, Precision
 from .detectors.protocol import ResolvedDetector
+from .detectors.resolving import by_name, resolve
 from .evaluation import Plan, ThresholdChoice, open_datasets, raise_failures, run_detectors
 from .evaluation.datasets import chosen_clips
 from .report.verdict import verdicts
-from .results.changes import Variant, mean_changes, with_changes
 from .results.commands import made_by, python_call
+from .results.comparing.changes import Variant, mean_changes, with_changes
 from .results.records import Study
 from .results.runs import check_destination
 from .results.slicing import Columns, Slicing, Where
@@ -30,7 +31,7 @@ from .training.settings import METHODS, Settings, TrainingMethod, names_in
 
 
 def study(
-    detectors: str | Path | Sequence[str | Path],
+    detectors: DetectorSource | Sequence[DetectorSource],
     data: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
@@ -63,7 +64,7 @@ def study(
     """Fine-tune each detector by each method and seed, and score them all. The same call resumes.
 
     Args:
-        detectors: One or several trained classifiers.
+        detectors: One or several trained classifiers or torch modules, each as `load_detector` takes it.
         data: A folder from `foice_dataset.build`, with train and test splits. Of several, the first is
             trained on, and the others count as `also_test`.
         out: The folder for the run and its checkpoints.
@@ -157,13 +158,12 @@ def study(
         token=token,
         subfolder=subfolder,
     )
-    variants = _trained(short_names([str(each) for each in as_list(detectors)]), plans, main, out, options)
+    variants = _trained(by_name(list(dict.fromkeys(as_list(detectors)))), plans, main, out, options)
 
     def loaded(variant: Variant) -> ResolvedDetector:
         # A checkpoint of ours is a local folder that names its labels, whatever the base was.
         ours = LoadOptions(precision=precision, device=device, trust_remote_code=trust_remote_code)
-        detector = open_detector(variants[variant], options if variant.training == "base" else ours)
-        return ResolvedDetector.of(detector, variant.name, str(variants[variant]))
+        return resolve(variant.name, variants[variant], options if variant.training == "base" else ours)
 
     with made_by(call):
         run = run_detectors(map(loaded, variants), datasets, scoring)
@@ -175,13 +175,17 @@ def study(
 
 
 def _trained(
-    bases: dict[str, str], plans: Sequence[Settings], dataset: BuiltDataset, out: Path, options: LoadOptions
-) -> dict[Variant, str | Path]:
+    bases: dict[str, DetectorSource],
+    plans: Sequence[Settings],
+    dataset: BuiltDataset,
+    out: Path,
+    options: LoadOptions,
+) -> dict[Variant, DetectorSource]:
     """Each base and what each plan makes of it, with where to load it from."""
     for source in bases.values():
         check_trainable(source, options)  # a mistyped name must not surface after hours of training
     has_several_seeds = len({plan.seed for plan in plans}) > 1
-    variants: dict[Variant, str | Path] = {}
+    variants: dict[Variant, DetectorSource] = {}
     for base, source in bases.items():
         variants[Variant(base, base)] = source
         for plan in plans:

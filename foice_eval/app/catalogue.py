@@ -14,10 +14,9 @@ from foice_dataset.progress import printable
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..detectors.kinds import declared_name
-from ..detectors.loading import open_detector
-from ..detectors.names import free_name, short_names
+from ..detectors.kinds import open_detector
 from ..detectors.options import LoadOptions
+from ..detectors.resolving import by_name
 from . import limits
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ _HUB_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "
 class Catalogue:
     def __init__(self, detectors: Sequence[str], allow_any_hub_model: bool) -> None:
         self.allow_any_hub_model = allow_any_hub_model
-        self._sources = _shown_names(detectors)
+        self._sources = by_name(list(dict.fromkeys(detectors)))  # visitors never see the server's paths
         self._as_typed = {source: name for name, source in self._sources.items()}
         self._loaded: OrderedDict[str, Detector] = OrderedDict()
         self._loading = threading.Lock()
@@ -83,14 +82,6 @@ class Catalogue:
             ) from None
         detector.name = name  # type: ignore[attr-defined]
         return detector
-
-
-def _shown_names(sources: Sequence[str]) -> dict[str, str]:
-    """Visitors never see the server's paths."""
-    named: dict[str, str] = {}
-    for short, source in short_names(sources).items():
-        named[free_name(declared_name(source) or short, named)] = source
-    return named
 
 
 def _offered(source: str) -> "Detector":

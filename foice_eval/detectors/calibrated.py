@@ -1,5 +1,6 @@
 """A detector made of others: each member's score is scaled and shifted, and a rule joins them."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
@@ -14,7 +15,7 @@ from foice_eer_metric.inputs import Scores
 from .protocol import Calibration, Detector, ResolvedDetector
 
 FORMAT = 1
-RECORD = "detector.json"
+RECORD, MEMBERS = "detector.json", "members"
 
 Rule = Literal["sum", "max"]
 # A sum pools the members' evidence. With the largest, a clip is fake if any member says so.
@@ -42,9 +43,14 @@ class CombinedRecord(TypedDict):
 class CombinedDetector:
     output = "log_odds"
 
-    def __init__(self, name: str, record: CombinedRecord, members: Sequence[ResolvedDetector]) -> None:
-        self._record, self._members = record, members
-        self.name = name
+    def __init__(self, folder: str, open_member: Callable[[Path], Detector]) -> None:
+        self.name = folder
+        self._folder = Path(folder).resolve()
+        self._record = record = read_combined(Path(folder))
+        self._members = members = [
+            ResolvedDetector.of(open_member(Path(folder, each["path"])), each["name"])
+            for each in record["members"]
+        ]
         self.foice_calibration = record["calibration"]
         self.sampling_rate = max(member.sampling_rate for member in members)
         # The shortest input, so that in a window no member leaves anything out.
@@ -75,9 +81,13 @@ class CombinedDetector:
             mapped.append(member["scale"] * detector.scores(own, "this audio") + member["offset"])
         return RULES[self._record["rule"]](mapped, axis=0)
 
+    def save(self, folder: Path) -> None:
+        shutil.copytree(self._folder / MEMBERS, folder / MEMBERS)
+        shutil.copy(self._folder / RECORD, folder)
+
 
 def is_combined(source: str) -> bool:
-    return (Path(source) / RECORD).is_file()
+    return (Path(source) / RECORD).is_file() and (Path(source) / MEMBERS).is_dir()
 
 
 def read_combined(folder: Path) -> CombinedRecord:
@@ -93,12 +103,3 @@ def read_combined(folder: Path) -> CombinedRecord:
     if not is_whole:
         raise InputError(f"{folder / RECORD} is incomplete; make the detector again.")
     return cast(CombinedRecord, record)
-
-
-def load_combined(source: str, open_member: Callable[[Path], Detector]) -> CombinedDetector:
-    record = read_combined(Path(source))
-    members = [
-        ResolvedDetector.of(open_member(Path(source, each["path"])), each["name"])
-        for each in record["members"]
-    ]
-    return CombinedDetector(source, record, members)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
 from foice_eer_metric import InputError
 
+from .calibrated import CombinedDetector, is_combined
 from .options import LoadOptions
 from .own.code import REFERENCE, has_score, is_module
 from .own.description import SETTINGS, STORED, Description, read_description
@@ -89,8 +90,17 @@ def _refuse_file(source: str, options: LoadOptions) -> Loaded:
     )
 
 
+def _load_combined(source: str, options: LoadOptions) -> Loaded:
+    # Its members were stored with their labels and settings.
+    stored = LoadOptions(
+        precision=options.precision, device=options.device, trust_remote_code=options.trust_remote_code
+    )
+    return CombinedDetector(source, lambda member: open_detector(member, stored))
+
+
 # The first that matches is taken.
 KINDS = [
+    Kind(lambda source, options: is_combined(source), _load_combined),
     _described(_is_stored, lambda source: read_description(_path(source) / STORED, source)),
     _described(_is_yaml, lambda source: read_description(_path(source), source)),
     _described(lambda source: _has_suffix(source, ".onnx"), _bare),
@@ -122,6 +132,15 @@ def load_source(source: DetectorSource, options: LoadOptions) -> Loaded:
     raise InputError(
         f"{source!r} is not a detector; expected a name, a path, an nn.Module or an object with `score`."
     )
+
+
+def open_detector(source: DetectorSource, options: LoadOptions) -> Detector:
+    loaded = load_source(source, options)
+    if isinstance(loaded, Detector):
+        return loaded
+    from .torch_detector import TorchDetector
+
+    return TorchDetector(loaded, options)
 
 
 def unknown_settings(source: DetectorSource, options: LoadOptions) -> set[str]:

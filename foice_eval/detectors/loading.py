@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from foice_eer_metric import InputError
 
-from .kinds import DetectorSource, load_source, unknown_settings
+from .kinds import DetectorSource, load_source, open_detector, unknown_settings
 from .options import Labels, LoadOptions, Precision, UnknownKeyword, settings_as_keywords
 from .own.code import has_score
 from .own.opening import make_storable, store_object
@@ -126,15 +126,6 @@ def load_model(
     if not isinstance(loaded := load_source(detector, options), PretrainedClassifier):
         raise InputError(f"{detector} is not a `transformers` model; use `load_detector` or `finetune`.")
     return loaded.in_dataset_order()
-
-
-def open_detector(source: DetectorSource, options: LoadOptions) -> Detector:
-    loaded = load_source(source, options)
-    if isinstance(loaded, Detector):
-        return loaded
-    from .torch_detector import TorchDetector
-
-    return TorchDetector(loaded, options)
 
 
 def store_detector(source: DetectorSource, options: LoadOptions, folder: Path) -> Path:

@@ -1,19 +1,37 @@
 """The detectors that a user lists, loaded one at a time and named."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from .loading import DetectorSource, open_detector
-from .names import short_names
+from .kinds import DetectorSource, declared_name, open_detector
+from .names import free_name, short_names
 from .options import LoadOptions
 from .protocol import ResolvedDetector
 
+Source = TypeVar("Source", bound=DetectorSource)
+
+
+def by_name(sources: Sequence[Source]) -> dict[str, Source]:
+    """Each under a name of its own that is no path, found without loading anything."""
+    short = {text: name for name, text in short_names(filter(None, map(as_written, sources))).items()}
+    named: dict[str, Source] = {}
+    for source in sources:
+        text = as_written(source)
+        name = (
+            declared_name(source) or short[text] if text else getattr(source, "name", type(source).__name__)
+        )
+        named[free_name(str(name), named)] = source
+    return named
+
+
+def as_written(source: DetectorSource) -> str | None:
+    return str(source) if isinstance(source, str | Path) else None
+
+
+def resolve(name: str, source: DetectorSource, options: LoadOptions) -> ResolvedDetector:
+    return ResolvedDetector.of(open_detector(source, options), name, as_written(source))
+
 
 def resolve_all(sources: Sequence[DetectorSource], options: LoadOptions) -> Iterator[ResolvedDetector]:
-    texts = [str(source) if isinstance(source, str | Path) else None for source in sources]
-    names = {text: name for name, text in short_names(filter(None, texts)).items()}
-    for source, text in zip(sources, texts, strict=True):
-        detector = ResolvedDetector.of(open_detector(source, options), source=text)
-        # One that has a name of its own, as from its YAML file, keeps it.
-        yield replace(detector, name=names[text]) if text and detector.name == text else detector
+    return (resolve(name, source, options) for name, source in by_name(sources).items())

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..results.changes import ChangedRate, fell, is_trade, rose
+from ..results.comparing.changes import ChangedRate, fell, is_trade, rose
 from ..results.records import MeanChange
 
 _RATE_WORDS: dict[ChangedRate, str] = {"eer": "EER", "far": "fakes missed", "frr": "real clips rejected"}

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .leaderboard import leaderboard
+from .comparing.leaderboard import leaderboard
 from .records import Provenance
 from .rows import Measuring, Thresholds, pooled_rows, result_rows, with_dataset
 from .runs import RunData

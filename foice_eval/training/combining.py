@@ -10,11 +10,9 @@ from foice_dataset.files import read_record, set_aside, write_json
 from foice_eer_metric import InputError
 
 from .. import processes
-from ..detectors.calibrated import FORMAT, RECORD, CombinedRecord
+from ..detectors.calibrated import FORMAT, MEMBERS, RECORD, CombinedRecord
 from ..detectors.loading import DetectorSource, store_detector
 from ..detectors.options import LoadOptions
-
-MEMBERS = "members"
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,11 @@ def combined_folder(out: Path, sources: Sequence[DetectorSource], options: LoadO
     out.mkdir(parents=True, exist_ok=True)
     if (out / RECORD).exists():
         read_record(out / RECORD, FORMAT)
-    elif theirs := [path for name in (MEMBERS, "*config.json", "training.json") for path in out.glob(name)]:
+    elif theirs := [
+        path
+        for name in (MEMBERS, "*config.json", "training.json", "*.safetensors")
+        for path in out.glob(name)
+    ]:
         raise InputError(f"{theirs[0]} belongs to something else; choose another --out.")
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         stored = [

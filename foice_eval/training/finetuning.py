@@ -16,9 +16,9 @@ from foice_eer_metric import InputError
 
 from .. import processes
 from ..detectors.classifiers.base import Classifier
-from ..detectors.kinds import DetectorSource, declared_name
-from ..detectors.names import short_names
+from ..detectors.kinds import DetectorSource
 from ..detectors.options import Labels, LoadOptions, Precision
+from ..detectors.resolving import by_name
 from ..detectors.torch_detector import choose_device
 from ..models.base import WaveformClassifier
 from . import checkpoints
@@ -167,7 +167,7 @@ def train(
 def _base_name(source: DetectorSource, classifier: Classifier) -> str:
     if not isinstance(source, str | Path):
         return classifier.name
-    return declared_name(source) or next(iter(short_names([str(source)])))
+    return next(iter(by_name([source])))
 
 
 def _fit(

@@ -3,7 +3,7 @@ import json
 import pytest
 from support import python
 
-from foice_eval.results.gate import holm
+from foice_eval.results.comparing.gate import holm
 
 KEY = "id,label\na,real\nb,real\nc,fake\nd,fake\n"
 

@@ -8,7 +8,7 @@ from support import speech
 
 from foice_dataset import build
 from foice_eval.report.verdict import verdicts
-from foice_eval.results.changes import Variant, mean_changes, with_changes
+from foice_eval.results.comparing.changes import Variant, mean_changes, with_changes
 from foice_eval.results.rows import Measuring, Threshold, result_rows
 from foice_eval.runs import Run
 

@@ -11,7 +11,7 @@ from foice_eer_metric import InputError
 from ... import processes
 from ...evaluation import Plan, open_datasets
 from ...evaluation.baseline import open_baseline
-from ...results.gate import GATED_RATES, Excess, Regression, excesses, regressions
+from ...results.comparing.gate import GATED_RATES, Excess, Regression, excesses, regressions
 from ...results.runs import RunData
 from ...results.slicing import Slicing
 from ...text import percent

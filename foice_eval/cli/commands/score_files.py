@@ -11,7 +11,7 @@ from foice_dataset.files import replacing
 from foice_dataset.progress import examples, note
 from foice_eer_metric import InputError
 
-from ...results.comparison import compare_files
+from ...results.comparing.pairs import compare_files
 from ...results.rows import Measuring
 from ...results.score_files import Reading, read_scores
 from ...results.score_files.summary import as_run, summary

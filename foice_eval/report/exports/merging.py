@@ -11,7 +11,7 @@ import pandas as pd
 from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
-from ...results.leaderboard import leaderboard
+from ...results.comparing.leaderboard import leaderboard
 from ...results.records import DatasetProvenance, DetectorProvenance, Provenance
 from ...results.runs import RunData
 

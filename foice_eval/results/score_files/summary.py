@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from ..analysis import analyse
 from ..records import Provenance
 from ..rows import ALL_GENERATORS, SYSTEM, Measuring, RowKey, result_rows

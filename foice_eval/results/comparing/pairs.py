@@ -12,11 +12,11 @@ from foice_dataset.tables import match, stem
 from foice_eer_metric import Comparison, InputError, compare, measure
 from foice_eer_metric.records import EerMethod, ScoreType
 
-from .records import ComparisonRow
-from .rows import ALL_GENERATORS, NO_DATASET, clips_by_row, speaker_codes, systems
-from .score_files import NO_CONDITION, Reading, ScoreFile, read_scores
-from .score_files.keys import unmatched
-from .slicing import selected
+from ..records import ComparisonRow
+from ..rows import ALL_GENERATORS, NO_DATASET, clips_by_row, speaker_codes, systems
+from ..score_files import NO_CONDITION, Reading, ScoreFile, read_scores
+from ..score_files.keys import unmatched
+from ..slicing import selected
 
 
 def compare_files(

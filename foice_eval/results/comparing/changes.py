@@ -10,9 +10,9 @@ import pandas as pd
 
 from foice_eer_metric import Comparison, Difference
 
-from .comparison import compare_clips
-from .records import MeanChange, MeanDifference, Outcome, ResultRow, Role
-from .rows import RowKey, clips_by_row, paired
+from ..records import MeanChange, MeanDifference, Outcome, ResultRow, Role
+from ..rows import RowKey, clips_by_row, paired
+from .pairs import compare_clips
 
 ChangedRate = Literal["eer", "far", "frr", "recall", "balanced_accuracy"]
 CHANGED_RATES: tuple[ChangedRate, ...] = get_args(ChangedRate)

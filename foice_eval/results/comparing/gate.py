@@ -8,10 +8,10 @@ import numpy as np
 from foice_dataset.progress import examples
 from foice_eer_metric import Difference, InputError
 
-from .comparison import compare_clips
-from .records import Rate, ResultRow
-from .rows import RowKey, clips_by_row, paired
-from .runs import RunData
+from ..records import Rate, ResultRow
+from ..rows import RowKey, clips_by_row, paired
+from ..runs import RunData
+from .pairs import compare_clips
 
 SIGNIFICANCE = 0.05
 GATED_RATES: tuple[Rate, ...] = ("eer", "far", "frr")

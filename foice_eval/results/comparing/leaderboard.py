@@ -9,9 +9,9 @@ import pandas as pd
 
 from foice_eer_metric.records import Interval
 
-from .comparison import compare_clips
-from .records import ResultRow, Standing
-from .rows import paired
+from ..records import ResultRow, Standing
+from ..rows import paired
+from .pairs import compare_clips
 
 _Rows = dict[str, ResultRow]  # one detector's pooled rows in one condition, by dataset
 
@@ -34,7 +34,9 @@ def _ranked(scores: pd.DataFrame, condition: str, detectors: dict[str, _Rows]) -
     if not others:
         return []
     datasets = [name for name in first if all(name in rows for rows in others)]
-    datasets = [name for name in datasets if _share_clips(scores, [rows[name] for rows in detectors.values()])]
+    datasets = [
+        name for name in datasets if _share_clips(scores, [rows[name] for rows in detectors.values()])
+    ]
     if not datasets:
         return []
     eers = {name: {each: rows[each]["eer"] or 0.0 for each in datasets} for name, rows in detectors.items()}
