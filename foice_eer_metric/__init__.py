@@ -3,7 +3,7 @@
 The `evaluate` module is `foice_eer_metric.py`. It is not imported here, because `evaluate` imports torch.
 """
 
-from .doubts import ScoreWarning
+from .cautions import ScoreWarning
 from .inputs import InputError
 from .measures import compare, compute_metrics, measure
 from .records import Comparison, Difference, Metrics

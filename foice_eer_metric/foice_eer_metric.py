@@ -6,8 +6,8 @@ import datasets
 import evaluate
 
 from .bootstrap import MIN_SPEAKERS
+from .cautions import ScoreWarning
 from .curve import REJECTED_REAL_WEIGHT
-from .doubts import ScoreWarning
 from .inputs import as_trials
 from .measures import measure
 from .records import Metrics

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from .bootstrap import Resampler, paired_difference
-from .doubts import Remedies, ScoreWarning, about_real_clips
+from .cautions import Remedies, ScoreWarning, about_real_clips
 from .records import Comparison, EerMethod, Metrics, ScoreType
 from .systems import (
     OPERATING_RATES,
     PAPER_NAMES,
     RATES,
     USUAL_FALSE_ALARM_RATE,
-    doubts_about,
+    cautions_about,
     estimates_of,
     range_of,
     system_of,
@@ -74,7 +74,7 @@ def measure(
         if system.has_both_classes
         else f"there are no {'fake' if len(ranked.real) else 'real'} clips"
     )
-    doubts = doubts_about(system, rates, remedies or Remedies())
+    cautions = cautions_about(system, rates, remedies or Remedies())
     points, shortage = [], []
     if system.has_both_classes:
         points = [ranked.operating_point(rate) for rate in sorted({*OPERATING_RATES, false_alarm_rate})]
@@ -88,7 +88,7 @@ def measure(
         "n_real": len(ranked.real),
         "n_fake": len(ranked.fake),
         "undefined": {name: reason for name, value in result.items() if value is None},
-        "warnings": doubts + shortage,
+        "warnings": cautions + shortage,
     }
     if intervals:
         resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
@@ -98,7 +98,7 @@ def measure(
             result[f"{name}_interval"] = ends and [end * range_of(name) for end in ends]
         result["resampled"] = resampler.unit
     if warn:
-        for message in doubts if false_alarm_rate == USUAL_FALSE_ALARM_RATE else result["warnings"]:
+        for message in cautions if false_alarm_rate == USUAL_FALSE_ALARM_RATE else result["warnings"]:
             warnings.warn(message, ScoreWarning, stacklevel=2)
     return cast(Metrics, result)
 
@@ -178,7 +178,7 @@ def compute_metrics(
         speakers: Likewise.
         resamples: Likewise.
         seed: Likewise.
-        warn: Whether doubtful scores raise a `ScoreWarning`.
+        warn: Whether each caution about the scores raises a `ScoreWarning`.
 
     Returns:
         "EER", "Accuracy", "Precision", "Recall" and "F1-Score", as fractions.

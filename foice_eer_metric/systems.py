@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bootstrap import Estimate, Resampler
+from .cautions import Remedies, about_polarity, about_threshold, about_ties
 from .curve import BAYES_THRESHOLD, REJECTED_REAL_WEIGHT, Curve, SortedScores
-from .doubts import Remedies, about_polarity, about_threshold, about_ties
 from .inputs import EVEN_ODDS, InputError, Labels, Scores, as_scores, as_trials
 from .records import EerMethod, ScoreType
 
@@ -127,7 +127,7 @@ def range_of(rate: str) -> float:
     return _HIGHEST_ACTUAL_DCF if rate == "act_dcf" else 1.0
 
 
-def doubts_about(system: System, rates: dict[str, float], remedies: Remedies) -> list[str]:
+def cautions_about(system: System, rates: dict[str, float], remedies: Remedies) -> list[str]:
     ranked = system.ranked
     if not system.has_both_classes:
         return [f"EER is undefined: every clip is {'fake' if len(ranked.fake) else 'real'}."]

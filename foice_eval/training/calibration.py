@@ -13,8 +13,8 @@ from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError, ScoreWarning
+from foice_eer_metric.cautions import about_real_clips
 from foice_eer_metric.curve import threshold_at
-from foice_eer_metric.doubts import about_real_clips
 from foice_eer_metric.inputs import Scores
 
 from .. import processes

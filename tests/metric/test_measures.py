@@ -97,7 +97,7 @@ def test_probabilities_are_not_likelihood_ratios():
         ([0.3] * 9 + [0.1], [0.3, 0.9], "coarse"),
     ],
 )
-def test_doubtful_scores_warn(real, fake, word):
+def test_suspect_scores_warn(real, fake, word):
     with pytest.warns(UserWarning, match=word):
         of(real, fake, warn=True)
 

@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss, roc_curve
 
 from foice_eer_metric import InputError, ScoreWarning, curve, measure
-from foice_eer_metric.doubts import Remedies
+from foice_eer_metric.cautions import Remedies
 
 
 def trials(seed, clips=None):
@@ -105,12 +105,12 @@ def test_scores_on_one_side_of_the_threshold(scores, options, advice):
         measure(scores, [0, 1], **options)
 
 
-def test_polarity_is_doubted_only_beyond_chance():
+def test_polarity_is_questioned_only_beyond_chance():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], 15)
 
-    def doubted(shift):
+    def warned(shift):
         found = measure(rng.normal(shift * (labels - 0.5)), labels, warn=False)["warnings"]
         return "polarity" in found[0]
 
-    assert sum(doubted(0) for _ in range(200)) <= 10
-    assert all(doubted(-3) for _ in range(20))
+    assert sum(warned(0) for _ in range(200)) <= 10
+    assert all(warned(-3) for _ in range(20))

@@ -57,7 +57,7 @@ def compare_files(
         "comparisons": rows,
         "pooled": pooled,
         "skipped": list({(clip["id"], clip["reason"]): clip for clip in skipped}.values()),
-        "warnings": list(dict.fromkeys([*_doubts(first, names[0]), *_doubts(second, names[1])])),
+        "warnings": list(dict.fromkeys([*_cautions(first, names[0]), *_cautions(second, names[1])])),
         "read_as": [*first.provenance["read_as"], *second.provenance["read_as"]],
         "reading": list(dict.fromkeys([*first.provenance["reading"], *second.provenance["reading"]])),
     }
@@ -86,7 +86,7 @@ def _row(a: str, b: str, generator: str, clips: pd.DataFrame, compared: Comparis
     return {"a": a, "b": b, "dataset": dataset, "generator": generator, "condition": condition, **compared}
 
 
-def _doubts(file: ScoreFile, name: str) -> list[str]:
+def _cautions(file: ScoreFile, name: str) -> list[str]:
     """A file that was misread would lose the comparison for that alone."""
     found = []
     for clips in systems(file.scores):

@@ -13,7 +13,7 @@ from foice_dataset.progress import examples
 from foice_dataset.tables import ReadAs, Table, as_table, describe, fitting_ids, read_table
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
-from foice_eer_metric.doubts import Remedies
+from foice_eer_metric.cautions import Remedies
 from foice_eer_metric.records import ScoreType
 
 from ..records import Provenance

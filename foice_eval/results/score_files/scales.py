@@ -8,7 +8,7 @@ import numpy as np
 
 from foice_dataset.tables import Table
 from foice_eer_metric import InputError
-from foice_eer_metric.doubts import Remedies
+from foice_eer_metric.cautions import Remedies
 from foice_eer_metric.inputs import Scores, as_scores, word_is_fake
 from foice_eer_metric.records import ScoreType
 
