@@ -2,6 +2,7 @@ from .borrowed import InputError, ScoreWarning, __version__
 from .detectors.loading import load_detector, load_model
 from .detectors.protocol import Detector
 from .evaluation.evaluating import evaluate
+from .report.exports.exporting import export
 from .results.records import CrossRow, MeanChange, Provenance, ResultRow, SliceRow, Standing, Study
 from .runs import Run
 from .scoring.recordings import RecordingResult, score_recording
@@ -25,6 +26,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "evaluate",
+    "export",
     "finetune",
     "load_detector",
     "load_model",

@@ -58,7 +58,7 @@ COMMANDS = {
     "compare": Command(
         "Test whether two systems really differ.", "score_files", [add_compare, *_SCORE_FILES]
     ),
-    "export": Command("Print a run's table as CSV, Markdown or LaTeX.", "exports", [add_export]),
+    "export": Command("Give runs' tables, figures and score files.", "exports", [add_export]),
     "finetune": Command("Fine-tune a detector.", "studies", [add_finetune, add_training, *_DETECTOR]),
     "study": Command(
         "Measure what fine-tuning gains and forgets.",
