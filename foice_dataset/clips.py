@@ -36,6 +36,10 @@ class Clip:
     def is_fake(self) -> bool:
         return self.generator != REAL
 
+    @property
+    def label(self) -> str:
+        return "fake" if self.is_fake else "real"
+
 
 @dataclass(frozen=True, slots=True)
 class StoredClip:
@@ -59,10 +63,12 @@ def split_named(word: str) -> str | None:
     return _SPLIT_WORDS.get(word.strip().lower())
 
 
-def require_split(word: str, where: str) -> str:
+def require_split(word: str, where: str, advice: str = "") -> str:
     split = split_named(word)
     if split is None:
-        raise InputError(f"{where}: the split is {word!r}; expected train, validation (or dev) or test.")
+        raise InputError(
+            f"{where}: the split is {word!r}; expected train, validation (or dev) or test. {advice}".strip()
+        )
     return split
 
 

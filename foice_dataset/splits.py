@@ -15,7 +15,7 @@ from .progress import examples, note
 from .tables import stem
 
 _FAR_FROM_SHARE = 0.15
-_MOST_JOINED_IN_DOUBT = 0.2  # of the real speakers
+_MOST_JOINED_BY_AMBIGUITY = 0.2  # of the real speakers
 
 
 def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0) -> list[Clip]:
@@ -25,7 +25,7 @@ def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0)
             f"--splits is {list(shares)}; expected the shares of train, validation and test, "
             "adding up to 1, such as 0.6,0.2,0.2."
         )
-    groups, in_doubt = _groups(clips)
+    groups, ambiguous = _groups(clips)
     wanted = {split: share for split, share in zip(SPLITS, shares, strict=True) if share > 0}
     position = {group: seed_from(group, seed) / 2**32 for group in set(groups)}
     if len(position) < len(wanted):
@@ -35,7 +35,7 @@ def assign_splits(clips: Sequence[Clip], shares: Sequence[float], seed: int = 0)
         )
     if not all(clip.speaker for clip in clips if not clip.is_fake):
         note("Some real clips name no speaker, so one voice may end up in several splits.")
-    _note_loose_fakes(clips, groups, in_doubt)
+    _note_loose_fakes(clips, groups, ambiguous)
     order = sorted(position, key=lambda group: (position[group], group))
     bounds = np.cumsum(list(wanted.values()))[:-1] / sum(shares)
     cuts = [0]
@@ -64,7 +64,7 @@ def _groups(clips: Sequence[Clip | StoredClip]) -> tuple[list[str], list[str]]:
     real_nodes = {node for found in originals.values() for node in found}
     certain: list[tuple[str, ...]] = []
     possible: list[tuple[str, ...]] = []
-    in_doubt: dict[str, str] = {}
+    ambiguous: dict[str, str] = {}
     for clip, node in zip(clips, nodes, strict=True):
         name = stem(clip.id)
         sources = originals.get(name, set()) if clip.generator != REAL else set()
@@ -73,15 +73,15 @@ def _groups(clips: Sequence[Clip | StoredClip]) -> tuple[list[str], list[str]]:
         # Where each speaker has a 001.wav, a fake of a known speaker came from that speaker's.
         elif sources and node not in real_nodes:
             possible.append((node, next(iter(sources))))
-            in_doubt[clip.id] = name
-    possible += [tuple(originals[name]) for name in set(in_doubt.values())]
+            ambiguous[clip.id] = name
+    possible += [tuple(originals[name]) for name in set(ambiguous.values())]
     # Keeping a fake with every clip that it may have come from is safest, unless that swallows the corpus.
     sure, safe = _joined(nodes, certain, real_nodes), _joined(nodes, certain + possible, real_nodes)
     merged = Counter(safe[group] for group in {sure[node] for node in real_nodes})
-    limit = max(_MOST_JOINED_IN_DOUBT * len(real_nodes), min(2, len(real_nodes) / 2))
+    limit = max(_MOST_JOINED_BY_AMBIGUITY * len(real_nodes), min(2, len(real_nodes) / 2))
     if max(merged.values(), default=0) <= limit:
         return [safe[node] for node in nodes], []
-    return [sure[node] for node in nodes], list(in_doubt)
+    return [sure[node] for node in nodes], list(ambiguous)
 
 
 def _node(clip: Clip | StoredClip) -> str:
@@ -102,16 +102,16 @@ def _joined(nodes: list[str], links: Sequence[Sequence[str]], real_nodes: set[st
     return names
 
 
-def _note_loose_fakes(clips: Sequence[Clip], groups: list[str], in_doubt: list[str]) -> None:
+def _note_loose_fakes(clips: Sequence[Clip], groups: list[str], ambiguous: list[str]) -> None:
     advice = "Put fakes in fake/<generator>/<speaker>/, named as under real/, or give a `speaker` column."
-    if in_doubt:
+    if ambiguous:
         note(
-            f"{len(in_doubt)} fake(s) have a file name that many real speakers share, so they may be in "
-            f"another split than their original: {examples(in_doubt)}. {advice}"
+            f"{len(ambiguous)} fake(s) have a file name that many real speakers share, so they may be in "
+            f"another split than their original: {examples(ambiguous)}. {advice}"
         )
     pairs = zip(clips, groups, strict=True)
     alone = {clip.id for clip, group in pairs if clip.is_fake and not clip.speaker and group == _node(clip)}
-    if loose := sorted(alone - set(in_doubt)):
+    if loose := sorted(alone - set(ambiguous)):
         note(
             f"{len(loose)} fake(s) name no speaker and share no file name with a real clip, so one voice "
             f"may end up in several splits: {examples(loose)}. {advice}"
@@ -119,8 +119,8 @@ def _note_loose_fakes(clips: Sequence[Clip], groups: list[str], in_doubt: list[s
 
 
 def _note_uneven(clips: Sequence[Clip], shares: Mapping[str, float]) -> None:
-    totals = Counter("fake" if clip.is_fake else "real" for clip in clips)
-    counts = Counter((clip.split, "fake" if clip.is_fake else "real") for clip in clips)
+    totals = Counter(clip.label for clip in clips)
+    counts = Counter((clip.split, clip.label) for clip in clips)
     found = []
     for split, share in shares.items():
         held = {name: counts[split, name] / total for name, total in totals.items()}

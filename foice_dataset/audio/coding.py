@@ -37,7 +37,7 @@ def stream(
 ) -> Iterator[Waveform]:
     """Consecutive pieces of a recording, so that its length costs no memory.
 
-    After the last piece, `warn` gets each reason to doubt the recording, such as "it is silent".
+    After the last piece, `warn` gets each fault of the recording, such as "it is silent".
     """
     try:
         with ExitStack() as stack:

@@ -126,8 +126,10 @@ def _note_tables(found: Source, has_options: bool) -> None:
 
 
 def _note_missing_classes(clips: list[Clip]) -> None:
-    held = {(clip.split, "fake" if clip.is_fake else "real") for clip in clips}
+    held = {(clip.split, clip.label) for clip in clips}
     splits, classes = {split for split, _ in held if split}, {name for _, name in held}
+    for name in sorted({"real", "fake"} - classes):
+        note(f"The source has no {name} clips, so no EER can be measured on it alone.")
     for split, name in sorted(set(product(splits, classes)) - held):
         note(f"The source's {split} split has no {name} clips.")
 
@@ -157,7 +159,7 @@ def _wanted(where: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> d
 
 def _selected(clips: list[Clip], wanted: dict[str, set[str]]) -> list[Clip]:
     for column, values in wanted.items():
-        is_field = column in ("generator", "speaker", "split")
+        is_field = column in ("label", "generator", "speaker", "split")
         cells = [getattr(clip, column) if is_field else clip.extra.get(column) for clip in clips]
         if absent := values - set(cells):
             present = examples(sorted(filter(None, set(cells))), 8) or "no such column"

@@ -1,8 +1,9 @@
 """Clips from folders as people keep them: [split/]real/[speaker/] and [split/]fake/[generator/[speaker/]]."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from foice_eer_metric import InputError
@@ -36,8 +37,9 @@ def by_folders(files: Mapping[str, Path]) -> dict[str, Clip]:
     hold_splits = {(), *(parent for parent, found in subfolders.items() if all(map(split_named, found)))}
     clips = {name: clip for name, path in files.items() if (clip := _clip(path, name, hold_splits))}
     people = _speakers_among_generators(list(clips.values()))
+    generators = _generators_within(people, list(clips.values()))
     return {
-        name: replace(clip, generator=UNKNOWN_GENERATOR, speaker=clip.generator)
+        name: replace(clip, generator=generators.get(clip.speaker, UNKNOWN_GENERATOR), speaker=clip.generator)
         if clip.generator in people
         else clip
         for name, clip in clips.items()
@@ -45,11 +47,26 @@ def by_folders(files: Mapping[str, Path]) -> dict[str, Clip]:
 
 
 def note_speaker_folders(clips: Iterable[Clip]) -> None:
-    if people := sorted({clip.speaker for clip in clips if clip.generator == UNKNOWN_GENERATOR} - {""}):
+    tops = {
+        clip.speaker
+        for clip in clips
+        for above, folder in pairwise(clip.id.split("/"))
+        if clip.is_fake and folder == clip.speaker and word_is_fake(above)
+    }
+    if tops:
         note(
-            f"Took the folder(s) of fakes {examples(people)} for speakers, since real clips have these names "
-            "too. If one is a generator, put its clips in fake/<generator>/<speaker>/."
+            f"Took the folder(s) of fakes {examples(sorted(tops))} for speakers, since real clips have these "
+            "names too. If one is a generator, give it a name that no speaker has."
         )
+
+
+def _generators_within(people: set[str], clips: list[Clip]) -> dict[str, str]:
+    """In fake/anna/tts/ and fake/bo/tts/, the folder that recurs is a generator's, unless real/ has it too."""
+    of_real = {folder for clip in clips if not clip.is_fake for folder in clip.id.split("/")}
+    pairs = {(clip.generator, clip.speaker) for clip in clips if clip.generator in people and clip.speaker}
+    uses = Counter(folder for _, folder in pairs if folder not in of_real)
+    names = {folder: generator_named(folder) for folder in uses}
+    return {folder: name for folder, name in names.items() if uses[folder] > 1 or name in KNOWN_GENERATORS}
 
 
 def _speakers_among_generators(clips: list[Clip]) -> set[str]:

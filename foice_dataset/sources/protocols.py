@@ -43,7 +43,10 @@ def read_protocols(folder: Folder, protocols: Sequence[Protocol]) -> Source:
             continue
         absent.append(f"No clip of {table.path}, such as {listed[0].id}, is in {folder.root}")
         if not protocol.is_optional or (len(absent) == len(protocols)):
-            raise InputError(f"{absent[-1]}; check the folder.")
+            raise InputError(
+                f"{absent[-1]}; check the folder. Where the audio is elsewhere, "
+                f"build from its folder, with --protocol {table.path}."
+            )
     for sentence in absent:
         note(f"{sentence}, so that part of the corpus is left out.")
     used = {os.path.realpath(clip.path) for clip in clips}

@@ -12,6 +12,7 @@ from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split
 from ..tables import LabelValues, Need, ReadAs, Table, read_table
 
 _TABLE_DEPTH = 5  # public corpora keep their protocols no deeper
+_NO_SPLITS = "To keep it as an ordinary column, pass --columns split= (for a protocol, --key-columns)."
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def row_clip(table: Table, row: int, name: str, path: Path, is_fake: bool) -> Cl
         path,
         generator_named(generator, is_fake),
         "" if speaker == "-" else speaker,
-        require_split(split, table.where(row)) if split else None,
+        require_split(split, table.where(row), _NO_SPLITS) if split else None,
         text,
         {column: cells[row] for column, cells in table.extra.items()},
     )

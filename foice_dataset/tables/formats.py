@@ -1,5 +1,6 @@
 """A text, JSON, Parquet or spreadsheet file as columns of cells."""
 
+import codecs
 import io
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -22,12 +23,14 @@ def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
     if not path.is_file():
         raise InputError(f"{path} is not a file; expected a table such as a CSV.")
     data = path.read_bytes()
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        raise InputError(f"{path} has no rows of data; expected one row for each clip.")
     if data.startswith(b"PAR1"):
         return _parquet(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _spreadsheet(data, path, expected)
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup if data and decoded.unicode_markup else ""
+    text = decoded.unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not a text table; save it as CSV, Excel, JSON or Parquet.")
     opening = "".join(text[:200].split())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
-from .words import Class, is_missing
+from .words import Class, is_class_word, is_missing
 
 LabelValues = str | int | Sequence[str | int] | None  # a list, or text with commas
 
@@ -58,6 +58,10 @@ class NamedLabels:
             return value in self.fake
         if not value or is_missing(value):
             return None
+        # Naming `bonafide` as real must not make a fake of `real`, unless the user swaps the words.
+        is_swapped = True in map(word_is_fake, self.real) or False in map(word_is_fake, self.fake)
+        if is_class_word(value) and not (applies and is_swapped):
+            return word_is_fake(value)
         if applies and bool(self.real) != bool(self.fake):
             return bool(self.real)
         if value in ("0", "1"):

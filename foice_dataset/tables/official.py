@@ -9,7 +9,8 @@ from .words import mostly
 ASVSPOOF_2021 = "ASVspoof 2021"
 
 _LABEL = "(bonafide|spoof)"
-_PHASE = rf"{_LABEL} \S+ (eval|progress|hidden\S*)"
+_PHASES = r"(eval|progress|hidden\S*)"
+_PHASE = rf"{_LABEL} \S+ {_PHASES}"
 # The corpus, how its rows begin, and the names of its columns. A dash is a column that is not used.
 _HEADERLESS = (
     (
@@ -38,12 +39,17 @@ def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
     names = [name.lower() for name in grid.header]
     if {"model_name", "architecture"} <= set(names) and "label" not in names:
         return _with_labels(grid, ["fake"] * len(grid.lines)), "MLAAD"
-    if names == ["file", "speaker", "attack"] and all(
-        re.fullmatch(r"a\d\d", cell) for cell in grid.columns[2]
-    ):
-        return _with_labels(
-            grid, ["real" if cell == "a00" else "fake" for cell in grid.columns[2]]
-        ), "SpoofCeleb"
+    cells = dict(zip(names, grid.columns, strict=True))
+    is_spoofceleb = {"file", "speaker", "attack"} <= set(names) and "label" not in names
+    if is_spoofceleb and all(re.fullmatch(r"a\d\d", cell) for cell in cells["attack"]):
+        labels = ["real" if cell == "a00" else "fake" for cell in cells["attack"]]
+        return _with_labels(grid, labels), "SpoofCeleb"
+    for name in ("phase", "subset"):  # a key that was given a header; the official scorer says `subset`
+        if "progress" in cells.get(name, ()) and all(
+            re.fullmatch(_PHASES, cell) for cell in set(cells[name])
+        ):
+            header = tuple("phase" if each.lower() == name else each for each in grid.header)
+            return replace(grid, header=header), ASVSPOOF_2021
     if any(names):
         return grid, None
     rows = [" ".join(cells) for cells in zip(*(column[:20] for column in grid.columns), strict=True)]

@@ -96,7 +96,11 @@ def _with_roles(
     roles.guess(need)
     table = _table(roles, layout)
     pairs = [role for role in SCORE_ROLES if mostly(table.cells(role)[:20], _is_pair)]
-    return _with_pairs_split(table, roles, items, pairs[0]) if pairs else _with_one_score(table)
+    if pairs:
+        return _with_pairs_split(table, roles, items, pairs[0])
+    if "score_real" in roles.found and roles.found["score_real"] == roles.found.get("score_fake"):
+        raise InputError(f"{option} names one column for both classes, but its cells hold one number each.")
+    return _with_one_score(table)
 
 
 def _located(column: str, roles: Roles) -> tuple[int, int | None]:

@@ -13,7 +13,17 @@ from ..clips import split_named
 from . import words
 from .grid import Grid
 from .labels import NamedLabels
-from .words import HEADERS, class_in, has_fractions, holds_flags, is_class_word, is_number, mostly, plain
+from .words import (
+    HEADERS,
+    as_number,
+    class_in,
+    has_fractions,
+    holds_flags,
+    is_class_word,
+    is_number,
+    mostly,
+    plain,
+)
 
 Need = Literal["score", "label", "text"]
 Columns = str | Mapping[str, str | int] | None  # ROLE=COLUMN,... with headers, or positions from 1
@@ -43,6 +53,7 @@ class Roles:
         if not any(map(words.is_header_word, self.grid.header)):
             self._by_position(need)
         self._id()
+        self._generator_among_labels()
 
     def _free(self) -> list[int]:
         columns = enumerate(self.grid.columns)
@@ -88,6 +99,15 @@ class Roles:
         # The values that the user named may be in the column of generators, as `bonafide` among attacks.
         others = [at for at in (*free, self.found.get("generator")) if at is not None]
         self._give("label", [at for at in others if self._holds_named_words(at)])
+
+    def _generator_among_labels(self) -> None:
+        """Where labels such as bonafide, A01 and A02 name the attack, they name the generator too."""
+        if (at := self.found.get("label")) is None or not self.named.real:
+            return
+        fakes = [cell for cell, is_fake in self.named.meaning(self.grid.columns[at], None).items() if is_fake]
+        attacks = [cell for cell in fakes if not is_class_word(cell)]
+        if len(attacks) > 1 or plain(self.grid.header[at]) in HEADERS["generator"]:
+            self._give("generator", [at])
 
     def _holds_named_words(self, at: int) -> bool:
         return not mostly(self.grid.columns[at], is_number) and self.named.occur_in(self.grid.columns[at])
@@ -149,16 +169,19 @@ class Roles:
 
     def _refuse_confidence(self) -> None:
         """The probability of whichever class was chosen is high for both, and ranks nothing."""
-        if "score" not in self.found or not (decisions := self._decisions()):
+        header, columns = self.grid.header, self.grid.columns
+        # A pipeline writes its decision as `label`, so that the user has had to set that column aside.
+        set_aside = [at for at in self._free() if plain(header[at]) == "label"]
+        if "score" not in self.found or not (decisions := self._decisions() + set_aside):
             return
-        name, cells = self.grid.name(self.found["score"]), self.grid.columns[self.found["score"]]
-        if not all(map(words.is_half_to_one, cells)):
+        name, values = self.grid.name(self.found["score"]), list(map(as_number, columns[self.found["score"]]))
+        if not any(all(whole / 2 <= value <= whole for value in values) for whole in (1, 100)):
             return
         # Sorted by a true score, the decisions would change once, at the threshold.
-        ranked = sorted(zip(cells, self.grid.columns[decisions[0]], strict=True))
+        ranked = sorted(zip(values, columns[decisions[0]], strict=True))
         if "conf" in name.lower() or len(list(groupby(decision for _, decision in ranked))) > 3:
             raise InputError(
-                f"{self.path}: {name} is never below 0.5, so may be the confidence in each decision. "
+                f"{self.path}: {name} is never below one half, so may be the confidence in each decision. "
                 f"Use the decisions with {self.option} decision={self.grid.name(decisions[0])}, "
                 f"or if it does rank the clips, {self.option} score={name}."
             )

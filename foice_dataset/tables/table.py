@@ -1,6 +1,5 @@
 """A table whose columns have roles, and the record of how it was read."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +9,12 @@ from typing import TypedDict
 import numpy as np
 
 from foice_eer_metric import InputError
-from foice_eer_metric.inputs import Scores
+from foice_eer_metric.inputs import Scores, word_is_fake
 
 from ..progress import examples, note
 from .official import ASVSPOOF_2021
 from .rows import SEPARATORS
-from .words import Class, is_class_word, listed_numbers
+from .words import Class, as_number
 
 
 class ReadAs(TypedDict):
@@ -47,7 +46,7 @@ def describe(read_as: ReadAs) -> str:
     if read_as["n_real"] is not None:
         labels = sorted(read_as["labels"].items(), key=lambda item: (item[1] == "fake", item[0]))
         meant = [f"{value} as {name}" for value, name in labels]
-        is_plain = all(is_class_word(value) for value, _ in labels)
+        is_plain = all(word_is_fake(value) == (name == "fake") for value, name in labels)
         meaning = "" if is_plain else f", reading the label {examples(meant, 6)} (--real-label changes that)"
         lines.append(f"It has {read_as['n_real']} real and {read_as['n_fake']} fake{meaning}.")
     return "\n".join(lines)
@@ -145,7 +144,7 @@ class Table:
         try:
             values = np.array(list(map(float, cells)))
         except ValueError:
-            values = np.array(list(map(_number, cells)))
+            values = np.array(list(map(as_number, cells)))
         if not np.isfinite(values).all():
             row = int(np.isfinite(values).argmin())
             raise InputError(
@@ -166,11 +165,3 @@ def counted(read_as: ReadAs, labels: list[str] | None) -> ReadAs:
         return read_as
     counts = Counter(map(read_as["labels"].get, labels))
     return {**read_as, "n_real": counts["real"], "n_fake": counts["fake"]}
-
-
-def _number(cell: str) -> float:
-    listed = listed_numbers(cell)
-    try:
-        return float((listed[0] if len(listed) == 1 else cell).replace(",", ".").replace("\u2212", "-"))
-    except ValueError:
-        return math.nan

@@ -1,5 +1,6 @@
 """What a cell looks like, and what a column's name says."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -25,14 +26,16 @@ HEADERS = {
     }.items()
 }
 _HEADER_WORDS = frozenset(word for words in HEADERS.values() for word in words) | {"prediction"}
-_LABEL_WORDS = frozenset("label labels class truth true actual gt gold target key y".split())  # noqa: SIM905
+_TRUTH_WORDS = frozenset({"truth", "true", "actual", "expected", "gt", "gold", "references"})
+_LABEL_WORDS = _TRUTH_WORDS | {"label", "labels", "class", "target", "key", "y"}
 _ID_WORDS = frozenset({"id", "name", "file", "filename", "path", "key", "utt", "utterance", "sample"})
 _OTHER_SCORES = frozenset({"mos", "utmos", "quality", "pesq", "stoi", "wer", "cer", "similarity", "asv"})
 _OTHER_QUANTITY = re.compile(
-    "duration|length|size|seconds|samplerate|bitrate|pitch|f0|energy|loudness|latency"
+    "duration|length|size|seconds|samplerate|bitrate|pitch|f0|energy|loudness|latency|elapsed|silence|volume"
+    "|(time|tempo|rtf|_len|_kb|_mb)(?![a-z])"
 )
 _OTHER_NUMBERS = frozenset(
-    "dur len secs sec ms time timestamp date year start end offset bytes rate sr hz khz channel channels "  # noqa: SIM905
+    "dur len secs sec ms timestamp date year start end offset bytes rate sr hz khz channel channels "  # noqa: SIM905
     "frames samples snr db rms age gender id idx index row number num no n count unnamed fold epoch step "
     "seed rank version speaker threshold loss eer accuracy correct error weight label target".split()
 )
@@ -40,7 +43,9 @@ _OTHER_NUMBERS = frozenset(
 AUDIO_ENDING = re.compile(r"\.(wav|flac|mp3|ogg|oga|opus|m4a|mp4|webm|aac|aiff?|wma|amr|sph|gsm)$", re.I)
 NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,]\d*)?|[.,]\d+|nan|inf(?:inity)?)(?:e[-+]?\d+)?", re.I)
 # As Python, NumPy and torch print a list of one or two numbers.
-_LISTED = re.compile(r"(?:tensor|array)?[\[(]+\s*([^\s,;\[\]()]+)(?:[\s,;]+([^\s,;\[\]()]+))?\s*[\])]+")
+_LISTED = re.compile(
+    r"(?:tensor|array|np\.float\d+)?[\[(]+\s*([^\s,;\[\]()]+)(?:[\s,;]+([^\s,;\[\]()]+))?\s*[\])]+"
+)
 
 
 def plain(name: str) -> str:
@@ -72,7 +77,8 @@ def says_label(name: str) -> bool:
 
 
 def says_decision(name: str) -> bool:
-    return bool(re.search("pred|decision|verdict|output|hyp|detected", name.lower()))
+    is_output = bool(re.search("pred|decision|verdict|output|hyp|detected|result", name.lower()))
+    return is_output and _TRUTH_WORDS.isdisjoint(words_in(name))
 
 
 def says_score(name: str) -> bool:
@@ -87,11 +93,13 @@ def says_other_number(name: str) -> bool:
     """Whether a column of numbers says that it is no detector's score."""
     if not _OTHER_SCORES.isdisjoint(words_in(name)):
         return True
-    if says_score(name) or (says_decision(name) and "time" not in name.lower()):
+    if says_score(name):
         return False
+    if _OTHER_QUANTITY.search(name.lower()):
+        return True
     # A model's name has qualifiers, as in aasist_epoch10 and rawnet_no_aug. The ends of a name are its point.
     words = words_in(re.sub(r"_[a-z]+\d+|_\d+[a-z]+", "", name, flags=re.I))
-    return bool(_OTHER_QUANTITY.search(name.lower())) or not _OTHER_NUMBERS.isdisjoint(words[:1] + words[-1:])
+    return not says_decision(name) and not _OTHER_NUMBERS.isdisjoint(words[:1] + words[-1:])
 
 
 def listed_numbers(cell: str) -> list[str]:
@@ -115,16 +123,21 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell) or listed_numbers(cell))
 
 
+def as_number(cell: str) -> float:
+    """NaN where the cell is not one number."""
+    listed = listed_numbers(cell)
+    try:
+        return float((listed[0] if len(listed) == 1 else cell).replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return math.nan
+
+
 def is_class_word(cell: str) -> bool:
     return word_is_fake(cell) is not None
 
 
 def is_flag(cell: str) -> bool:
     return cell.lower() in ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false", "yes", "no")
-
-
-def is_half_to_one(cell: str) -> bool:
-    return bool(re.fullmatch(r"0?[.,][5-9]\d*|1([.,]0*)?", cell))
 
 
 def is_missing(cell: str) -> bool:

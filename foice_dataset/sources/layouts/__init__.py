@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foice_eer_metric import InputError
 
+from ...progress import note
 from ..folders import by_folders
 from ..source import Folder, Reading, Source
 from . import asvspoof, codecfake, dfadd, fake_or_real, foice, in_the_wild, mlaad, spoofceleb, wavefake
@@ -38,8 +39,15 @@ def layout_named(given: str) -> str:
 def recognised_layout(folder: Folder) -> str | None:
     """Audio that the user has sorted into real/ and fake/ stays as they sorted it."""
     is_sorted = len(by_folders(folder.audio)) == len(folder.audio)
-    candidates = {name: layout for name, layout in LAYOUTS.items() if layout.looks_sorted or not is_sorted}
-    names = [name for name, layout in candidates.items() if layout.recognises(folder)]
+    names = [name for name, layout in LAYOUTS.items() if layout.recognises(folder)]
+    if is_sorted:
+        # FOICE's people are found wherever its files lie.
+        if unused := [name for name in names if not LAYOUTS[name].looks_sorted and name != "foice"]:
+            note(
+                f"Reading {folder.root} by its real and fake folders. For the speakers and generators that "
+                f"its corpus gives, pass --layout {unused[0]}."
+            )
+        names = [name for name in names if LAYOUTS[name].looks_sorted]
     if len(names) > 1:
         raise InputError(
             f"{folder.root} seems to hold several corpora: {', '.join(names)}. "

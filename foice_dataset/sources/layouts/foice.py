@@ -39,36 +39,39 @@ def with_people(source: Source, is_certain: bool) -> Source:
     )
     spelled = {name.casefold(): name for name in names}
     clips = [
-        replace(
-            clip,
-            speaker=clip.speaker or (people.get(clip.id, "") if clip.is_fake else _person(clip, spelled)),
-        )
+        replace(clip, speaker=people.get(clip.id, clip.speaker))
+        if clip.is_fake
+        else replace(clip, speaker=clip.speaker or _person(clip, spelled))
         for clip in source.clips
     ]
-    return replace(source, clips=clips, layout=source.layout or "foice")
+    has_foice = any(clip.generator == "foice" for clip in clips)
+    return replace(source, clips=clips, layout=source.layout or ("foice" if has_foice else None))
 
 
 def _people(clips: list[Clip], is_certain: bool) -> dict[str, str]:
     """By clip id."""
-    nameless = [clip for clip in clips if not clip.speaker and clip.generator in ("foice", UNKNOWN_GENERATOR)]
-    found = {
-        clip: parts for clip in nameless if (parts := _NAME.search(clip.path.name) or _NAME.search(clip.id))
-    }
-    if is_certain or any(parts[2] == "CNN" for parts in found.values()):
-        return {clip.id: parts[1] for clip, parts in found.items()}
-    speakers_of = defaultdict(set)
+    real = [clip for clip in clips if clip.speaker and not clip.is_fake]
+    speakers, originals = {clip.speaker.casefold() for clip in real}, {stem(clip.id) for clip in real}
+    by_folder: dict[Path, dict[Clip, str]] = defaultdict(dict)
     for clip in clips:
-        if clip.speaker and not clip.is_fake:
-            speakers_of[stem(clip.id)].add(clip.speaker.casefold())
-    speakers = {speaker for each in speakers_of.values() for speaker in each}
-    # A fake may instead be named after its real clip, as take_1.wav is, or be numbered, as clip_1.wav is.
-    people = {
-        clip.id: parts[1]
-        for clip, parts in found.items()
-        if clip.generator == "foice" and (stem(clip.id) not in speakers_of or parts[1].casefold() in speakers)
-    }
-    names = {name.casefold() for name in people.values()}
-    return people if len(names) > 1 or names & speakers else {}
+        # A folder such as fake/foice/output/ has been taken for a speaker's.
+        is_nameless = not clip.speaker or clip.speaker == clip.path.parent.name
+        if clip.is_fake and is_nameless and (parts := _NAME.search(clip.path.name) or _NAME.search(clip.id)):
+            by_folder[clip.path.parent][clip] = parts[1]
+    everyone = {name.casefold() for found in by_folder.values() for name in found.values()}
+    people = {}
+    for found in by_folder.values():
+        is_output = is_certain or any(stem(clip.id).endswith("_cnn") for clip in found)
+        for clip, name in found.items():
+            if clip.speaker:
+                fits = is_output and len(set(found.values())) > 1 and clip.speaker.casefold() not in speakers
+            else:
+                # A fake may be named after its real clip, as take_1.wav is, or be numbered, as clip_1.wav is.
+                is_likely = clip.generator == "foice" and len(everyone) > 1 and stem(clip.id) not in originals
+                fits = is_output or is_likely or name.casefold() in speakers
+            if fits:
+                people[clip.id] = name
+    return people
 
 
 def _person(clip: Clip, people: dict[str, str]) -> str:

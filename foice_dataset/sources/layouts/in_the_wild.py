@@ -3,5 +3,5 @@
 from .layout import by_protocols
 
 LAYOUT = by_protocols(
-    "meta.csv beside the audio", r"meta\.csv", first_line="^file,speaker,label$", split="test"
+    "meta.csv beside the audio", r"meta\.csv", first_line=r"^\W?file\W+speaker\W+label\b", split="test"
 )

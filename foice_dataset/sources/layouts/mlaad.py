@@ -14,7 +14,7 @@ from .layout import Layout, opening
 
 def _model_folders(folder: Folder) -> set[Path]:
     tables = [path for path in folder.tables.values() if path.name == "meta.csv"]
-    return {path.parent for path in tables if "model_name|architecture" in opening(path)}
+    return {path.parent for path in tables if re.search(r"model_name\W+architecture", opening(path))}
 
 
 def _fake(name: str, path: Path, models: set[Path]) -> Clip | None:

@@ -5,5 +5,5 @@ from .layout import by_protocols
 LAYOUT = by_protocols(
     "flac/ and metadata/, with train.csv, development.csv or evaluation.csv",
     r"metadata/(?P<part>train|development|evaluation)\.csv",
-    first_line="^file,speaker,attack$",
+    first_line=r"^\W?file\W+speaker\W+attack\b",
 )

@@ -7,7 +7,7 @@ from ...clips import REAL, Clip
 from .layout import by_names
 
 _FAKE = r"(?:^|/)((?:ljspeech|jsut)_\w*(?:gan|GAN|glow)\w*|common_voices_prompts\w*)/"
-_REAL = r"(?i)(?:^|/)(ljspeech-1\.\d|jsut_ver1\.\d|basic5000)/"
+_REAL = r"(?i)(?:^|/)(ljspeech(-1\.\d)?|jsut(_ver1\.\d)?|basic5000)/"
 
 
 def _clip(name: str, path: Path) -> Clip | None:

@@ -74,8 +74,8 @@ def _show_dataset(dataset: BuiltDataset) -> None:
     lines = [[generator, *map(str, counts)] for generator, counts in dataset.clip_counts().items()]
     show_table(["Clips", *dataset.splits], lines, 1)
     say(f"Built {dataset.folder} in {', '.join(dataset.conditions)}. Skipped {len(dataset.skipped)} clip(s).")
-    if doubtful := dict.fromkeys(clip["id"] for clip in dataset.warnings):
-        say(f"Kept {len(doubtful)} clip(s) with a warning: {examples(doubtful)}.")
+    if suspect := dict.fromkeys(clip["id"] for clip in dataset.warnings):
+        say(f"Kept {len(suspect)} clip(s) with a warning: {examples(suspect)}.")
     say(f"Columns to slice by: {', '.join(dataset.columns)}.")
     say(dataset.notice or "Check it for shortcuts with `foice audit`.")
 

@@ -48,9 +48,13 @@ def once_each(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     facts = with_generators(clips) if "label" in clips else clips
     distinct = facts.drop_duplicates([name for name in SCORE_COLUMNS if name in facts])
     if len(conflicts := distinct.id[distinct.duplicated(keys)].unique()):
+        other = "id=COLUMN"
+        if "score" in clips:
+            other += ", detector=COLUMN or condition=COLUMN, or to use no ids, id=,path="
         raise InputError(
             f"{table.path} has {len(conflicts)} duplicate id(s): {examples(conflicts)}. "
-            "Their rows disagree; keep one row for each clip."
+            "Their rows disagree; keep one row for each clip.\n"
+            f"If they are different trials, another column may tell them apart. {table.advice} {other}."
         )
     return clips.loc[distinct.index]
 
