@@ -7,6 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from foice_eer_metric import InputError
 
 from ..clips import Clip, one_spelling
@@ -106,6 +109,8 @@ def _read_folder(folder: Folder, layout: str | None, manifests: Reading, listed:
 
 def _is_dataset(source: str | Path) -> bool:
     folder = Path(source)
+    if folder.is_file():
+        return folder.suffix == ".parquet" and _holds_audio(folder)
     if not folder.exists():
         return isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) is not None
     markers = ["dataset_dict.json", "state.json", "*.parquet", "*/*.parquet"]
@@ -114,6 +119,14 @@ def _is_dataset(source: str | Path) -> bool:
     return (
         folder.is_dir() and any(any(folder.glob(marker)) for marker in markers) and not Folder(folder).audio
     )
+
+
+def _holds_audio(parquet: Path) -> bool:
+    """Whether it is one file of a dataset, with the clips in it, and not a manifest."""
+    try:
+        return any(name.endswith(".bytes") for name in pq.read_schema(parquet).empty_table().flatten().column_names)
+    except pa.ArrowException:
+        return False  # the reader of tables says what is wrong with it
 
 
 def _note_tables(found: Source, has_options: bool) -> None:
@@ -153,7 +166,7 @@ def _wanted(where: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> d
         column, _, values = condition.partition("=")
         if not values:
             raise InputError(f"--where has {condition!r}; expected COLUMN=VALUE[,VALUE].")
-        wanted.setdefault(column.strip().lower(), set()).update(map(str.strip, values.split(",")))
+        wanted.setdefault(column.strip().lower(), set()).update(map(str.strip, values.casefold().split(",")))
     return wanted
 
 
@@ -161,13 +174,14 @@ def _selected(clips: list[Clip], wanted: dict[str, set[str]]) -> list[Clip]:
     for column, values in wanted.items():
         is_field = column in ("label", "generator", "speaker", "split")
         cells = [getattr(clip, column) if is_field else clip.extra.get(column) for clip in clips]
-        if absent := values - set(cells):
-            present = examples(sorted(filter(None, set(cells))), 8) or "no such column"
-            raise InputError(f"No clip has {column}={examples(sorted(absent))}; the source has {present}.")
+        present = {cell.casefold(): cell for cell in cells if cell}
+        if absent := values - set(present):
+            listed = examples(sorted(present.values()), 8) or "no such column"
+            raise InputError(f"No clip has {column}={examples(sorted(absent))}; the source has {listed}.")
         # Choosing generators keeps the real clips that they are compared with.
         clips = [
             clip
             for clip, cell in zip(clips, cells, strict=True)
-            if cell in values or (column == "generator" and not clip.is_fake)
+            if (cell or "").casefold() in values or (column == "generator" and not clip.is_fake)
         ]
     return clips

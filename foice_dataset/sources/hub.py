@@ -1,5 +1,6 @@
 """Clips from a `datasets` dataset: an object, a local folder or a Hub id."""
 
+import glob
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,8 @@ def _open(source: str | Path, config: str | None) -> Any:
         if (folder / "state.json").exists() or (folder / "dataset_dict.json").exists():
             return datasets.load_from_disk(str(source))
         # Streamed, because the library's cache would hide a change to the files.
+        if folder.is_file():
+            return datasets.load_dataset("parquet", data_files=glob.escape(str(source)), streaming=True)
         return datasets.load_dataset(str(source), config, streaming=True)
     except (OSError, ValueError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]

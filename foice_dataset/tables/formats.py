@@ -1,8 +1,8 @@
 """A text, JSON, Parquet or spreadsheet file as columns of cells."""
 
-import codecs
 import io
 import json
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,22 +17,25 @@ from .grid import Grid, grid_from
 from .rows import SEPARATORS, text_rows, tidied
 from .words import is_class_word, is_header_word
 
+# It warns of undecodable characters even in an empty file, and does not name the file.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+
 
 def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
     """`expected` are the names of columns that the user spoke of."""
     if not path.is_file():
         raise InputError(f"{path} is not a file; expected a table such as a CSV.")
     data = path.read_bytes()
-    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
-        raise InputError(f"{path} has no rows of data; expected one row for each clip.")
     if data.startswith(b"PAR1"):
         return _parquet(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _spreadsheet(data, path, expected)
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    text = decoded.unicode_markup if data and decoded.unicode_markup else ""
     if "\0" in text:
         raise InputError(f"{path} is not a text table; save it as CSV, Excel, JSON or Parquet.")
+    if "\ufffd" in text:
+        note(f"{path} has characters that could not be decoded; save it as UTF-8.")
     opening = "".join(text[:200].split())
     if opening.startswith(('{"', "{'", "{}", "[{", "[[", "[]")):
         grid = _json(text, path, expected)

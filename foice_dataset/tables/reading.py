@@ -19,7 +19,6 @@ from .words import HEADERS, Class, class_in, is_class_word, listed_numbers, most
 
 _ROLES = (*HEADERS, "score_real", "score_fake", "decision")
 _RUN_COLUMNS = ("detector", "condition", "id", "label", "generator", "speaker", "score")
-_ITEM = re.compile(r"(.+?)[\[.:](\d)\]?")  # Score[0], Score.1 or Score:2
 
 
 def read_table(
@@ -89,30 +88,24 @@ def _with_roles(
 ) -> Table:
     grid, layout = recognised(grid, has_scores=need == "score")
     roles = Roles(grid, path, option, named, settled=set(chosen))
-    items = {}
-    for role, column in chosen.items():
-        if column:
-            roles.found[role], items[role] = _located(column, roles)
+    roles.found = {role: _located(column, roles) for role, column in chosen.items() if column}
     roles.guess(need)
     table = _table(roles, layout)
     pairs = [role for role in SCORE_ROLES if mostly(table.cells(role)[:20], _is_pair)]
     if pairs:
-        return _with_pairs_split(table, roles, items, pairs[0])
+        return _with_pairs_split(table, roles, pairs[0])
     if "score_real" in roles.found and roles.found["score_real"] == roles.found.get("score_fake"):
         raise InputError(f"{option} names one column for both classes, but its cells hold one number each.")
     return _with_one_score(table)
 
 
-def _located(column: str, roles: Roles) -> tuple[int, int | None]:
-    """The index of a column, and which item of its cells is meant."""
+def _located(column: str, roles: Roles) -> int:
     header = roles.grid.header
     for names, wanted in ((header, column), (tuple(map(plain, header)), plain(column) or column)):
         if wanted in names:
-            return names.index(wanted), None
+            return names.index(wanted)
     if (position := re.fullmatch(r"(?:column ?)?([0-9]+)", column)) and 1 <= int(position[1]) <= len(header):
-        return int(position[1]) - 1, None
-    if item := _ITEM.fullmatch(column):
-        return _located(item[1], roles)[0], int(item[2])
+        return int(position[1]) - 1
     raise InputError(
         f"{roles.path} has no column {column!r}. Its columns are {roles.grid.listing()}; "
         f"give {roles.option} a header, or a position from 1."
@@ -196,17 +189,11 @@ def _with_one_score(table: Table) -> Table:
     return replace(table, columns=columns, score_direction=given[0])
 
 
-def _with_pairs_split(table: Table, roles: Roles, items: dict[str, int | None], role: str) -> Table:
+def _with_pairs_split(table: Table, roles: Roles, role: str) -> Table:
     """Cells such as `[-2.9, 0.1]` hold a value for each class, in an order that only the user knows."""
     at = roles.found[role]
-    order = [each for each in items if each in ("score_real", "score_fake")]
-    is_one_column = all(roles.found[each] == at for each in order)
-    if len(order) == 1 and items[order[0]] in (0, 2):  # [1] alone is first or second, by how one counts
-        other = "score_real" if order == ["score_fake"] else "score_fake"
-        order = [*order, other] if items[order[0]] == 0 else [other, *order]
-    else:
-        order.sort(key=lambda each: items[each] or 0)
-    if len(order) != 2 or not is_one_column:
+    order = [each for each in roles.found if each in ("score_real", "score_fake")]  # as the user gave them
+    if [roles.found[each] for each in order] != [at, at]:
         name = roles.grid.header[at] or at + 1
         raise InputError(
             f"{table.where(0)}: {table.columns[role][0]!r} has a value for each class. "

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from support import speech
 
 from foice_dataset.sources import read_source
 from foice_dataset.tables import describe, read_table
@@ -136,4 +138,17 @@ def test_a_corpus_that_was_sorted_names_its_layout(tree, capsys):
 def test_a_source_with_no_real_speech_says_so(tree, capsys):
     tree(["ljspeech_melgan/LJ001-0001_gen.wav"])
     assert "has no real clips" in capsys.readouterr().err
-    assert [clip.id for clip in tree(["LJSpeech/1.wav"], where="label=real")] == ["LJSpeech/1.wav"]
+    assert [clip.id for clip in tree(["LJSpeech/1.wav"], where="Label=Real")] == ["LJSpeech/1.wav"]
+
+
+def test_one_parquet_file_that_holds_its_audio(tmp_path):
+    audio = [{"bytes": speech("real", 1)[0].read_bytes(), "path": name} for name in ("a.wav", "b.wav")]
+    pd.DataFrame({"audio": audio, "key": ["bonafide", "spoof"]}).to_parquet(tmp_path / "test.parquet")
+    clips = read_source(tmp_path / "test.parquet").clips
+    assert [(clip.id, clip.label) for clip in clips] == [("a.wav", "real"), ("b.wav", "fake")]
+    assert clips[0].path.read_bytes() == audio[0]["bytes"]
+
+
+def test_an_audit_of_one_class_gives_no_all_clear(foice, source, tmp_path):
+    foice("build", source, "--where", "label=fake", "--conditions", "clean", "--workers", 1, "--out", tmp_path / "D")
+    assert "No shortcut was looked for" in foice("audit", tmp_path / "D")

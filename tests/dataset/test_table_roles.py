@@ -44,9 +44,6 @@ def read(tmp_path):
             for columns in (
                 "score_fake=Score,score_real=Score",
                 {"score_fake": 2, "score_real": 2},
-                "score_real=score[1], score_fake=score[0]",
-                "score_real=Score.2,score_fake=Score.1",
-                "score_fake=Score[0]",
             )
         ),
     ],
@@ -71,7 +68,7 @@ def test_score_files_with_no_header():
         ("two-score-columns/logits.txt", None, "score_real=COLUMN,score_fake=COLUMN"),
         ("two-score-columns/list_cell.csv", None, "--columns score_fake=Score,score_real=Score"),
         ("two-score-columns/list_cell.csv", "score_fake=2,score_real=3", "a value for each class"),
-        ("two-score-columns/list_cell.csv", "score_fake=Score[1]", "a value for each class"),
+        ("two-score-columns/list_cell.csv", "score_fake=Score", "a value for each class"),
         ("two-score-columns/probs.csv", "score=p", "no column 'p'.*prob_real, prob_fake"),
         ("two-score-columns/probs.csv", "score=0", "position from 1"),
         ("two-score-columns/probs.csv", "scor=3", "expected ROLE=COLUMN"),

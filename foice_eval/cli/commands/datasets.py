@@ -95,7 +95,9 @@ def _show_audit(audit: "foice_dataset.Audit") -> None:
             say("\n".join(f"- {finding['message']}" for finding in findings))
         else:
             _show_shortcuts(cue, findings)
-    if not by_cue:
+    if not audit["cue_eer"]:
+        say("No shortcut was looked for, since that takes both real and fake clips.")
+    elif not by_cue:
         say("No shortcut or leak was found.")
 
 
