@@ -124,7 +124,9 @@ def _is_dataset(source: str | Path) -> bool:
 def _holds_audio(parquet: Path) -> bool:
     """Whether it is one file of a dataset, with the clips in it, and not a manifest."""
     try:
-        return any(name.endswith(".bytes") for name in pq.read_schema(parquet).empty_table().flatten().column_names)
+        return any(
+            name.endswith(".bytes") for name in pq.read_schema(parquet).empty_table().flatten().column_names
+        )
     except pa.ArrowException:
         return False  # the reader of tables says what is wrong with it
 

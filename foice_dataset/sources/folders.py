@@ -61,7 +61,7 @@ def note_speaker_folders(clips: Iterable[Clip]) -> None:
 
 
 def _generators_within(people: set[str], clips: list[Clip]) -> dict[str, str]:
-    """In fake/anna/tts/ and fake/bo/tts/, the folder that recurs is a generator's, unless real/ has it too."""
+    """In fake/anna/tts/ and fake/bo/tts/, the folder that recurs is a generator, unless real/ has it too."""
     of_real = {folder for clip in clips if not clip.is_fake for folder in clip.id.split("/")}
     pairs = {(clip.generator, clip.speaker) for clip in clips if clip.generator in people and clip.speaker}
     uses = Counter(folder for _, folder in pairs if folder not in of_real)

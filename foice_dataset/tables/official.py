@@ -7,6 +7,7 @@ from .grid import Grid
 from .words import mostly
 
 ASVSPOOF_2021 = "ASVspoof 2021"
+IMPLIED_LABEL = "(label)"  # the header of labels that the corpus leaves unsaid
 
 _LABEL = "(bonafide|spoof)"
 _PHASES = r"(eval|progress|hidden\S*)"
@@ -48,8 +49,8 @@ def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
         if "progress" in cells.get(name, ()) and all(
             re.fullmatch(_PHASES, cell) for cell in set(cells[name])
         ):
-            header = tuple("phase" if each.lower() == name else each for each in grid.header)
-            return replace(grid, header=header), ASVSPOOF_2021
+            renamed = tuple("phase" if each.lower() == name else each for each in grid.header)
+            return replace(grid, header=renamed), ASVSPOOF_2021
     if any(names):
         return grid, None
     rows = [" ".join(cells) for cells in zip(*(column[:20] for column in grid.columns), strict=True)]
@@ -63,4 +64,4 @@ def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
 
 
 def _with_labels(grid: Grid, labels: list[str]) -> Grid:
-    return replace(grid, header=(*grid.header, "(label)"), columns=[*grid.columns, labels])
+    return replace(grid, header=(*grid.header, IMPLIED_LABEL), columns=[*grid.columns, labels])

@@ -12,7 +12,7 @@ from ..progress import examples
 from .formats import named_grid, read_grid
 from .grid import Grid
 from .labels import LabelValues, NamedLabels
-from .official import recognised
+from .official import IMPLIED_LABEL, recognised
 from .roles import SCORE_ROLES, Columns, Need, Roles
 from .table import ReadAs, Table, counted
 from .words import HEADERS, Class, class_in, is_class_word, listed_numbers, mostly, plain
@@ -119,7 +119,7 @@ def _table(roles: Roles, layout: str | None) -> Table:
     says = {role: class_in(grid.header[at]) for role, at in found.items()}
     labels = named.meaning(columns.get("label", ()), says.get("label"))
     _refuse_absent(named, columns.get("label", []), roles.path)
-    rest = [at for at, cells in enumerate(grid.columns) if at not in found.values()]
+    rest = [at for at, name in enumerate(grid.header) if at not in found.values() and name != IMPLIED_LABEL]
     rest = [at for at in rest if grid.header[at] or set(grid.columns[at]) - {"", "-"}]
     read_as: ReadAs = {
         "file": roles.path.name,

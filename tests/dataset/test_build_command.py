@@ -42,7 +42,8 @@ def test_a_layout_is_recorded_with_its_columns_and_can_be_chosen(built):
     assert {clip.extra["language"] for clip in stored(summary["folder"])} == {"de", "en"}
     assert built(CASES / "mlaad-folders/src", "--where", "language=de")["n_fake"] == 2
     plain = built(CASES / "mlaad-folders/src", "--layout", "folders")
-    assert plain["layout"] != "mlaad" and "tts_alpha" not in plain["clips"]
+    assert plain["layout"] != "mlaad" and "language" not in plain["columns"]
+    assert list(plain["clips"]) == ["real", "tts_alpha", "tts_beta"]
 
 
 def test_a_protocol_with_ids_paths_and_splits(built):

@@ -150,5 +150,16 @@ def test_one_parquet_file_that_holds_its_audio(tmp_path):
 
 
 def test_an_audit_of_one_class_gives_no_all_clear(foice, source, tmp_path):
-    foice("build", source, "--where", "label=fake", "--conditions", "clean", "--workers", 1, "--out", tmp_path / "D")
+    foice(
+        "build",
+        source,
+        "--where",
+        "label=fake",
+        "--conditions",
+        "clean",
+        "--workers",
+        1,
+        "--out",
+        tmp_path / "D",
+    )
     assert "No shortcut was looked for" in foice("audit", tmp_path / "D")

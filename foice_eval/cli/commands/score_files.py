@@ -65,7 +65,7 @@ def compare(a: Path, b: Path | None = None, json: bool = False, **options: Any) 
     _tell(compared["reading"], json)
     _warn(compared["warnings"], compared["skipped"])
     if compared["warnings"] and a.is_file() and (b or a).is_file():
-        note("To set an option for one file alone, give it twice: for A and then B, as in --higher-is fake,real.")
+        note("To set an option for one file alone, give it twice, for A and then B: --higher-is fake,real.")
     if json:
         show_json(compared)
     else:
