@@ -170,7 +170,7 @@ def study(
     run = _with_verdict(run, list(variants), targets, names_in(seen))
     if processes.rank() == 0:
         run.save(out)
-    raise_failures(run, scoring)
+    raise_failures(run)
     return run
 
 

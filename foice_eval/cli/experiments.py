@@ -1,7 +1,7 @@
 """An experiment file as command lines. Its sections are commands, and their keys the names of flags."""
 
 import argparse
-from collections import Counter
+import os
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,6 +11,7 @@ import yaml
 
 from foice_eer_metric import InputError
 
+from ..detectors.own.description import UniqueKeys
 from .arguments import COMMANDS
 
 # In the order in which they run.
@@ -29,14 +30,8 @@ STEPS = (
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(UniqueKeys, yaml.BaseLoader):
     """Every value stays text, as on a command line. Plain YAML would read the key `on` as true."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        for key, uses in Counter(str(key.value) for key, _ in node.value).items():
-            if uses > 1:
-                raise InputError(f"`{key}` is given {uses} times; give it once, with a list.")
-        return super().construct_mapping(node, deep)
 
 
 def command_lines(path: Path) -> list[list[str]]:
@@ -59,7 +54,8 @@ def _outputs(sections: Mapping[str, Any]) -> dict[str, list[str]]:
 
     def of(*names: str) -> list[str]:
         steps = [step for name in names for step in _listed(sections.get(name, []))]
-        return list(dict.fromkeys(step["out"] for step in steps if isinstance(step, dict) and "out" in step))
+        outs = [step["out"] for step in steps if isinstance(step, dict) and "out" in step]
+        return list(dict.fromkeys(text for out in outs for text in _texts("out", out)))
 
     return {"data": of("build"), "runs": of("evaluate", "study")}
 
@@ -69,6 +65,8 @@ def _words(command: str, keys: Any, outputs: Mapping[str, list[str]]) -> list[st
         raise InputError(f"`{command}` holds {keys!r}; expected keys such as `out: FOLDER`.")
     actions = _actions(command)
     given = {key.strip("-").replace("_", "-").lower(): value for key, value in keys.items()}
+    if len(given) < len(keys):
+        raise InputError(f"`{command}` has one key in two spellings, among {', '.join(keys)}; give it once.")
     _refuse_unknown(given, list(actions), f"key of `{command}`")
     given = {key: value for key, value in outputs.items() if key in actions and value} | given
     flags, positional = [], []
@@ -120,7 +118,8 @@ def _flag(flag: str, action: argparse.Action, value: Any) -> list[str]:
 def _texts(key: str, value: Any) -> list[str]:
     if not all(isinstance(item, str) and item for item in _listed(value)):
         raise InputError(f"`{key}` holds {value!r}; expected a value, or a list of values.")
-    return _listed(value)
+    # As a shell would.
+    return [os.path.expanduser(text) for text in _listed(value)]  # noqa: PTH111 (`Path` would respell a text)
 
 
 def _listed(value: Any) -> list[Any]:

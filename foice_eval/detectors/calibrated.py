@@ -52,7 +52,10 @@ class CombinedDetector:
             for each in record["members"]
         ]
         self.foice_calibration = record["calibration"]
-        self.sampling_rate = max(member.sampling_rate for member in members)
+        # Members that differ were fitted on a dataset's rate. By way of another, they would score otherwise.
+        rates = {member.sampling_rate for member in members}
+        self.sampling_rate = rates.pop() if len(rates) == 1 else RATE
+        self.batch_size = max(getattr(member.detector, "batch_size", 1) for member in members)
         # The shortest input, so that in a window no member leaves anything out.
         inputs = [
             each.input_samples * self.sampling_rate // each.sampling_rate

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
+from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
 from .calibrated import CombinedDetector, is_combined
@@ -91,16 +92,20 @@ def _refuse_file(source: str, options: LoadOptions) -> Loaded:
 
 
 def _load_combined(source: str, options: LoadOptions) -> Loaded:
-    # Its members were stored with their labels and settings.
+    if options.has_labels:
+        note(
+            f"{source} keeps the labels that it was calibrated with. To change them, calibrate the original "
+            "detector again with --fake-label or --real-label."
+        )
     stored = LoadOptions(
         precision=options.precision, device=options.device, trust_remote_code=options.trust_remote_code
     )
-    return CombinedDetector(source, lambda member: open_detector(member, stored))
+    return CombinedDetector(str(_path(source)), lambda member: open_detector(member, stored))
 
 
 # The first that matches is taken.
 KINDS = [
-    Kind(lambda source, options: is_combined(source), _load_combined),
+    Kind(lambda source, options: is_combined(str(_path(source))), _load_combined),
     _described(_is_stored, lambda source: read_description(_path(source) / STORED, source)),
     _described(_is_yaml, lambda source: read_description(_path(source), source)),
     _described(lambda source: _has_suffix(source, ".onnx"), _bare),

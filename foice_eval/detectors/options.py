@@ -44,6 +44,10 @@ class LoadOptions:
         check_precision(self.precision)
 
     @property
+    def has_labels(self) -> bool:
+        return self.fake_label is not None or self.real_label is not None
+
+    @property
     def hub(self) -> dict[str, Any]:
         """For every `from_pretrained`, so that the config, the weights and the extractor belong together."""
         given = {"revision": self.revision, "token": self.token, "subfolder": self.subfolder}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict, get_args, runtime_checkable
+from typing import Any, Literal, NotRequired, Protocol, TypedDict, get_args, runtime_checkable
 
 import numpy as np
 from scipy.special import logit
@@ -14,6 +14,11 @@ from foice_eer_metric.inputs import Scores
 from .windows import window_samples
 
 Output = Literal["log_odds", "probability"]
+
+POLARITY_ADVICE = (
+    "If the detector's classes are swapped, name the fake one with --fake-label. "
+    "If your own gives one score, which is high for real speech, set `real_index: 0` in its YAML file."
+)
 
 
 @runtime_checkable
@@ -36,10 +41,13 @@ class Calibration(TypedDict):
     dataset: str  # its validation split was used
     conditions: list[str]
     n_real: int
+    window_seconds: NotRequired[float | None]
 
 
 def calibration_origin(calibration: Calibration) -> str:
     conditions = ", ".join(calibration["conditions"])
+    if seconds := calibration.get("window_seconds"):
+        conditions += f"; windows of {seconds:.3g} s"
     return (
         f"calibrated for {100 * calibration['false_alarm_rate']:g} % false alarms on the validation split "
         f"of {calibration['dataset']} ({conditions}; {calibration['n_real']} real clips)"
@@ -48,6 +56,10 @@ def calibration_origin(calibration: Calibration) -> str:
 
 class ScoringFailure(InputError):
     """A detector raised an error, or gave no number."""
+
+
+class UnclearOutput(InputError):
+    """A detector's values cannot be read until the user says what they mean. No clip is at fault."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,11 @@ class ResolvedDetector:
             getattr(detector, "foice_calibration", None),
         )
 
+    @property
+    def calibrated_window(self) -> float | None:
+        """In seconds. Its threshold holds for this window, which is therefore its default."""
+        return self.calibration.get("window_seconds") if self.calibration else None
+
     def window_samples(self, seconds: float) -> int:
         return window_samples(seconds, self.sampling_rate, self.input_samples)
 
@@ -92,6 +109,8 @@ class ResolvedDetector:
             return np.zeros(0)
         try:
             scores = np.asarray(self.detector.score(waveforms, sampling_rate=self.sampling_rate), np.float64)
+        except UnclearOutput:
+            raise
         except Exception as error:  # a user's code can raise anything
             raise ScoringFailure(
                 f"{self.name} failed on {subject} with {type(error).__name__}: {error}"

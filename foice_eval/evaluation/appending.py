@@ -1,5 +1,6 @@
 """Adding detectors or datasets to a stored run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from foice_dataset.files import digest
+from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
 from ..detectors.names import free_name
@@ -39,7 +41,7 @@ def continued_plan(earlier: RunData, plan: Plan) -> Plan:
         ("split", made["split"], plan.split),
         ("method", made["method"], plan.method),
         ("limit", made.get("limit"), plan.limit),
-        ("where", made.get("where") or None, plan.slicing.where or None),
+        ("where", _as_typed(made.get("where", {})), _as_typed(plan.slicing.where)),
     ):
         if before != now:
             raise InputError(
@@ -50,6 +52,12 @@ def continued_plan(earlier: RunData, plan: Plan) -> Plan:
         by=[*made.get("by", []), *plan.slicing.by], cross=[*made.get("cross", []), *plan.slicing.cross]
     )
     return replace(plan, slicing=replace(slices, where=plan.slicing.where))
+
+
+def _as_typed(where: dict[str, list[str]]) -> str:
+    """In one spelling, since neither order nor letter case changes which clips are chosen."""
+    conditions = (f"{name}={','.join(sorted(values, key=str.casefold))}" for name, values in where.items())
+    return " ".join(sorted(map(str.casefold, conditions)))
 
 
 def named_as_before(earlier: RunData, datasets: Datasets) -> Datasets:
@@ -71,10 +79,14 @@ def detector_name(earlier: RunData, detector: ResolvedDetector, datasets: Sequen
         # Only its name tells. Under a name that has these datasets already, it may be another detector.
         scored = earlier.scores.dataset[earlier.scores.detector == detector.name]
         return free_name(detector.name, before) if scored.isin(datasets).any() else detector.name
+    # The weights tell the revision too, which format 1 did not record.
+    own = {key: value for key, value in detector.provenance.items() if key not in ("device", "revision")}
+    own = (own or detector.provenance) | {"calibration": detector.calibration}
     for name in (detector.name, *before):
         stored = dict(before.get(name, {}))
-        shared = (stored.keys() & detector.provenance.keys()) - {"device"}
-        if shared and all(digest(stored[key]) == digest(detector.provenance[key]) for key in shared):
+        if name in before and all(digest(stored.get(key)) == digest(own[key]) for key in own):
+            if name != detector.name:
+                note(f"The run has {detector.name} already, as {name}.")
             return name
     return free_name(detector.name, before)
 
@@ -90,6 +102,11 @@ def joined(earlier: RunData, new: RunData) -> RunData:
     again = set(zip(new.scores.detector, new.scores.dataset, strict=True))
     kept = earlier.scores[~pd.MultiIndex.from_frame(earlier.scores[["detector", "dataset"]]).isin(again)]
     redone = {(row["detector"], row["dataset"]) for row in new.shortcuts}
+    skipped = [clip for clip in earlier.skipped if (clip.get("detector"), clip.get("dataset")) not in again]
+    skipped += new.skipped
+    failed_clips = Counter(clip.get("detector") for clip in skipped)
+    for name, detector in made["detectors"].items():
+        detector["failed_clips"] = failed_clips[name]
     return RunData(
         with_one_type([kept, new.scores]),
         [],
@@ -100,7 +117,7 @@ def joined(earlier: RunData, new: RunData) -> RunData:
             "detectors": old["detectors"] | made["detectors"],
             "datasets": list({each["name"]: each for each in (*old["datasets"], *made["datasets"])}.values()),
         },
-        skipped=[*earlier.skipped, *new.skipped],
+        skipped=skipped,
         shortcuts=[
             *(row for row in earlier.shortcuts if (row["detector"], row["dataset"]) not in redone),
             *new.shortcuts,

@@ -38,7 +38,7 @@ def chosen_clips(datasets: Datasets, plan: Plan) -> dict[str, pd.DataFrame]:
     ]
     clips = selected(with_one_type(described), plan.slicing.where)
     for name in (*plan.slicing.by, *plan.slicing.cross):
-        groups_of(clips, column_named(clips, name))
+        groups_of(clips, column_named(clips.drop(columns="split"), name))  # a run has one split
     chosen = {str(name): sampled(own, plan.limit) for name, own in clips.groupby("dataset", sort=False)}
     for name in datasets.keys() - chosen.keys():
         note(f"No clip of {name} meets the conditions, so it is left out.")
@@ -55,7 +55,15 @@ def sampled(clips: pd.DataFrame, limit: int | None) -> pd.DataFrame:
 
 
 def with_one_type(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The tables end to end. A column of numbers in one and of words in another becomes text."""
-    joined = pd.concat(tables, ignore_index=True)
+    """The tables end to end. A column of numbers in one and of words in another becomes text.
+
+    `Gender` in one and `gender` in another are one column, under the first spelling.
+    """
+    spellings: dict[str, str] = {}
+    respelled = []
+    for table in tables:
+        names = {name: spellings.setdefault(name.casefold(), name) for name in table}
+        respelled.append(table.rename(columns={old: new for old, new in names.items() if new not in table}))
+    joined = pd.concat(respelled, ignore_index=True)
     mixed = [name for name in joined if joined[name].dtype == object]
     return joined.assign(**{name: joined[name].map(as_text, "ignore") for name in mixed})

@@ -1,6 +1,7 @@
 """`evaluate`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..results.commands import made_by, python_call
 from ..results.runs import check_destination
 from ..results.slicing import Columns, Slicing, Where
 from ..runs import Run
+from ..scoring.locks import locked
 from .appending import earlier_run
 from .datasets import open_datasets
 from .plan import Plan, ThresholdChoice
@@ -57,7 +59,7 @@ def evaluate(
         out: The folder to write the run to, if any.
         split: "train", "validation" or "test".
         window: Cover each clip in windows of this many seconds. By default a detector gets its
-            published input.
+            published input, or the window that it was calibrated with.
         threshold: In log-odds, or "validation" for each detector's EER threshold on the clean audio of
             that split. By default a calibrated detector's own, and otherwise 0.
         method: How the EER is read off the curve.
@@ -124,11 +126,11 @@ def evaluate(
     datasets = open_datasets(data)
     if folder:
         check_destination(folder)
-    with made_by(call):
-        run = run_detectors(
-            resolve_all(sources, options), datasets, plan, earlier_run(folder) if append else None
-        )
-    if folder and processes.rank() == 0:
-        run.save(folder)
-    raise_failures(run, plan)
+    # Two jobs that appended at once would each write a run without the other's results.
+    with made_by(call), locked(folder, "evaluate") if append and folder else nullcontext():
+        earlier = earlier_run(folder) if append else None
+        run = run_detectors(resolve_all(sources, options), datasets, plan, earlier)
+        if folder and processes.rank() == 0:
+            run.save(folder)
+    raise_failures(run)
     return run

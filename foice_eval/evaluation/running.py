@@ -18,7 +18,7 @@ from ..detectors.names import free_name
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..results.analysis import analyse
 from ..results.commands import current_command
-from ..results.records import DetectorProvenance, Provenance, ShortcutRow
+from ..results.records import DetectorProvenance, FailedClip, Provenance, ShortcutRow
 from ..results.rows import SCORE_COLUMNS, Measuring, Threshold
 from ..results.runs import RunData
 from ..runs import Run
@@ -27,8 +27,6 @@ from . import appending, provenance
 from .datasets import Datasets, chosen_clips, sampled
 from .plan import Plan
 from .shortcuts import shortcut_rows
-
-_ADVICE = "To leave such clips out and count them, pass --skip-failures (skip_failures=True in Python)."
 
 
 @dataclass(frozen=True)
@@ -66,29 +64,27 @@ def run_detectors(
             failures[name] = failure
     if not finished:
         first = next(iter(failures.values()))
-        raise ScoringFailure(_explained(map(str, failures.values()), plan)) from first.__cause__
+        raise ScoringFailure("\n".join(map(str, failures.values()))) from first.__cause__
     run = _gathered(finished, {name: datasets[name] for name in clips}, clips, plan)
     run.provenance["failed"] = {name: str(failure) for name, failure in failures.items()}
     return _analysed(appending.joined(earlier, run) if earlier else run, plan)
 
 
-def raise_failures(run: RunData, plan: Plan) -> None:
+def raise_failures(run: RunData) -> None:
     if failed := run.provenance["failed"]:
-        raise ScoringFailure(f"{_explained(failed.values(), plan)} The other detectors' results were kept.")
-
-
-def _explained(failures: Iterable[str], plan: Plan) -> str:
-    return "\n".join([*failures] if plan.skip_failures else [*failures, _ADVICE])
+        raise ScoringFailure("\n".join(failed.values()) + " The other detectors' results were kept.")
 
 
 def _threshold(scorer: Scorer, datasets: Datasets, plan: Plan, earlier: RunData | None) -> Threshold:
     detector = scorer.detector
+    before = earlier.thresholds.get(detector.name) if earlier else None
+    # One that was fixed on validation stays that of the run's first dataset.
+    if before and plan.threshold in (None, before.source):
+        return before
     if plan.threshold == "validation":
         return _validation_threshold(scorer, datasets, plan)
     if plan.threshold is not None:
         return Threshold(float(plan.threshold), "given")
-    if earlier and detector.name in earlier.thresholds:
-        return earlier.thresholds[detector.name]
     return Threshold(detector.calibration["threshold"], "calibrated") if detector.calibration else Threshold()
 
 
@@ -119,15 +115,26 @@ def _score(
             table["condition"] += f"@{name}"
         tables.append(table)
         unreadable += scored.unreadable
-        failed += scored.failed
+        failed += [FailedClip(**clip, detector=detector.name, dataset=name) for clip in scored.failed]
     scores = pd.concat(tables)
-    warning = detector.scale_warning(scores.score)
-    if warning and processes.rank() == 0:
-        warnings.warn(warning, ScoreWarning, stacklevel=2)
+    cautions = list(filter(None, (detector.scale_warning(scores.score), _about_window(scorer, threshold))))
+    for caution in cautions if processes.rank() == 0 else ():
+        warnings.warn(caution, ScoreWarning, stacklevel=2)
     if failed:
         note(f"{detector.name} failed on {len(failed)} clip(s), which its results leave out.")
-    described = provenance.of_detector(scorer, threshold, len(failed), [warning] if warning else [])
+    described = provenance.of_detector(scorer, threshold, len(failed), cautions)
     return _Finished(scores, described, [*unreadable, *failed], shortcuts)
+
+
+def _about_window(scorer: Scorer, threshold: Threshold) -> str | None:
+    detector = scorer.detector
+    own = detector.calibrated_window and detector.window_samples(detector.calibrated_window)
+    if threshold.source != "calibrated" or scorer.window == own:
+        return None
+    return (
+        f"{detector.name} was not calibrated with this window, so its false-alarm rate may not hold. "
+        "Leave out --window, or calibrate with it."
+    )
 
 
 def _gathered(
@@ -174,5 +181,5 @@ def _analysed(run: RunData, plan: Plan) -> Run:
         run.scores, thresholds, Measuring(plan.method), replace(plan.slicing, where={}), run.provenance
     )
     data.provenance.update({"where": plan.slicing.where, "detectors": provenance.ByNameOrSource(described)})
-    once = list({(clip["id"], clip["reason"]): clip for clip in run.skipped}.values())
+    once = list({tuple(clip.values()): clip for clip in run.skipped}.values())
     return Run(**vars(replace(data, skipped=once, shortcuts=run.shortcuts, audits=run.audits)))

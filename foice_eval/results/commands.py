@@ -26,17 +26,20 @@ def current_command() -> str:
 def python_call(function: Any, arguments: Mapping[str, Any]) -> str:
     """The call as it could be written, with no defaults and never the token."""
     defaults = getattr(function, "__wrapped__", function).__kwdefaults__
+    written = {name: _literal(value) for name, value in arguments.items() if name != "token"}
     given = [
-        f"{name}={_literal(value)}"
-        for name, value in arguments.items()
-        if name != "token" and value not in (None, {}) and value != defaults.get(name)
+        f"{name}={text}"
+        for name, text in written.items()
+        if text not in ("{}", "None", _literal(defaults.get(name)))
     ]
     return f"foice_eval.{function.__name__}({', '.join(given)})"
 
 
 def _literal(value: Any) -> str:
-    if isinstance(value, list | tuple):
+    if hasattr(value, "tolist"):  # from NumPy or pandas
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, os.PathLike):
         return repr(os.fspath(value))
-    return repr(value) if isinstance(value, str | int | float | dict) else f"<{type(value).__name__}>"
+    return repr(value) if isinstance(value, str | int | float | dict | None) else f"<{type(value).__name__}>"

@@ -165,6 +165,13 @@ class Speed(TypedDict):
     this_machine: str
 
 
+class FailedClip(Skipped):
+    """A clip that was left out for one detector alone."""
+
+    detector: str
+    dataset: str
+
+
 class DetectorProvenance(TypedDict):
     """A user's own detector adds the keys of its `provenance`."""
 

@@ -14,6 +14,7 @@ from foice_eer_metric import measure
 from foice_eer_metric.cautions import Remedies
 from foice_eer_metric.records import EerMethod, ScoreType
 
+from ..detectors.protocol import POLARITY_ADVICE
 from .records import Measured, ResultRow, ThresholdSource
 
 # A table of scores may have further columns, which describe its clips.
@@ -42,7 +43,7 @@ Thresholds = Mapping[str, Threshold]  # by detector
 
 _CALIBRATE = "`foice calibrate` fits a threshold that suits the detector."
 DETECTOR_REMEDIES = Remedies(
-    polarity="If the detector's classes are swapped, name the fake one with --fake-label.",
+    polarity=POLARITY_ADVICE,
     log_probability=_CALIBRATE,
     probability="If they are probabilities, declare the detector's `output` as probability.",
     threshold=_CALIBRATE,

@@ -13,6 +13,7 @@ from foice_dataset.clips import Skipped
 from foice_dataset.files import read_record, replacing, set_aside, to_json
 from foice_eer_metric import InputError
 
+from ..detectors.names import free_name
 from .records import CrossRow, CrossSummary, Provenance, ResultRow, ShortcutRow, SliceRow, Standing, Study
 from .rows import NO_DATASET, SCORE_COLUMNS, Measuring, Threshold, pooled_rows
 
@@ -126,9 +127,14 @@ def _is_whole(run: RunData) -> bool:
 
 def _from_format_1(scores: pd.DataFrame, record: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     """It told a further dataset only by the ending of its conditions, and had no pooled rows."""
-    first, *others = [each["name"] for each in record["provenance"].get("datasets", [])] or [NO_DATASET]
+    described = record["provenance"].get("datasets", [])
+    first = described[0]["name"] if described else NO_DATASET
+    endings = {}
+    for further in described[1:]:  # its folder may have had the name of the first
+        ending, further["name"] = f"@{further['name']}", free_name(further["name"], [first])
+        endings[ending] = further["name"]
     dataset_of = {
-        condition: next((name for name in others if condition.endswith(f"@{name}")), first)
+        condition: next((name for ending, name in endings.items() if condition.endswith(ending)), first)
         for condition in scores.condition.unique()
     }
     scores = scores.assign(dataset=scores.condition.map(dataset_of))

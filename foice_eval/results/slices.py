@@ -10,7 +10,7 @@ from foice_dataset.progress import track
 
 from .records import CrossRow, CrossSummary, Measured, SliceRow
 from .rows import Measuring, Thresholds, measured, systems
-from .slicing import NO_VALUE, describes_fakes_alone, groups_of
+from .slicing import MOST_GROUPS, NO_VALUE, describes_fakes_alone, groups_of
 
 FEWEST_CLIPS = 10  # of each class; with fewer, one clip moves a rate by more than ten points
 CORPUS = "corpus"
@@ -54,16 +54,17 @@ def cross_rows(
 
 def own_corpus_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[CrossRow]:
     """Each generator against the real clips of its own corpus, where there are some."""
-    if CORPUS not in scores:
+    column = next((name for name in scores if name.casefold() == CORPUS), None)
+    if column is None or scores[column].nunique() > MOST_GROUPS:
         return []
     pairs = [
         (own[own.label == 0], fake)
-        for clips in _grouped_systems(scores, CORPUS)
+        for clips in _grouped_systems(scores, column)
         for own in _parts(clips[clips[_GROUP] != NO_VALUE], _GROUP)
         if own.label.nunique() == 2
         for fake in _parts(own[own.label == 1], "generator")
     ]
-    return _crossed(pairs, CORPUS, thresholds, measuring)
+    return _crossed(pairs, column, thresholds, measuring)
 
 
 def cross_summaries(rows: Sequence[CrossRow]) -> list[CrossSummary]:

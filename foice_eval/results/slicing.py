@@ -20,7 +20,8 @@ NO_VALUE = "(none)"
 MOST_GROUPS = 500
 _MOST_PLAIN_NUMBERS = 10  # a column with more distinct numbers is binned
 _BINS = 4
-_NAMES = ("id", "speaker", "generator", "detector", "dataset", "condition")  # text, even where all are digits
+# Text, even where all are digits.
+_NAMES = ("id", "speaker", "generator", "detector", "dataset", "condition", "corpus")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def column_named(clips: pd.DataFrame, name: str) -> str:
     known = {column.casefold(): column for column in clips.columns if column != "score"}
     if name.casefold() not in known:
         raise InputError(f"The clips have no column {name!r}; they have {', '.join(known.values())}.")
-    return known[name.casefold()]
+    return name if name in clips else known[name.casefold()]
 
 
 def selected(clips: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.DataFrame:
@@ -83,12 +84,14 @@ def groups_of(clips: pd.DataFrame, column: str) -> pd.Series:
     values = _texts(clips[column])
     names = sorted(set(values.unique()) - {NO_VALUE})
     numbers = pd.to_numeric(pd.Series(names, index=names, dtype=object), errors="coerce")
-    if column not in _NAMES and np.isfinite(numbers.to_numpy(float)).all():
+    if column.casefold() not in _NAMES and np.isfinite(numbers.to_numpy(float)).all():
         names = list(numbers.sort_values().index)
         if len(names) > _MOST_PLAIN_NUMBERS:
             bins = pd.qcut(values.map(numbers), _BINS, precision=2, duplicates="drop")
-            low = numbers.min()  # the library puts the first edge a little under it
-            bins = bins.cat.rename_categories(lambda span: f"{max(span.left, low):g} to {span.right:g}")
+            low = round(numbers.min(), 4)  # the library puts the first edge a little under it
+            bins = bins.cat.rename_categories(
+                lambda span: f"{as_text(max(span.left, low))} to {as_text(span.right)}"
+            )
             values, names = bins.astype(object).fillna(NO_VALUE), list(bins.cat.categories)
     if len(names) > MOST_GROUPS:
         raise InputError(
@@ -121,6 +124,6 @@ def _equal(values: pd.Series, wanted: str, column: str) -> np.ndarray:
     """Letter case is ignored, and 16000 equals 16000.0."""
     distinct = pd.Series(values.unique())
     same = distinct.str.casefold() == wanted.casefold()
-    if column not in _NAMES:
+    if column.casefold() not in _NAMES:
         same |= pd.to_numeric(distinct, errors="coerce") == pd.to_numeric(wanted, errors="coerce")
     return values.isin(distinct[same]).to_numpy()

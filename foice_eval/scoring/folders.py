@@ -56,6 +56,7 @@ def score_files(
     cache: bool,
 ) -> Iterator[Outcome]:
     """This process's share of the files. What an earlier call scored is not scored again."""
+    window = detector.calibrated_window if window is None else window
     stored: ScoreCache[ScoredRecording] = ScoreCache(detector, ["recordings", window], cache)
     mine = [file for file in files if processes.is_mine(digest(str(file)))]
     try:

@@ -59,7 +59,7 @@ def score_recording(
     Args:
         detector: From `load_detector`, or any object with `score`.
         audio: A file, or its bytes.
-        window: In seconds. By default the detector's input length, or 4.
+        window: In seconds. By default the one that it was calibrated with, its input length, or 4.
         threshold: In log-odds. By default a calibrated detector's own, and otherwise 0.
         max_seconds: A longer recording is refused.
 
@@ -124,7 +124,8 @@ def scored_recording(
     detector: ResolvedDetector, audio: Path | bytes, seconds: float | None, max_seconds: float | None = None
 ) -> ScoredRecording:
     if seconds is None:
-        seconds = LONGEST_WINDOW_SECONDS if detector.input_samples else DEFAULT_WINDOW_SECONDS
+        usual = LONGEST_WINDOW_SECONDS if detector.input_samples else DEFAULT_WINDOW_SECONDS
+        seconds = detector.calibrated_window or usual
     rate = detector.sampling_rate
     reasons: list[str] = []
     parts = windows(stream(audio, rate, max_seconds, reasons.append), detector.window_samples(seconds))

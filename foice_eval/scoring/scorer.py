@@ -21,6 +21,8 @@ from .cache import ScoreCache
 
 ClipKey = tuple[str, str]  # the condition and the id
 
+_ADVICE = "To leave such clips out and count them, pass --skip-failures (skip_failures=True in Python)."
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -50,7 +52,8 @@ class Scorer:
         self, detector: ResolvedDetector, window: float | None, cache: bool, skip_failures: bool = False
     ) -> None:
         self.detector = detector
-        self.window = None if window is None else detector.window_samples(window)
+        seconds = detector.calibrated_window if window is None else window
+        self.window = None if seconds is None else detector.window_samples(seconds)
         self._skip_failures = skip_failures
         self._cache: ScoreCache[float] = ScoreCache(detector, self.window, cache)
         self._speeds: ScoreCache[float] = ScoreCache(detector, ["speed", self.window], cache)
@@ -87,7 +90,8 @@ class Scorer:
         # Also after a failure, since the other processes wait here.
         failed = processes.merge({key: str(failure) for key, failure in failures.items()})
         if failed and not self._skip_failures:
-            raise next(iter(failures.values()), ScoringFailure(next(iter(failed.values()))))
+            cause = next((failure.__cause__ for failure in failures.values()), None)
+            raise ScoringFailure(f"{next(iter(failed.values()))}\n{_ADVICE}") from cause
         scores = processes.merge(self._cache.entries)
         return Scored(
             {clip: scores[key] for clip, key in hashes.items() if key in scores},

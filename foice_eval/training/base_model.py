@@ -1,11 +1,14 @@
 """The model that fine-tuning starts from: a trained classifier, or a bare encoder with a new head."""
 
+from pathlib import Path
+
 import torch
 from transformers import AutoFeatureExtractor
 
 from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
+from ..detectors.calibrated import MEMBERS, CombinedDetector
 from ..detectors.classifiers.base import Classifier
 from ..detectors.classifiers.pretrained import (
     BareEncoder,
@@ -31,6 +34,11 @@ def check_trainable(source: DetectorSource, options: LoadOptions) -> None:
 
 def load_classifier(source: DetectorSource, options: LoadOptions) -> Classifier:
     loaded = load_source(source, options)
+    if isinstance(loaded, CombinedDetector):
+        raise InputError(
+            f"{loaded.name} is calibrated, and cannot be fine-tuned. Fine-tune the detector that it was made "
+            f"from, of which {Path(loaded.name, MEMBERS)} has a copy, and calibrate the result."
+        )
     if not isinstance(loaded, Classifier):
         raise InputError(
             f"{getattr(loaded, 'name', type(loaded).__name__)} can only be scored, and cannot be "

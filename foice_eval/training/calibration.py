@@ -21,7 +21,7 @@ from .. import processes
 from ..detectors.calibrated import FORMAT, CombinedRecord, Member
 from ..detectors.loading import DetectorSource, as_list, check_settings
 from ..detectors.options import Labels, LoadOptions, Precision, settings_as_keywords
-from ..detectors.protocol import Calibration
+from ..detectors.protocol import POLARITY_ADVICE, Calibration, ResolvedDetector
 from ..detectors.resolving import resolve_all
 from ..scoring.scorer import Scorer
 from ..text import names_in
@@ -59,7 +59,7 @@ def calibrate(
         out: The folder for the calibrated detector.
         false_alarm_rate: The share of real clips that the threshold may reject.
         conditions: Those that the detector will meet. By default, all that the dataset has.
-        window: As in `evaluate`.
+        window: As in `evaluate`. It becomes the calibrated detector's default.
         skip_failures: As in `evaluate`.
         precision: As in `load_detector`.
         device: As in `load_detector`.
@@ -106,17 +106,17 @@ def calibrate(
     check_settings(sources, options)
     clips = validation_clips(dataset, conditions)
     with combined_folder(Path(out), sources, options) as folder:
-        names, columns = [], []
-        for detector in resolve_all(sources, options):
-            scored = Scorer(detector, window, True, skip_failures).score_dataset(dataset, clips)
-            names.append(detector.name)
-            columns.append(scored.joined(clips).score)
+        loaded = list(resolve_all(sources, options))
+        names, window = [detector.name for detector in loaded], _shared_window(loaded, window)
+        columns = [_scores(Scorer(each, window, True, skip_failures), dataset, clips) for each in loaded]
         scores = pd.concat(columns, axis=1, join="inner")
         clips = clips.loc[scores.index]
+        _require_both_classes(clips, dataset)
         scales, offset = _fitted(scores.to_numpy(), clips.label.to_numpy(), names)
         calibration = operating_point(
             clips.assign(score=scores.to_numpy() @ scales + offset), false_alarm_rate, dataset
         )
+        calibration["window_seconds"] = window
         members = [
             Member(name=name, path=path, scale=float(scale), offset=offset / len(names))
             for name, path, scale in zip(names, folder.member_paths, scales, strict=True)
@@ -150,6 +150,30 @@ def validation_clips(dataset: BuiltDataset, conditions: str | Sequence[str] | No
     return clips[clips.condition.isin([known[name.casefold()] for name in wanted])]
 
 
+def _shared_window(members: Sequence[ResolvedDetector], window: float | None) -> float | None:
+    """In seconds. The folder cuts one window for all its members, so each is fitted on that one."""
+    if window is None:
+        window = min(filter(None, (each.calibrated_window for each in members)), default=None)
+    if window is None:
+        return None
+    return min(each.window_samples(window) / each.sampling_rate for each in members)
+
+
+def _scores(scorer: Scorer, dataset: BuiltDataset, clips: pd.DataFrame) -> pd.Series:
+    scores = scorer.score_dataset(dataset, clips).joined(clips).score
+    if len(scores) and (warning := scorer.detector.scale_warning(scores)):
+        _warn(warning)
+    return scores
+
+
+def _require_both_classes(scored: pd.DataFrame, dataset: BuiltDataset) -> None:
+    if scored.empty or scored.groupby("condition").label.nunique().min() < 2:
+        raise InputError(
+            f"Too many clips of {dataset.folder} were skipped; calibration needs scores for real and fake "
+            "validation clips in each of the --conditions."
+        )
+
+
 def _fitted(
     scores: NDArray[np.float64], labels: NDArray[np.int64], names: Sequence[str]
 ) -> tuple[Scores, float]:
@@ -168,7 +192,7 @@ def _fitted(
         name = names[useful.pop(int(fit.coef_.argmin()))]
         _warn(
             f"On these validation clips, higher scores of {name} are no sign of a fake, so it gets next to "
-            "no weight. If its classes are swapped, name the fake one with --fake-label."
+            f"no weight. {POLARITY_ADVICE}"
         )
     return weights / spread, intercept - float(weights / spread @ mean)
 

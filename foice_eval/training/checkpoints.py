@@ -1,17 +1,13 @@
-"""The folder that fine-tuning writes: one run at a time, and nothing in it lost."""
+"""The folder that fine-tuning writes: nothing in it is lost."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from foice_dataset.files import PREVIOUS, read_record, set_aside, write_json
 from foice_eer_metric import InputError
 
-from .. import processes
+from ..detectors.calibrated import is_combined
 from ..detectors.classifiers.base import Classifier
 from ..detectors.kinds import DetectorSource
 from ..detectors.own.description import STORED
@@ -23,24 +19,6 @@ RECORD = "training.json"
 _MODEL_FILES = ("README.md", "*config.json", "*.safetensors", "*.safetensors.index.json", STORED)
 
 
-@contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """The first process holds the lock for all that were launched with it."""
-    out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / ".lock", timeout=0)
-    if processes.rank() == 0:
-        with suppress(Timeout):
-            lock.acquire()
-    try:
-        if not processes.gather(lock.is_locked)[0]:
-            raise InputError(
-                f"Another `foice finetune` is writing to {out}; wait for it, or choose another --out."
-            )
-        yield
-    finally:
-        lock.release()
-
-
 def refuse_own_folder(out: Path, source: DetectorSource) -> None:
     replaced = [out, out / STORED, out / PREVIOUS, out / PREVIOUS / STORED]
     if isinstance(source, str | Path) and Path(source).resolve() in [path.resolve() for path in replaced]:
@@ -49,6 +27,10 @@ def refuse_own_folder(out: Path, source: DetectorSource) -> None:
 
 def finished_key(out: Path) -> str | None:
     """What identifies the finished checkpoint in `out`, if there is one. Someone else's model is refused."""
+    if is_combined(str(out)):
+        raise InputError(
+            f"{out} holds a calibrated detector, which would hide a checkpoint; choose another --out."
+        )
     if (out / RECORD).exists():
         key = read_record(out / RECORD, FORMAT).get("key")
         return key if (out / "config.json").exists() or (out / STORED).exists() else None

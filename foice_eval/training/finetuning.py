@@ -21,6 +21,7 @@ from ..detectors.options import Labels, LoadOptions, Precision
 from ..detectors.resolving import by_name
 from ..detectors.torch_detector import choose_device
 from ..models.base import WaveformClassifier
+from ..scoring.locks import locked
 from . import checkpoints
 from .base_model import check_trainable, load_base
 from .data import TrainingData, read_training_data
@@ -135,7 +136,7 @@ def train(
 ) -> Path:
     checkpoints.refuse_own_folder(out, source)
     device = choose_device(options.device) if options.device else None
-    with checkpoints.locked(out):
+    with locked(out, "finetune"):
         finished = checkpoints.finished_key(out)
         classifier = load_base(source, settings, options)
         settings = _with_data_defaults(settings, classifier, dataset)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support import speech, write
 
+import foice_eval
 from foice_dataset import build
 from foice_dataset.audio import decode
 from foice_eer_metric import InputError, ScoreWarning
@@ -122,3 +123,64 @@ def test_mistakes(root, tiny, source, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             calibrate(*arguments, **options)
+
+
+MEMBERS = """
+import numpy as np
+
+class Treble:
+    output, sampling_rate = "log_odds", 16_000
+
+    def score(self, waveforms, sampling_rate):
+        return [np.log(np.abs(np.fft.rfft(waveform)[-20:]).mean()) for waveform in waveforms]
+
+class Level:
+    output, sampling_rate, input_samples = "log_odds", 24_000, 3600
+
+    def score(self, waveforms, sampling_rate):
+        return [np.log(np.std(waveform[:3600])) for waveform in waveforms]
+
+class Fussy:
+    def score(self, waveforms, sampling_rate):
+        return [np.nan for _ in waveforms]
+"""
+
+
+@pytest.mark.parametrize("window", [None, 0.2])
+def test_the_folder_scores_as_it_was_fitted_whatever_its_members_take(root, tmp_path, window):
+    (tmp_path / "members.py").write_text(MEMBERS)
+    sources = [f"{tmp_path}/members.py:{name}" for name in ("Treble", "Level")]
+    out = calibrate(sources, root / "data", tmp_path / "out", false_alarm_rate=0.1, window=window)
+    run = evaluate(out, root / "data", split="dev")
+    assert run.results[0]["frr"] == pytest.approx(0.1, abs=0.007)
+    assert run.provenance["detectors"]["out"]["window_seconds"] == (window and 0.15)
+    assert score_recording(load_detector(out), speech()[0])["windows"][0]["end"] == 0.15
+    with pytest.warns(ScoreWarning, match="not calibrated with this window"):
+        evaluate(out, root / "data", window=0.1, limit=4)
+
+
+def test_two_thresholds_for_one_detector_stay_apart_in_a_run(root, calibrated, tmp_path):
+    lax = calibrate(f"{root}/cues.py:Level", root / "data", tmp_path / "lax", false_alarm_rate=0.3)
+    evaluate(calibrated, root / "data", tmp_path / "run", limit=8)
+    strict, lax = evaluate(lax, root / "data", tmp_path / "run", limit=8, append=True).results
+    assert lax["detector"] == "lax" and lax["threshold"] < strict["threshold"]
+
+
+def test_a_detector_that_fails_is_explained(root, tmp_path):
+    (tmp_path / "members.py").write_text(MEMBERS)
+    for skip, message in ((False, "--skip-failures"), (True, "were skipped")):
+        with pytest.raises(InputError, match=message):
+            calibrate(f"{tmp_path}/members.py:Fussy", root / "data", tmp_path / "out", skip_failures=skip)
+
+
+def test_a_calibrated_folder_is_neither_relabelled_nor_trained_in_silence(
+    calibrated, tiny, small_data, tmp_path, capsys
+):
+    load_detector(calibrated, fake_label=0)
+    assert "keeps the labels" in capsys.readouterr().err
+    for base, out, message in (
+        (calibrated, tmp_path, "calibrate the result"),
+        (tiny, calibrated, "would hide"),
+    ):
+        with pytest.raises(InputError, match=message):
+            foice_eval.finetune(base, small_data, out, on="piper", steps=1)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from support import ROOT
 
@@ -52,6 +54,8 @@ def test_an_experiment_runs_from_any_folder_and_skips_what_is_done(source, tmp_p
         (EXPERIMENT + "  append: maybe", "expected true or false"),
         (EXPERIMENT + "  window:", "`window` holds ''"),
         ("evaluate: {detectors: a, out: b}", "needs the key `data`"),
+        (EXPERIMENT + "  no_cache: yes\n  no-cache: no", "two spellings"),
+        ("evaluate: {detectors: a, data: a, out: [b, c]}", "takes one path"),
         ("build: [", "experiment.yaml"),
         ("", "expected sections"),
     ],
@@ -60,6 +64,11 @@ def test_a_mistake_is_refused_before_any_work(source, tmp_path, foice, text, mes
     (tmp_path / "experiment.yaml").write_text(text)
     assert message in foice("run", tmp_path / "experiment.yaml", fails=1)
     assert not (tmp_path / "plain").exists()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path):
+    (tmp_path / "experiment.yaml").write_text("audit: {data: ~/data}")
+    assert command_lines(tmp_path / "experiment.yaml") == [["audit", str(Path.home() / "data")]]
 
 
 def test_the_papers_study_is_a_valid_experiment():

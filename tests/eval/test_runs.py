@@ -4,7 +4,9 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
+from filelock import FileLock
 from support import ROOT, Loudness, speech, write
 
 from foice_dataset import SAMPLE, build
@@ -61,6 +63,11 @@ def test_two_folders_called_data_stay_apart(easy, hard, tmp_path):
     assert stored.record == json.loads(json.dumps(run.record))
     assert set(stored.scores.gender) == {"f", "m"} and set(stored.scores.duration) == {0.75}
     assert stored.provenance["command"].startswith("foice_eval.evaluate(detectors=<Loudness>, data=[")
+
+
+def test_the_call_is_recorded_with_numpys_values_too(easy):
+    run = evaluate(Loudness(), easy, by=np.array(["gender", "generator"]).tolist(), threshold=np.float32(1))
+    assert run.provenance["command"].endswith("threshold=1.0, by=['gender', 'generator'])")
 
 
 def test_where_and_limit_score_only_their_clips(easy):
@@ -267,3 +274,83 @@ def test_a_model_that_rejects_everything_cannot_pass_against_itself(easy, level,
     foice(*command, tmp_path / "old", "--max-eer", 0.01, "--max-far", 0)
     said = foice(*command, tmp_path / "new", "--baseline", tmp_path / "old", "--max-frr", 0.05, fails=3)
     assert "FRR is 100.0%, and --max-frr is 5.0%" in said
+
+
+def test_appending_keeps_the_count_of_failed_clips_true(easy, hard, tmp_path):
+    flaky = Brittle(decode(easy.parent / "source/fake/7.flac"), lambda: np.nan)
+    flaky.provenance = {"v": "flaky"}
+    for data in (easy, hard):
+        run = evaluate(flaky, data, tmp_path, append=True, skip_failures=True)
+        assert (len(run.skipped), run.provenance["detectors"]["Brittle"]["failed_clips"]) == (1, 1)
+    flaky.how = lambda: 1.0
+    run = evaluate(flaky, easy, tmp_path, append=True)
+    assert (run.skipped, run.provenance["detectors"]["Brittle"]["failed_clips"]) == ([], 0)
+
+
+def test_appending_takes_a_lock_and_replaces_no_other_detector(easy, tmp_path):
+    evaluate(Named("a", {"vendor": "x", "model": 1}), easy, tmp_path, where="gender=f,m")
+    other, options = Named("b", {"vendor": "x", "version": 2}), {"append": True, "where": "Gender=M,F"}
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another `foice evaluate`"):
+        evaluate(other, easy, tmp_path, **options)
+    assert list(evaluate(other, easy, tmp_path, **options).thresholds) == ["a", "b"]
+
+
+def test_the_gate_finds_an_appended_dataset_under_its_new_name(easy, hard, level, foice, tmp_path):
+    evaluate(level, easy, tmp_path / "old")
+    worse = level.replace(":Level", ":Alarmist")
+    evaluate(worse, hard, tmp_path / "new")
+    command = ["evaluate", worse, "--data", easy, "--out", tmp_path / "new", "--append", "--baseline"]
+    assert "in data (2): FRR rose from 0.0%" in foice(*command, tmp_path / "old", fails=3)
+    assert "overwrite the baseline" in foice(*command, tmp_path / "new/previous", fails=1)
+
+
+def test_a_column_is_one_whatever_its_letter_case_and_a_run_has_one_split(easy, hard, tmp_path):
+    source = shutil.copytree(hard.parent / "source", tmp_path / "source")
+    (source / "metadata.csv").write_text((source / "metadata.csv").read_text().replace("gender", "Gender"))
+    run = evaluate(Loudness(), [easy, build(source, tmp_path / "other", **CLEAN)], by="gender")
+    assert [row["value"] for row in run.by] == ["f", "m"] * 2
+    untouched = Loudness()
+    with pytest.raises(InputError, match="no column 'split'"):
+        evaluate(untouched, easy, by="split")
+    assert untouched.scored == 0
+
+
+def test_two_datasets_of_one_name_in_format_1_stay_apart(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/format-1/run", tmp_path / "run")
+    record, scores = (
+        json.loads((folder / "results.json").read_text()),
+        pd.read_parquet(folder / "scores.parquet"),
+    )
+    record["provenance"]["datasets"] *= 2
+    record["results"] += [{**row, "condition": "clean@data"} for row in record["results"]]
+    (folder / "results.json").write_text(json.dumps(record))
+    pd.concat([scores, scores.assign(condition="clean@data")]).to_parquet(folder / "scores.parquet")
+    assert [row["dataset"] for row in Run.open(folder).pooled] == ["data", "data (2)"]
+
+
+OPAQUE = """
+from pathlib import Path
+
+class Opaque:
+    output = "log_odds"
+
+    def score(self, waveforms, sampling_rate):
+        return [float((Path(__file__).parent / "weights.bin").read_text())] * len(waveforms)
+
+class Pair:
+    def score(self, waveforms, sampling_rate):
+        return [[waveform.std(), 3] for waveform in waveforms]
+"""
+
+
+def test_weights_that_an_object_reads_by_itself_are_in_the_caches_key(easy, tmp_path):
+    (tmp_path / "opaque.py").write_text(OPAQUE)
+    for weight in (2, 3):
+        (tmp_path / "weights.bin").write_text(str(weight))
+        assert set(evaluate(f"{tmp_path}/opaque.py:Opaque", easy, limit=2).scores.score) == {weight}
+
+
+def test_unnamed_classes_are_no_fault_of_a_clip(easy, foice, tmp_path):
+    (tmp_path / "opaque.py").write_text(OPAQUE)
+    said = foice("evaluate", f"{tmp_path}/opaque.py:Pair", "--data", easy, "--out", tmp_path / "run", fails=1)
+    assert "--fake-label INDEX" in said and "--skip-failures" not in said

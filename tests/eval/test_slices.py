@@ -128,3 +128,11 @@ def test_datasets_keep_their_own_real_clips_and_detectors_are_ranked():
         ("poor", False),
     ]
     assert [(row["rank"], row["rank_by_worst"]) for row in run.leaderboard[2:]] == [(3, 4), (4, 3)]
+
+
+def test_large_numbers_are_binned_and_a_corpus_may_have_a_capital():
+    run = analysed(
+        table().assign(time=1_700_000_000 + np.arange(240)).rename(columns={"corpus": "Corpus"}), by="time"
+    )
+    assert (len(run.by), run.by[0]["value"]) == (4, "1700000000 to 1700000059.75")
+    assert len(run.own_corpus) == 4

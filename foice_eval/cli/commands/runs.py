@@ -5,11 +5,13 @@ from typing import Any
 
 import foice_eval
 from foice_dataset.clips import require_split
+from foice_dataset.files import PREVIOUS
 from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
 from ... import processes
 from ...evaluation import Plan, open_datasets
+from ...evaluation.appending import earlier_run, named_as_before
 from ...evaluation.baseline import open_baseline
 from ...results.comparing.gate import GATED_RATES, Excess, Regression, excesses, regressions
 from ...results.runs import RunData
@@ -38,11 +40,14 @@ def evaluate(out: Path, json: bool = False, baseline: Path | None = None, **opti
 
 
 def _baseline(folder: Path, out: Path, options: dict[str, Any]) -> RunData:
-    if folder.resolve() == out.resolve():
-        raise InputError("--out is the baseline itself, which would be overwritten; choose another folder.")
+    if folder.resolve() in (out.resolve(), (out / PREVIOUS).resolve()):
+        raise InputError(f"Writing to {out} would overwrite the baseline itself; choose another --out.")
     split = require_split(options.get("split", "test"), "--split")
     plan = Plan(split=split, slicing=Slicing.of(options.get("where")), limit=options.get("limit"))
-    return open_baseline(folder, open_datasets(options["data"]), plan)
+    datasets = open_datasets(options["data"])
+    if options.get("append") and (earlier := earlier_run(out)):
+        datasets = named_as_before(earlier, datasets)
+    return open_baseline(folder, datasets, plan)
 
 
 def _about_regression(found: Regression) -> str:

@@ -17,12 +17,13 @@ from typing import Any
 
 import numpy as np
 
+from foice_dataset.files import digest
 from foice_dataset.progress import examples, note
 from foice_eer_metric import InputError
 
 from ..options import EXPECTED_FORMS
 from .description import STORED, Description
-from .identity import files_digest, held_values, with_contents
+from .identity import files_digest, held_values, named_weights, with_contents
 from .imports import Imports, import_file, is_installed, module_root, package_root, with_imported
 
 REFERENCE = re.compile(r"(?P<where>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
@@ -37,6 +38,11 @@ class Code:
     imports: Imports = field(default_factory=Imports)
     arguments: Mapping[str, Any] = field(default_factory=dict)  # with paths made absolute
     inputs: Any = None  # the arguments and the weights outside the object, as they bear on a score
+
+    @property
+    def with_inputs(self) -> str:
+        """A digest of all that a stored detector refers to, and holds no copy of."""
+        return digest([self.digest, self.inputs])
 
 
 def is_module(value: Any) -> bool:
@@ -66,9 +72,14 @@ def build(description: Description) -> tuple[Any, Code]:
     files = with_imported([*own, *imports.loaded_files()], imports.roots)
     weights = {key: value for key, value in vars(module).items() if isinstance(value, np.ndarray)}
     inputs = [name, with_contents(arguments), held_values(weights)]
+    if has_score(built):  # a module's weights are all in its state dict
+        inputs += [files_digest(named_weights(files))]
     code = Code(files, files_digest(files), imports, arguments, inputs)
-    if description.stored and description.stored["code"] not in (None, code.digest):
-        note(f"The code of {description.source} ({examples(files)}) has changed since it was saved.")
+    if description.stored and description.stored["code"] not in (None, code.with_inputs):
+        note(
+            f"The code of {description.source} ({examples(files)}), or a file that it reads, has changed "
+            "since it was saved."
+        )
     if description.checkpoint:
         _load_weights(built, description)
     return built, code

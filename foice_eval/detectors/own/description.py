@@ -1,6 +1,7 @@
 """What must be known of a user's model: said in a YAML file, in attributes of the model, or in keywords."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -120,12 +121,18 @@ def _checked(values: Mapping[str, Any], source: str) -> dict[str, Any]:
     return {key: value for key, value in given.items() if value is not None}
 
 
-class _Loader(yaml.SafeLoader):
+class UniqueKeys:
+    """For a YAML loader, which would otherwise keep the last of a repeated key."""
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:  # PyYAML would keep the last
-            raise yaml.YAMLError(f"{repeated[0]} is given twice")
-        return super().construct_mapping(node, deep)
+        for key, uses in Counter(str(key.value) for key, _ in node.value).items():
+            if uses > 1:
+                raise yaml.YAMLError(f"`{key}` is given {uses} times; give it once")
+        return super().construct_mapping(node, deep)  # type: ignore[misc]
+
+
+class _Loader(UniqueKeys, yaml.SafeLoader):
+    pass
 
 
 # PyYAML reads 1e-3 as a text.

@@ -9,10 +9,13 @@ import numpy as np
 
 from foice_dataset.audio import RATE
 from foice_dataset.files import digest
+from foice_dataset.progress import note
+from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
 from ..inputs import at_rate, trial_signal
 from ..options import LoadOptions
+from ..protocol import UnclearOutput
 from .code import Code, is_module
 from .description import Description
 from .identity import held_values
@@ -40,6 +43,11 @@ class ObjectDetector:
         own = getattr(built, "provenance", None) or {}
         labels = [options.fake_label, options.real_label]
         settings = [code.digest, code.inputs, description.settings, self._fixed_length, labels, own]
+        if options.has_labels:
+            note(
+                f"--fake-label and --real-label apply to {self.name} only if it gives a value for each "
+                "class. A single score is of fake, unless its YAML file has `real_index: 0`."
+            )
         self.provenance = {**own, "weights": digest(held_values(built)), "settings": digest(settings)}
 
     def score(self, waveforms: Sequence[Any], sampling_rate: int = RATE) -> Scores:
@@ -56,11 +64,14 @@ class ObjectDetector:
         if self._reading is None:
             # One score is of fake. Labels in the options are then meant for another detector of the run.
             options = self._options if values.shape[1] > 1 else LoadOptions()
-            self._reading = Reading.of(values, self._description, options)
+            try:
+                self._reading = Reading.of(values, self._description, options)
+            except InputError as error:
+                raise UnclearOutput(str(error)) from None
         return self._reading.log_odds(values)
 
     def save(self, folder: Path) -> None:
-        if self._reading is None and (self._options.fake_label, self._options.real_label) != (None, None):
+        if self._reading is None and self._options.has_labels:
             self.score([trial_signal(self.sampling_rate, self.input_samples)], self.sampling_rate)
         description = self._reading.declared_in(self._description) if self._reading else self._description
         store(self._built, replace(description, input_samples=self._fixed_length), self._code, folder)

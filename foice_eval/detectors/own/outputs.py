@@ -93,7 +93,7 @@ def _labels(
             return own
         if columns == 1:
             return {0: "fake"}  # a score is of fake, as everywhere
-        if options.fake_label is None and options.real_label is None:
+        if not options.has_labels:
             raise InputError(
                 f"{description.source} gives {columns} values for a clip, and nothing says which is fake. "
                 f"Set `fake_index` {_WHERE}, or pass --fake-label INDEX or --real-label INDEX."

@@ -26,7 +26,7 @@ def store(
     stored: Stored = {
         "format": FORMAT,
         "imports_from": str(_imports_from(description)),
-        "code": code and code.digest,  # type: ignore[typeddict-item]
+        "code": code.with_inputs if code else None,
         "python_object": python_object,
     }
     lasting = replace(
