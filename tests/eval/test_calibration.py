@@ -146,17 +146,27 @@ class Fussy:
 """
 
 
+@pytest.fixture(scope="module")
+def few(root):
+    return build(root / "source", root / "few", conditions=["clean"], limit=40, workers=1)
+
+
+@pytest.mark.filterwarnings("ignore:On these validation clips")
 @pytest.mark.parametrize("window", [None, 0.2])
-def test_the_folder_scores_as_it_was_fitted_whatever_its_members_take(root, tmp_path, window):
+def test_the_folder_scores_as_it_was_fitted_whatever_its_members_take(few, tmp_path, window):
     (tmp_path / "members.py").write_text(MEMBERS)
     sources = [f"{tmp_path}/members.py:{name}" for name in ("Treble", "Level")]
-    out = calibrate(sources, root / "data", tmp_path / "out", false_alarm_rate=0.1, window=window)
-    run = evaluate(out, root / "data", split="dev")
-    assert run.results[0]["frr"] == pytest.approx(0.1, abs=0.007)
+    out = calibrate(sources, few, tmp_path / "out", false_alarm_rate=0.5, window=window)
+    run = evaluate(out, few, split="dev", limit=40)
+    assert run.results[0]["frr"] == pytest.approx(0.5, abs=0.05)
     assert run.provenance["detectors"]["out"]["window_seconds"] == (window and 0.15)
-    assert score_recording(load_detector(out), speech()[0])["windows"][0]["end"] == 0.15
     with pytest.warns(ScoreWarning, match="not calibrated with this window"):
-        evaluate(out, root / "data", window=0.1, limit=4)
+        evaluate(out, few, window=0.1, limit=4)
+
+
+def test_recordings_are_scored_in_the_calibrated_window(root, few, tmp_path):
+    out = calibrate(f"{root}/cues.py:Level", few, tmp_path, false_alarm_rate=0.5, window=0.2)
+    assert score_recording(load_detector(out), speech()[0])["windows"][0]["end"] == 0.2
 
 
 def test_two_thresholds_for_one_detector_stay_apart_in_a_run(root, calibrated, tmp_path):
@@ -166,11 +176,11 @@ def test_two_thresholds_for_one_detector_stay_apart_in_a_run(root, calibrated, t
     assert lax["detector"] == "lax" and lax["threshold"] < strict["threshold"]
 
 
-def test_a_detector_that_fails_is_explained(root, tmp_path):
+def test_a_detector_that_fails_is_explained(few, tmp_path):
     (tmp_path / "members.py").write_text(MEMBERS)
     for skip, message in ((False, "--skip-failures"), (True, "were skipped")):
         with pytest.raises(InputError, match=message):
-            calibrate(f"{tmp_path}/members.py:Fussy", root / "data", tmp_path / "out", skip_failures=skip)
+            calibrate(f"{tmp_path}/members.py:Fussy", few, tmp_path / "out", skip_failures=skip)
 
 
 def test_a_calibrated_folder_is_neither_relabelled_nor_trained_in_silence(

@@ -66,7 +66,7 @@ def test_two_folders_called_data_stay_apart(easy, hard, tmp_path):
 
 
 def test_the_call_is_recorded_with_numpys_values_too(easy):
-    run = evaluate(Loudness(), easy, by=np.array(["gender", "generator"]).tolist(), threshold=np.float32(1))
+    run = evaluate(Loudness(), easy, by=("gender", "generator"), threshold=np.float32(1))
     assert run.provenance["command"].endswith("threshold=1.0, by=['gender', 'generator'])")
 
 
@@ -348,6 +348,15 @@ def test_weights_that_an_object_reads_by_itself_are_in_the_caches_key(easy, tmp_
     for weight in (2, 3):
         (tmp_path / "weights.bin").write_text(str(weight))
         assert set(evaluate(f"{tmp_path}/opaque.py:Opaque", easy, limit=2).scores.score) == {weight}
+
+
+def test_a_label_that_cannot_apply_is_noted_and_the_advice_turns_the_score_round(
+    easy, level, tmp_path, capsys
+):
+    assert evaluate(level, easy, real_label=0, limit=4).results[0]["eer"] == 0
+    assert "`real_index: 0`" in capsys.readouterr().err
+    (tmp_path / "level.yaml").write_text("model: level.py:Level\nreal_index: 0")
+    assert evaluate(tmp_path / "level.yaml", easy, limit=4).results[0]["eer"] == 1
 
 
 def test_unnamed_classes_are_no_fault_of_a_clip(easy, foice, tmp_path):
