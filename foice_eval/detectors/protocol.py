@@ -50,7 +50,7 @@ def calibration_origin(calibration: Calibration) -> str:
         conditions += f"; windows of {seconds:.3g} s"
     return (
         f"calibrated for {100 * calibration['false_alarm_rate']:g} % false alarms on the validation split "
-        f"of {calibration['dataset']} ({conditions}; {calibration['n_real']} real clips)"
+        f"of {calibration['dataset']}, in {conditions} audio"
     )
 
 

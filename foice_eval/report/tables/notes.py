@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ...detectors.protocol import Calibration
+from ...detectors.protocol import Calibration, calibration_origin
 from ...results.records import Provenance, ThresholdSource
 from ...results.runs import RunData
 from .table import Rows
@@ -34,12 +34,7 @@ def threshold_note(run: RunData, *explanations: str) -> str:
 
 
 def threshold_origin(source: ThresholdSource, calibration: Calibration | None) -> str:
-    if source != "calibrated" or not calibration:
-        return _THRESHOLD_SOURCES[source]
-    return (
-        f"calibrated for {100 * calibration['false_alarm_rate']:g} % false alarms on the validation split "
-        f"of {calibration['dataset']}, in {', '.join(calibration['conditions'])} audio"
-    )
+    return calibration_origin(calibration) if calibration and source == "calibrated" else _THRESHOLD_SOURCES[source]
 
 
 def scope(provenance: Provenance) -> list[str]:
