@@ -12,7 +12,7 @@ app: $(INSTALLED)
 	$(BIN)/foice app
 
 test: $(EXTRAS)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(EXTRAS)
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from foice_eer_metric import InputError
 
-from .progress import note
+from .progress import examples, note
 
 PREVIOUS = "previous"
 
@@ -77,7 +77,7 @@ def write_cached(path: Path, key: str, value: Any) -> bool:
     return True
 
 
-def set_aside(folder: Path, names: Iterable[str]) -> None:
+def set_aside(folder: Path, names: Sequence[str]) -> None:
     """Move what is about to be replaced into a subfolder, which keeps only the last such thing."""
     previous = folder / PREVIOUS
     previous.mkdir(exist_ok=True)
@@ -86,7 +86,7 @@ def set_aside(folder: Path, names: Iterable[str]) -> None:
             shutil.rmtree(previous / name)
         if (folder / name).exists():
             (folder / name).replace(previous / name)
-    note(f"Moved what {folder} held to {previous}.")
+    note(f"Moved the earlier {examples(names)} to {previous}.")
 
 
 def digest(value: Any) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foice_dataset.audio import UnreadableAudio, audio_files
-from foice_dataset.files import digest, file_digest, replacing
+from foice_dataset.files import digest, file_digest, replacing, set_aside
 from foice_dataset.progress import track
 from foice_eer_metric import InputError
 
@@ -91,14 +91,14 @@ def check_table(path: Path) -> None:
 
 
 def write_table(outcomes: Sequence[Outcome], path: Path) -> None:
-    """A row for every file, also for those that have no verdict."""
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows({"file": spreadsheet_text(str(each.file)), **_cells(each)} for each in outcomes)
+    """A row for every file, also for those with no verdict. A table that holds other rows is set aside."""
+    with replacing(path) as scratch:
+        with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            writer = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows({"file": spreadsheet_text(str(each.file)), **_cells(each)} for each in outcomes)
+        if path.exists() and set(path.read_bytes().splitlines()) - set(scratch.read_bytes().splitlines()):
+            set_aside(path.parent, [path.name])
 
 
 def _cells(outcome: Outcome) -> dict[str, object]:

@@ -94,7 +94,7 @@ def finetune(
 
     Example:
         >>> from foice_dataset import SAMPLE, build
-        >>> data = build(SAMPLE, "DATA", conditions=["clean"], workers=1)
+        >>> data = build(SAMPLE, "DATA", conditions=["clean"], limit=60, workers=1)
         >>> from foice_eval.models import AasistConfig, AasistForAudioClassification
         >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
         >>> untrained.save_pretrained("MODEL")

@@ -62,5 +62,8 @@ def test_names_stay_text_and_another_table_is_not_overwritten(command, foice, tm
     (tmp_path / "calls").rename("=calls")
     foice(*command[:2], "=calls", *command[3:])
     assert rows(tmp_path / "verdicts.csv")[0]["file"].startswith("'=calls")
+    first = rows(tmp_path / "verdicts.csv")
+    foice(*command[:2], "=calls/0", *command[3:])
+    assert rows(tmp_path / "previous/verdicts.csv") == first != rows(tmp_path / "verdicts.csv")
     (tmp_path / "verdicts.csv").write_text("my,notes\n")
     assert "would be lost" in foice(*command[:2], "=calls", *command[3:], fails=1)

@@ -12,6 +12,7 @@ from foice_eer_metric.cautions import Remedies
 from foice_eer_metric.inputs import Scores, as_scores, word_is_fake
 from foice_eer_metric.records import ScoreType
 
+from ..rows import DETECTOR_REMEDIES
 from .options import Direction, Reading
 
 Source = Literal["given", "guessed", "assumed", "columns", "run"]
@@ -100,6 +101,8 @@ def scale_of(table: Table, reading: Reading) -> tuple[Scores, Scale]:
 
 def remedies_for(scale: Scale, tables: list[Table], reading: Reading) -> Remedies:
     """Advice from the whole file as it is written, which a row of the results cannot see."""
+    if scale.score_type_source == "run" and not reading.controls:
+        return DETECTOR_REMEDIES  # so that a run's results read as `evaluate` wrote them
     advice = reading.threshold_remedy
     if scale.score_type == "log_odds" and scale.score_type_source != "run":
         if scale.written[-1] <= 0:
