@@ -9,7 +9,7 @@ from foice_eval import evaluate
 from foice_eval.report.page import render
 from foice_eval.runs import Run
 
-FORMAT_1 = ROOT / "tests/stored/format-1"
+FORMAT_1, FORMAT_2 = ROOT / "tests/stored/format-1", ROOT / "tests/stored/format-2"
 
 
 def test_a_dataset_and_a_checkpoint_give_the_stored_run():
@@ -28,3 +28,13 @@ def test_a_dataset_opens_in_datasets():
 def test_a_run_is_reported_and_exported(foice):
     assert "DET curves" in render(Run.open(FORMAT_1 / "run"))
     assert foice("export", FORMAT_1 / "run").splitlines()[1].startswith("checkpoint,world,clean,2,2")
+
+
+def test_own_code_and_a_calibrated_detector_give_the_stored_run(monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_2)
+    stored = Run.open(FORMAT_2 / "run")
+    again = evaluate([FORMAT_2 / "checkpoint", FORMAT_2 / "calibrated"], FORMAT_2 / "data", by="duration")
+    assert again.scores.score.tolist() == pytest.approx(stored.scores.score.tolist(), abs=1e-4)
+    assert again.thresholds == stored.thresholds and stored.thresholds["calibrated"].source == "calibrated"
+    assert [row["value"] for row in again.by] == [row["value"] for row in stored.by] != []
+    assert "DET curves" in render(stored)

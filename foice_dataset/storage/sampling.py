@@ -12,7 +12,8 @@ from ..files import digest
 def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int = 0) -> set[str]:
     """The ids of `limit` of these (id, generator, split), or of all where there are no more.
 
-    The classes take turns. Within a class, each split gets a clip, and then the generators take turns.
+    The classes take turns. Within a class, each split gets a clip, and then the generators take turns,
+    each going round its splits.
     The order of `clips` changes nothing, and a larger limit only adds to the sample.
     """
     if limit < 2:
@@ -22,13 +23,21 @@ def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int
         waiting[generator, split].append((rank, clip_id))
     of_class: Counter[bool] = Counter()
     of_generator: Counter[str] = Counter()
+    of_group: Counter[tuple[str, str]] = Counter()
     of_split: Counter[tuple[bool, str]] = Counter()
 
-    def turn(group: tuple[str, str]) -> tuple[int, int, int, int, str]:
+    def turn(group: tuple[str, str]) -> tuple[int, int, int, int, int, str]:
         generator, split = group
         in_split = of_split[generator == REAL, split]
         next_rank = waiting[group][-1][0]
-        return of_class[generator == REAL], min(in_split, 1), of_generator[generator], in_split, next_rank
+        return (
+            of_class[generator == REAL],
+            min(in_split, 1),
+            of_generator[generator],
+            of_group[group],
+            in_split,
+            next_rank,
+        )
 
     chosen: set[str] = set()
     while waiting and len(chosen) < limit:
@@ -38,6 +47,7 @@ def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int
             del waiting[group]
         of_class[generator == REAL] += 1
         of_generator[generator] += 1
+        of_group[group] += 1
         of_split[generator == REAL, split] += 1
     return chosen
 

@@ -92,6 +92,8 @@ def evaluate(
         >>> from foice_dataset import SAMPLE, build
         >>> data = build(SAMPLE / "test", "DATA", conditions=["clean"], workers=1)
         >>> class Loudness:
+        ...     output = "log_odds"
+        ...
         ...     def score(self, waveforms, sampling_rate):
         ...         return [100 * waveform.std() - 5 for waveform in waveforms]
         >>> run = evaluate(Loudness(), data)

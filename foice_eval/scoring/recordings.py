@@ -73,6 +73,8 @@ def score_recording(
     Example:
         >>> from foice_dataset import SAMPLE
         >>> class Loudness:
+        ...     output = "log_odds"
+        ...
         ...     def score(self, waveforms, sampling_rate):
         ...         return [100 * waveform.std() - 5 for waveform in waveforms]
         >>> clip = SAMPLE / "test/real/june/fr-vm-repeat.wav"

@@ -118,3 +118,15 @@ def test_generators_that_differ_in_a_refused_character_have_a_config_each(tmp_pa
             generator,
         ]
     assert list(foice_dataset.load("a%3Ab_clean", data, "test")["generator"]) == ["real", "a:b"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trial_has_each_generator_in_each_split(seed):
+    groups = {
+        (generator, split) for generator in ("real", "a", "b", "c") for split in ("train", "dev", "test")
+    }
+    clips = [
+        (f"{generator}/{split}/{row}", generator, split) for generator, split in groups for row in range(9)
+    ]
+    chosen = balanced_sample(clips, 18, seed)
+    assert {(generator, split) for name, generator, split in clips if name in chosen} == groups

@@ -69,6 +69,8 @@ def export(
         >>> from foice_dataset import SAMPLE, build
         >>> from foice_eval import evaluate
         >>> class Loudness:
+        ...     output = "log_odds"
+        ...
         ...     def score(self, waveforms, sampling_rate):
         ...         return [100 * waveform.std() - 5 for waveform in waveforms]
         >>> run = evaluate(Loudness(), build(SAMPLE / "test", "DATA", conditions=["clean"], workers=1))

@@ -34,7 +34,11 @@ def threshold_note(run: RunData, *explanations: str) -> str:
 
 
 def threshold_origin(source: ThresholdSource, calibration: Calibration | None) -> str:
-    return calibration_origin(calibration) if calibration and source == "calibrated" else _THRESHOLD_SOURCES[source]
+    return (
+        calibration_origin(calibration)
+        if calibration and source == "calibrated"
+        else _THRESHOLD_SOURCES[source]
+    )
 
 
 def scope(provenance: Provenance) -> list[str]:
