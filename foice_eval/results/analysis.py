@@ -1,5 +1,7 @@
 """From a table of scores to all the results of a run."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from .comparing.leaderboard import leaderboard
@@ -20,8 +22,13 @@ def analyse(
     """The caller adds what the scores do not tell, such as the skipped clips and the audits."""
     scores = selected(with_dataset(scores), slicing.where)
     by, cross = ([column_named(scores, name) for name in names] for names in (slicing.by, slicing.cross))
-    crossed = [row for column in cross for row in cross_rows(scores, column, thresholds, measuring)]
     pooled = pooled_rows(scores, thresholds, measuring)
+    # Advice to turn a detector round would be wrong where it beats chance on a whole dataset.
+    upright = {row["detector"] for row in pooled if row["eer_interval"] and row["eer_interval"][1] < 0.5}
+    measuring = replace(measuring, upright=frozenset(upright))
+    if any(row["detector"] in upright and (row["eer"] or 0) > 0.5 for row in pooled):
+        pooled = pooled_rows(scores, thresholds, measuring)
+    crossed = [row for column in cross for row in cross_rows(scores, column, thresholds, measuring)]
     return RunData(
         scores,
         result_rows(scores, thresholds, measuring),

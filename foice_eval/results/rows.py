@@ -1,7 +1,7 @@
 """From a table of scores to a row of figures for each detector, dataset, generator and condition."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Threshold:
 Thresholds = Mapping[str, Threshold]  # by detector
 
 
+_FOOLED = "This detector beats chance elsewhere, so its polarity is right, and these clips fool it."
 _CALIBRATE = "`foice calibrate` fits a threshold that suits the detector."
 DETECTOR_REMEDIES = Remedies(
     polarity=POLARITY_ADVICE,
@@ -59,6 +60,10 @@ class Measuring:
     false_alarm_rate: float = 0.01
     seed: int = 0
     remedies: Remedies = DETECTOR_REMEDIES
+    upright: frozenset[str] = frozenset()  # the detectors that are known to be the right way round
+
+    def remedies_for(self, detector: str) -> Remedies:
+        return replace(self.remedies, polarity=_FOOLED) if detector in self.upright else self.remedies
 
 
 def with_dataset(scores: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +122,7 @@ def measured(clips: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) 
         speakers=speaker_codes(clips),
         seed=measuring.seed,
         warn=False,
-        remedies=measuring.remedies,
+        remedies=measuring.remedies_for(first.detector),
     )
     return {
         "detector": first.detector,

@@ -136,3 +136,11 @@ def test_large_numbers_are_binned_and_a_corpus_may_have_a_capital():
     )
     assert (len(run.by), run.by[0]["value"]) == (4, "1700000000 to 1700000059.75")
     assert len(run.own_corpus) == 4
+
+
+def test_a_detector_that_is_right_elsewhere_is_not_advised_to_be_turned_round():
+    fooled = table(dataset="y", skill=-2)
+    assert "--fake-label" in analysed(fooled).pooled[0]["warnings"][0]
+    run = analysed(pd.concat([table(), fooled]))
+    for row in (run.pooled[1], run.results[-1]):
+        assert "these clips fool it" in row["warnings"][0] and "--fake-label" not in row["warnings"][0]
