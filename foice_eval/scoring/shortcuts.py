@@ -19,8 +19,7 @@ class Change(NamedTuple):
 CHANGES = {
     "silence trimmed": Change("silence", trimmed),
     "0.5 s of silence added at each end": Change("silence", lambda waveform: np.pad(waveform, RATE // 2)),
-    "12 dB quieter": Change("loudness", np.copy, -12),
-    "6 dB louder": Change("loudness", np.copy, 6),
+    "12 dB quieter": Change("loudness", np.copy, -12),  # many corpora have no room to be louder
     "band above 4 kHz removed": Change(
         "bandwidth", lambda waveform: resample(resample(waveform, RATE, 8000), 8000, RATE)
     ),
