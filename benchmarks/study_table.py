@@ -24,7 +24,7 @@ if __name__ == "__main__":
                 "generator": generator,
                 **measure(clips.score, clips.label, warn=False),
             }
-            for (detector, generator, _), clips in clips_by_row(pooled)
+            for (detector, generator, *_), clips in clips_by_row(pooled)
         ]
         means = pd.DataFrame(rows).groupby(["generator", "training"])[
             ["eer", "recall", "frr", "balanced_accuracy"]
