@@ -26,8 +26,9 @@ from .results.records import Study
 from .results.runs import check_destination
 from .results.slicing import Columns, Slicing, Where
 from .runs import Run
+from .text import names_in
 from .training.finetuning import check_trainable, train
-from .training.settings import METHODS, Settings, TrainingMethod, names_in
+from .training.settings import METHODS, Settings, TrainingMethod
 
 
 def study(

@@ -8,7 +8,7 @@ from ..report.cautions import cautions
 from ..report.sentences import conclusion
 from ..report.tables.detectors import shortcuts_table
 from ..report.tables.ranking import leaderboard_table
-from ..report.tables.results import generator_rows, generators_table, has_several_generators, pooled_table
+from ..report.tables.results import generators_table, has_several_generators, pooled_table
 from ..report.tables.slices import by_table, cross_matrices, cross_summary_table, own_corpus_table
 from ..report.tables.table import Table
 from ..results.runs import REPORT, RunData
@@ -22,7 +22,7 @@ def show_results(run: RunData) -> None:
     """Each dataset's pooled figures, then its generators."""
     generators = generators_table(run)
     _show([pooled_table(run), generators] if has_several_generators(run) else [generators])
-    if len(generators) < (rows := len(generator_rows(run))):
+    if len(generators) < (rows := len(run.results)):
         say(f"Of the generators' {rows} rows, {_ELSEWHERE} the rest.")
 
 

@@ -9,7 +9,6 @@ from foice_dataset.progress import examples
 
 from ..results.runs import RunData
 from .tables.notes import scope
-from .tables.results import generator_rows
 from .tables.table import Rows, is_named, varies
 
 
@@ -59,7 +58,7 @@ def _about_scores(run: RunData) -> list[str]:
     for row in run.pooled:
         for warning in row["warnings"]:
             pooled[warning].append(row)
-    for row in generator_rows(run):
+    for row in run.results:
         for warning in row["warnings"]:
             single[warning].append(row)
     said = [

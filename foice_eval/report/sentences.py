@@ -8,7 +8,7 @@ from foice_dataset.progress import examples
 from ..results.records import CrossSummary, ResultRow
 from ..results.runs import RunData
 from ..results.slices import FEWEST_CLIPS
-from .tables.results import generator_rows, has_several_generators
+from .tables.results import has_several_generators
 from .tables.table import is_named, varies
 from .verdict import Verdict, verdicts
 
@@ -83,7 +83,7 @@ def _about(run: RunData, detector: str) -> str:
 
 
 def _hardest_generator(run: RunData, detector: str) -> str:
-    rows = [row for row in generator_rows(run) if row["detector"] == detector and row["eer"] is not None]
+    rows = [row for row in run.results if row["detector"] == detector and row["eer"] is not None]
     # A handful of clips would often be the worst by chance.
     enough = [row for row in rows if row["n_fake"] >= FEWEST_CLIPS] or rows
     row = max(enough, key=_eer_of)

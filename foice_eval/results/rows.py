@@ -75,17 +75,11 @@ def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:
     return [clips for _, clips in with_dataset(scores).groupby(SYSTEM, sort=False)]
 
 
-def clips_by_row(scores: pd.DataFrame, pooled: bool = False) -> Iterator[tuple[RowKey, pd.DataFrame]]:
-    """Each generator's clips with all the real clips of the same detector, dataset and condition.
-
-    With `pooled`, a condition that has several generators comes first with all of them together.
-    """
+def clips_by_row(scores: pd.DataFrame) -> Iterator[tuple[RowKey, pd.DataFrame]]:
+    """Each generator's clips with all the real clips of the same detector, dataset and condition."""
     for (detector, dataset), own in with_dataset(scores).groupby(["detector", "dataset"], sort=False):
         conditions = dict(list(own.groupby("condition", sort=False)))
         places = {name: clips.groupby("generator").indices for name, clips in conditions.items()}
-        for condition, clips in conditions.items():
-            if pooled and len(places[condition].keys() - {REAL}) > 1:
-                yield RowKey(detector, ALL_GENERATORS, condition, dataset), clips
         for generator in sorted(set(own.generator.unique()) - {REAL}) or [REAL]:
             for condition, clips in conditions.items():
                 if generator in places[condition]:
@@ -93,10 +87,8 @@ def clips_by_row(scores: pd.DataFrame, pooled: bool = False) -> Iterator[tuple[R
                     yield RowKey(detector, generator, condition, dataset), clips.iloc[rows.astype(int)]
 
 
-def result_rows(
-    scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring, pooled: bool = False
-) -> list[ResultRow]:
-    groups = track(clips_by_row(scores, pooled), "Measuring", unit="row")
+def result_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[ResultRow]:
+    groups = track(clips_by_row(scores), "Measuring", unit="row")
     return [{**measured(clips, thresholds, measuring), "generator": key.generator} for key, clips in groups]
 
 

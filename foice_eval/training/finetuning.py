@@ -22,11 +22,12 @@ from ..detectors.resolving import by_name
 from ..detectors.torch_detector import choose_device
 from ..models.base import WaveformClassifier
 from ..scoring.locks import locked
+from ..text import names_in
 from . import checkpoints
 from .base_model import check_trainable, load_base
 from .data import TrainingData, read_training_data
 from .retain import RetainTrainer
-from .settings import Settings, TrainingMethod, names_in
+from .settings import Settings, TrainingMethod
 from .trainer import DetectorTrainer
 
 __all__ = ["check_trainable", "finetune", "train"]

@@ -43,9 +43,3 @@ class Settings:
                 raise InputError(f"--{option.replace('_', '-')} is {value}; expected a positive number.")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed is {self.seed}; expected a whole number from 0 to 2**32 - 1.")
-
-
-def names_in(names: str | Sequence[str]) -> list[str]:
-    """A list of names, from a list or from one text with commas."""
-    listed = names.split(",") if isinstance(names, str) else names
-    return list(dict.fromkeys(name.strip() for name in listed if name.strip()))

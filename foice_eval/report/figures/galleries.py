@@ -17,7 +17,7 @@ from ...results.records import ResultRow
 from ...results.rows import ALL_GENERATORS, SYSTEM, clips_by_row
 from ...results.runs import RunData
 from ...results.slices import FEWEST_CLIPS
-from ..tables.results import generator_rows, has_several_generators
+from ..tables.results import has_several_generators
 from ..tables.table import is_named, varies
 from .drawing import GREY, Gallery, Panel, Pens, label
 
@@ -44,13 +44,13 @@ def _caption(run: RunData, dataset: str, *names: str) -> str:
 
 
 def _generators_of(run: RunData, dataset: str) -> int:
-    return len({row["generator"] for row in generator_rows(run) if row["dataset"] == dataset})
+    return len({row["generator"] for row in run.results if row["dataset"] == dataset})
 
 
 def _eer_by_generator(run: RunData) -> tuple[Gallery, Gallery]:
     """In the first condition of each dataset, and in the others."""
     parts: dict[str, dict[str, list[ResultRow]]] = defaultdict(lambda: defaultdict(list))
-    for row in generator_rows(run):
+    for row in run.results:
         if row["eer"] is not None:
             parts[row["dataset"]][row["condition"]].append(row)
     first, others = [], []
@@ -194,7 +194,7 @@ def _draw_distribution(
 def _snr_sweep(run: RunData) -> Gallery:
     conditions = {each["name"]: each["conditions"] for each in run.provenance.get("datasets", [])}
     many = {name for name in conditions if _generators_of(run, name) > _FEW_GENERATORS}
-    rows = [row for row in generator_rows(run) if row["dataset"] not in many]
+    rows = [row for row in run.results if row["dataset"] not in many]
     sweeps: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for row in (*rows, *(row for row in run.pooled if row["dataset"] in many)):
         condition = row["condition"].removesuffix(f"@{row['dataset']}")

@@ -5,7 +5,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from ...results.records import Rate, ResultRow
-from ...results.rows import ALL_GENERATORS
 from ...results.runs import RunData
 from ...results.slices import FEWEST_CLIPS
 from .notes import ERRORS, note
@@ -41,13 +40,9 @@ _MOST_ROWS = 40  # a longer table of generators is cut to the worst
 _WORST_IN_ALL, _WORST_OF_EACH = 12, 3
 
 
-def generator_rows(run: RunData) -> list[ResultRow]:
-    return [row for row in run.results if row["generator"] != ALL_GENERATORS]
-
-
 def has_several_generators(run: RunData) -> bool:
     """Otherwise the pooled rows repeat the generators'."""
-    return len(generator_rows(run)) > len(run.pooled)
+    return len(run.results) > len(run.pooled)
 
 
 def pooled_table(run: RunData) -> Table:
@@ -64,7 +59,7 @@ def pooled_table(run: RunData) -> Table:
 
 def results_table(run: RunData) -> Table:
     """Programs read this one's columns by position, so in CSV the dataset comes last."""
-    rows = generator_rows(run)
+    rows = run.results
     first, *others = _row_names(rows)
     dataset = [names("Dataset", rows, "dataset")] if varies(run, "dataset") else []
     columns = [
@@ -103,7 +98,7 @@ def _all_rates(rows: Rows) -> list[Column]:
 
 def generators_table(run: RunData) -> Table:
     """Every generator, or where they are many, each detector's worst."""
-    rows = generator_rows(run)
+    rows = run.results
     systems = defaultdict(list)
     for row in rows:
         systems[row["dataset"], row["detector"]].append(row)
@@ -142,7 +137,7 @@ def _worst_first(rows: list[ResultRow]) -> list[ResultRow]:
 
 def paper_table(run: RunData) -> Table:
     """A study's base beside its fine-tuned forms. Outside a study, the detectors stand side by side."""
-    rows = generator_rows(run)
+    rows = run.results
     cells: dict[tuple[str, ...], dict[str, list[ResultRow]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         line = row.get("base", ""), row["dataset"], row["generator"], row["condition"]

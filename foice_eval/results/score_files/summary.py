@@ -6,7 +6,7 @@ from typing import Any
 
 from ..analysis import analyse
 from ..records import Provenance
-from ..rows import ALL_GENERATORS, SYSTEM, Measuring, RowKey, result_rows
+from ..rows import SYSTEM, Measuring, RowKey, pooled_rows, result_rows
 from ..runs import RunData
 from ..slicing import Slicing
 from .keys import column_of
@@ -34,12 +34,13 @@ def summary(file: ScoreFile, run: RunData, measuring: Measuring) -> dict[str, An
     if len(run.pooled) > 1:
         separate = {"results": [_with_file_thresholds(row, file.scale) for row in rows]}
         merged = file.scores.assign(**{name: file.scores[name].iloc[0] for name in SYSTEM})
-        rows = result_rows(merged, file.thresholds, _of(file, measuring), pooled=True)
+        rows = result_rows(merged, file.thresholds, _of(file, measuring))
+        (together,) = pooled_rows(merged, file.thresholds, _of(file, measuring))
         pooling = (
             f"The top-level figures pool {len(run.pooled)} detectors, datasets or conditions, so their "
             "intervals are too narrow. Read `results`, or choose with --detector and --condition."
         )
-        overall = {**rows[0], "warnings": [*rows[0]["warnings"], pooling]}
+        overall = {**together, "warnings": [*together["warnings"], pooling]}
 
     def figures(row: Mapping[str, Any]) -> dict[str, Any]:
         whole = _with_file_thresholds(row, file.scale)
@@ -48,9 +49,7 @@ def summary(file: ScoreFile, run: RunData, measuring: Measuring) -> dict[str, An
     return {
         **figures(overall),
         "threshold_scale": file.scale.of_thresholds,
-        "by_generator": {
-            row["generator"]: figures(row) for row in rows if row["generator"] != ALL_GENERATORS
-        },
+        "by_generator": {row["generator"]: figures(row) for row in rows},
         **separate,
         **{key: [_with_file_thresholds(row, file.scale) for row in getattr(run, key)] for key in _SLICES},
         "cross_summary": run.cross_summary,
