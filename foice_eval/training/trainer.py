@@ -21,7 +21,8 @@ from .. import processes
 from ..detectors.classifiers.base import Classifier
 from ..detectors.classifiers.pretrained import PretrainedClassifier, quiet_transformers
 from ..models.base import WaveformClassifier
-from .data import Draws, TrainingData, collate, openings
+from .batches import Draws, collate, openings
+from .data import TrainingData
 from .settings import Settings
 
 UNLABELLED = -100  # the value that cross-entropy ignores
