@@ -4,12 +4,14 @@ Each condition is a function of (waveform, rng), for mono audio at 16 kHz. It ke
 timing, and leaves its input as it is.
 """
 
-from .catalogue import CONDITIONS, Transform, clean
+from .catalogue import CONDITIONS, clean
 from .catalogue import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
-from .catalogue import Condition as Condition
 from .catalogue import condition_in as condition_in
 from .catalogue import resolve as resolve
 from .codecs import g722, mp3, opus, telephone
+from .condition import Condition as Condition
+from .condition import Transform
+from .condition import in_groups as in_groups
 from .denoisers import denoised
 from .noise import DEFAULT_SNR_DB as DEFAULT_SNR_DB
 from .noise import noisy

@@ -2,27 +2,25 @@
 
 import pkgutil
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 
 from foice_eer_metric import InputError
 
-from ..audio import Waveform, unclipped
-from ..files import digest, file_digest, seed_from
+from ..audio import Waveform
+from ..files import digest, file_digest
 from ..progress import note
+from . import rnnoise
 from .codecs import CODECS, g722, mp3, opus, telephone
-from .denoisers import denoised, without_noise
+from .condition import Condition, Together, Transform
+from .denoisers import denoised
 from .noise import DEFAULT_SNR_DB, noise_recordings, noisy
 from .packets import LOSS_RATE, PACKET_MS, packet_loss
 from .rooms import reverb
-
-Transform = Callable[[Waveform, Generator], Waveform]
 
 DEFAULT_CONDITIONS = ("clean", "noisy", "denoised")
 
@@ -53,31 +51,9 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
     **CODECS,
     "packet_loss": {"loss_rate": LOSS_RATE, "packet_ms": PACKET_MS},
 }
-_USES_NOISE = (noisy, denoised)
-
-
-@dataclass(frozen=True)
-class Condition:
-    name: str
-    steps: Sequence[Transform]  # several in a chain
-    settings: dict[str, Any]
-
-    @property
-    def is_custom(self) -> bool:
-        return any("function" in step for step in self.settings.get("steps", [self.settings]))
-
-    def apply(self, waveform: Waveform, clip_id: str, seed: int = 0) -> Waveform:
-        """Randomness comes from the clip's id alone, so order and workers change nothing."""
-        for step in self.steps:
-            # Afresh for each step, which so draws in a chain what it draws alone.
-            rng = np.random.default_rng(seed_from(clip_id, seed))
-            result = np.asarray(step(waveform.copy(), rng), np.float32)
-            if result.ndim != 1 or not result.size or not np.isfinite(result).all():
-                raise InputError(
-                    f"Condition {self.name} gave NaN, empty or multi-channel audio for {clip_id}."
-                )
-            waveform = unclipped(result)
-        return waveform
+# Each of these is `noisy`, and then what removes the noise.
+_DENOISERS: dict[Transform, Together] = {denoised: Together(rnnoise.suppress)}
+_USES_NOISE = (noisy, *_DENOISERS)
 
 
 def resolve(
@@ -143,6 +119,8 @@ def _name(step: Transform) -> str:
 
 
 def _settings(step: Transform) -> dict[str, Any]:
+    if step is denoised:
+        return {"denoiser": f"RNNoise, {rnnoise.precision()}"}
     if step in CONDITIONS.values():
         return dict(_SETTINGS.get(_name(step), {}))
     return {"function": f"{step.__module__}.{_name(step)}"}
@@ -152,14 +130,18 @@ def _named_settings(step: Transform) -> dict[str, Any]:
     return {"name": _name(step), **_settings(step)}
 
 
-def _with_noise(steps: Sequence[Transform], snr_db: float, recordings: Sequence[Path]) -> list[Transform]:
-    noise: dict[str, Any] = {"snr_db": snr_db, "recordings": recordings}
-    bound: list[Transform] = []
+def _with_noise(
+    steps: Sequence[Transform], snr_db: float, recordings: Sequence[Path]
+) -> list[Transform | Together]:
+    add_noise = partial(noisy, snr_db=snr_db, recordings=recordings)
+    bound: list[Transform | Together] = []
     for position, step in enumerate(steps):
-        if step is denoised and noisy in steps[:position]:
-            bound.append(without_noise)  # the noise is there already
-        elif step in _USES_NOISE:
-            bound.append(partial(step, **noise))
-        else:
+        if step not in _USES_NOISE:
             bound.append(step)
+        elif step is noisy:
+            bound.append(add_noise)
+        elif noisy in steps[:position]:
+            bound.append(_DENOISERS[step])  # the noise is there already
+        else:
+            bound += [add_noise, _DENOISERS[step]]
     return bound

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from ..audio import (
     trimmed,
 )
 from ..clips import Clip, Skipped
-from ..conditions import Condition
+from ..conditions import Condition, in_groups
 from ..files import digest, file_digest, replacing
 from ..version import VERSION
 from .columns import ColumnKinds, schema, typed
@@ -155,6 +155,17 @@ def _write(
 ) -> dict[Path, _Summary]:
     skipped: list[Skipped] = []
     warnings: list[ClipWarning] = []
+
+    def readable() -> Iterator[tuple[Waveform, Clip]]:
+        for clip in clips:
+            try:
+                waveform, reasons = preparation.load(clip)
+            except UnreadableAudio as error:
+                skipped.append({"id": clip.id, "reason": str(error)})
+                continue
+            warnings.extend(ClipWarning(id=clip.id, reason=reason) for reason in reasons)
+            yield waveform, clip
+
     with ExitStack() as stack:
         writers = {}
         for path in targets:
@@ -163,16 +174,13 @@ def _write(
                 scratch, schema(columns), compression="none", use_dictionary=False, write_statistics=False
             )
             writers[path] = _Writer(stack.enter_context(parquet))
-        for clip in clips:
-            try:
-                waveform, reasons = preparation.load(clip)
-            except UnreadableAudio as error:
-                skipped.append({"id": clip.id, "reason": str(error)})
-                continue
-            warnings += [ClipWarning(id=clip.id, reason=reason) for reason in reasons]
+        for group in in_groups(readable()):
             for path, condition in targets.items():
-                changed = condition.apply(waveform, clip.id, preparation.seed)
-                writers[path].add(_row(clip, columns, condition.name, changed))
+                changed = condition.apply_all(
+                    [(waveform, clip.id) for waveform, clip in group], preparation.seed
+                )
+                for (_, clip), waveform in zip(group, changed, strict=True):
+                    writers[path].add(_row(clip, columns, condition.name, waveform))
         return {path: writer.finish(skipped, warnings) for path, writer in writers.items()}
 
 
