@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foice_dataset.audio import RATE, Waveform, resample
 from foice_dataset.files import digest, read_record
@@ -47,7 +48,7 @@ class CombinedDetector:
         self.name = folder
         self._folder = Path(folder).resolve()
         self._record = record = read_combined(Path(folder))
-        self._members = members = [
+        self.members = members = [
             ResolvedDetector.of(open_member(Path(folder, each["path"])), each["name"])
             for each in record["members"]
         ]
@@ -56,6 +57,7 @@ class CombinedDetector:
         rates = {member.sampling_rate for member in members}
         self.sampling_rate = rates.pop() if len(rates) == 1 else RATE
         self.batch_size = max(getattr(member.detector, "batch_size", 1) for member in members)
+        self.foice_clips_at_once = max(member.clips_at_once for member in members)
         # The shortest input, so that in a window no member leaves anything out.
         inputs = [
             each.input_samples * self.sampling_rate // each.sampling_rate
@@ -75,13 +77,18 @@ class CombinedDetector:
         )
 
     def score(self, waveforms: Sequence[Waveform], sampling_rate: int = RATE) -> Scores:
-        mapped = []
-        for detector, member in zip(self._members, self._record["members"], strict=True):
-            own = [
-                resample(np.asarray(each, np.float32), sampling_rate, detector.sampling_rate)
-                for each in waveforms
-            ]
-            mapped.append(member["scale"] * detector.scores(own, "this audio") + member["offset"])
+        clips, scores = [np.asarray(each, np.float32) for each in waveforms], []
+        for member in self.members:
+            heard = [resample(clip, sampling_rate, member.sampling_rate) for clip in clips]
+            scores.append(member.scores(heard, "this audio"))
+        return self.join(scores)
+
+    def join(self, scores: Sequence[ArrayLike]) -> Scores:
+        """From each member's scores for the same waveforms."""
+        mapped = [
+            member["scale"] * np.asarray(own) + member["offset"]
+            for member, own in zip(self._record["members"], scores, strict=True)
+        ]
         return RULES[self._record["rule"]](mapped, axis=0)
 
     def save(self, folder: Path) -> None:

@@ -76,6 +76,7 @@ class ResolvedDetector:
     parameters: int | None
     generators_seen: list[str]
     provenance: dict[str, Any] | None
+    identity: Any  # what decides its scores, and so names their cache; a stored copy has the same
     calibration: Calibration | None
 
     @classmethod
@@ -87,11 +88,11 @@ class ResolvedDetector:
             _declared_output(detector),
             getattr(detector, "sampling_rate", RATE),
             getattr(detector, "input_samples", None),
-            # Several batches, so that an accelerator finds some clips of equal length.
-            4 * max(1, getattr(detector, "batch_size", 1)),
+            getattr(detector, "foice_clips_at_once", 4 * max(1, getattr(detector, "batch_size", 1))),
             _parameter_count(detector),
             list(getattr(detector, "generators_seen", [])),
             getattr(detector, "provenance", None),
+            getattr(detector, "foice_identity", getattr(detector, "provenance", None)),
             getattr(detector, "foice_calibration", None),
         )
 

@@ -1,7 +1,6 @@
 """A torch classifier as a detector."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -15,11 +14,13 @@ from foice_dataset.progress import note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
+from .acceleration.cores import core_count, is_thread_safe, on_cores
 from .classifiers.base import Classifier
 from .inputs import at_rate, mean_over_windows
 from .options import LoadOptions
 
 _ACCELERATOR_BATCH = 32
+_BATCHES_AT_ONCE = 8  # for each core, so that few cores wait for the last clip
 
 
 class TorchDetector:
@@ -44,10 +45,18 @@ class TorchDetector:
             "input_seconds": self.input_samples and self.input_samples / self.sampling_rate,
         }
         self.provenance = provenance if classifier.is_identified else None
-        # On a CPU one clip fills the cores, and a batch only spills out of the cache.
+        # The weights and the code tell the revision, which a stored copy does not record.
+        identity = [provenance["weights"], classifier.identity(), options.precision, self.device.type]
+        self.foice_identity = identity if classifier.is_identified else None
+        # On a CPU a batch only spills out of the cache.
         self.batch_size = 1 if self.device.type == "cpu" else _ACCELERATOR_BATCH
         self._classifier = classifier
         classifier.accelerate(self.device, self._dtype)
+        self._shares_cores = self.device.type == "cpu" and is_thread_safe(classifier.model)
+
+    @property
+    def foice_clips_at_once(self) -> int:
+        return _BATCHES_AT_ONCE * self.batch_size * (core_count() if self._shares_cores else 1)
 
     def score(self, waveforms: Sequence[Any], sampling_rate: int = RATE) -> Scores:
         """Float64 log-odds of fake for each mono waveform, from the detector's published input."""
@@ -57,15 +66,28 @@ class TorchDetector:
         return mean_over_windows(self._score, clips, self.sampling_rate, self.input_samples)
 
     def _score(self, waveforms: list[Waveform]) -> Scores:
-        by_length = defaultdict(list)
-        for index, waveform in enumerate(waveforms):
-            by_length[self.input_samples or len(waveform)].append(index)
+        batches = self._batches([self.input_samples or len(waveform) for waveform in waveforms])
+        clips = [[waveforms[index] for index in batch] for batch in batches]
+        if self._shares_cores:
+            by_batch = on_cores(self._score_batch, clips)
+        else:  # as one item, which has all the cores that the quota allows
+            (by_batch,) = on_cores(lambda whole: list(map(self._score_batch, whole)), [clips])
         scores = np.empty(len(waveforms))
-        for indices in by_length.values():
-            scores[indices] = self._score_alike([waveforms[index] for index in indices])
+        for batch, own in zip(batches, by_batch, strict=True):
+            scores[batch] = own
         return scores
 
-    def _score_alike(self, waveforms: list[Waveform]) -> list[float]:
+    def _batches(self, lengths: list[int]) -> list[list[int]]:
+        """Indices of clips that can go together. The longest come first, so that the cores end together."""
+        batches: list[list[int]] = []
+        for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+            if batches and len(batches[-1]) < self.batch_size and lengths[index] == lengths[batches[-1][0]]:
+                batches[-1].append(index)
+            else:
+                batches.append([index])
+        return batches
+
+    def _score_batch(self, waveforms: list[Waveform]) -> list[float]:
         scores: list[float] = []
         while batch := waveforms[len(scores) : len(scores) + self.batch_size]:
             try:

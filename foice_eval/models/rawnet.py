@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -53,4 +54,7 @@ class RawNet2(nn.Module):
 
     def forward(self, waveforms: Tensor) -> Tensor:
         frames = self.blocks(F.selu(self.input_norm(F.max_pool1d(self.bank(waveforms), 3))))
-        return self.gru(F.selu(self.output_norm(frames)).mT.float())[0][:, -1]
+        frames = F.selu(self.output_norm(frames)).mT.float()
+        # Under autocast, cuDNN would run it in float16, whichever type was asked for.
+        with torch.autocast(frames.device.type, enabled=False):
+            return self.gru(frames)[0][:, -1]

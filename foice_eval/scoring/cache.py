@@ -24,8 +24,8 @@ class ScoreCache(Generic[T]):
         self._folder = None
         self._unsaved: dict[str, T] = {}
         self._saved_at = time.monotonic()
-        if stored and detector.provenance:
-            identity = [VERSION, detector.provenance, detector.output or "log_odds", use]
+        if stored and detector.identity:
+            identity = [VERSION, detector.identity, detector.output or "log_odds", use]
             self._folder = cache_dir("scores") / digest(identity)
             for path in sorted(self._folder.glob("*.json")):
                 entries = read_cached(path, "entries")

@@ -15,7 +15,8 @@ from .. import processes
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..text import spreadsheet_text
 from .cache import ScoreCache
-from .recordings import RecordingResult, ScoredRecording, judged, scored_recording
+from .recordings import RecordingResult, judged
+from .streaming import ScoredRecording, scored_recordings
 
 _COLUMNS = [
     "file",
@@ -59,24 +60,36 @@ def score_files(
     window = detector.calibrated_window if window is None else window
     stored: ScoreCache[ScoredRecording] = ScoreCache(detector, ["recordings", window], cache)
     mine = [file for file in files if processes.is_mine(digest(str(file)))]
+    hashes = {file: _audio_hash(file) for file in track(mine, "Reading", len(mine), "file")}
+    # In order of first appearance, so each is ready when its file's turn comes.
+    unscored = {
+        key: file for file, key in hashes.items() if isinstance(key, str) and key not in stored.entries
+    }
+    arriving = scored_recordings(detector, unscored.values(), window)
+    errors: dict[str, UnreadableAudio | ScoringFailure] = {}
     try:
         for file in track(mine, f"Scoring with {detector.name}", len(mine), "file"):
-            try:
-                key = _audio_hash(file)
-                if key not in stored.entries:
-                    stored.add({key: scored_recording(detector, file, window)})
+            if not isinstance(key := hashes[file], str):
+                yield Outcome(file, error=key)
+                continue
+            if key not in stored.entries and key not in errors:
+                if isinstance(scored := next(arriving), Exception):
+                    errors[key] = scored
+                else:
+                    stored.add({key: scored})
+            if key in errors:
+                yield Outcome(file, error=errors[key])
+            else:
                 yield Outcome(file, judged(detector, stored.entries[key], threshold))
-            except (UnreadableAudio, ScoringFailure) as error:
-                yield Outcome(file, error=error)
     finally:
         stored.save()
 
 
-def _audio_hash(file: Path) -> str:
+def _audio_hash(file: Path) -> str | UnreadableAudio:
     try:
         return file_digest(file)
     except OSError as error:
-        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
+        return UnreadableAudio(f"cannot be opened ({error.strerror})")
 
 
 def check_table(path: Path) -> None:

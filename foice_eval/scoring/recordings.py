@@ -6,28 +6,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, TypedDict
 
-from foice_dataset.audio import is_silent, stream
-from foice_dataset.progress import track
 from foice_eer_metric import ScoreWarning
 
 from ..detectors.protocol import Calibration, Detector, ResolvedDetector
-from ..detectors.windows import LONGEST_WINDOW_SECONDS, windows
-from .batches import in_batches
-
-DEFAULT_WINDOW_SECONDS = 4.0
+from .streaming import ScoredRecording, ScoredWindow, scored_recordings
 
 Verdict = Literal["real", "partly fake", "fake", "no speech"]
-
-
-class ScoredWindow(TypedDict):
-    start: float  # in seconds
-    end: float
-    score: float | None  # None for silence
-
-
-class ScoredRecording(TypedDict):
-    windows: list[ScoredWindow]
-    warnings: list[str]  # about the file, such as that it is cut short
 
 
 class RecordingResult(TypedDict):
@@ -82,9 +66,10 @@ def score_recording(
         1
     """
     resolved = ResolvedDetector.of(detector)
-    scored = scored_recording(
-        resolved, audio if isinstance(audio, bytes) else Path(audio), window, max_seconds
-    )
+    source = audio if isinstance(audio, bytes) else Path(audio)
+    (scored,) = scored_recordings(resolved, [source], window, max_seconds)
+    if isinstance(scored, Exception):
+        raise scored
     result = judged(resolved, scored, threshold)
     warn_of_scale(resolved, [result])
     return result
@@ -120,27 +105,6 @@ def warn_of_scale(detector: ResolvedDetector, results: Iterable[RecordingResult]
     scores = [each["score"] for result in results for each in result["windows"] if each["score"] is not None]
     if scores and (warning := detector.scale_warning(scores)):
         warnings.warn(warning, ScoreWarning, stacklevel=3)
-
-
-def scored_recording(
-    detector: ResolvedDetector, audio: Path | bytes, seconds: float | None, max_seconds: float | None = None
-) -> ScoredRecording:
-    if seconds is None:
-        usual = LONGEST_WINDOW_SECONDS if detector.input_samples else DEFAULT_WINDOW_SECONDS
-        seconds = detector.calibrated_window or usual
-    rate = detector.sampling_rate
-    reasons: list[str] = []
-    parts = windows(stream(audio, rate, max_seconds, reasons.append), detector.window_samples(seconds))
-    scored = []
-    for batch in in_batches(track(parts, "Scoring", unit="window"), detector.clips_at_once):
-        audible = {start: samples for start, samples in batch if not is_silent(samples)}
-        span = f"the audio from {batch[0][0] / rate:.1f} s on"
-        scores = dict(zip(audible, detector.scores(list(audible.values()), span).tolist(), strict=True))
-        scored += [
-            ScoredWindow(start=start / rate, end=(start + len(samples)) / rate, score=scores.get(start))
-            for start, samples in batch
-        ]
-    return {"windows": scored, "warnings": reasons}
 
 
 def _verdict(score: float | None, threshold: float, fake_spans: list[list[float]]) -> Verdict:

@@ -1,6 +1,5 @@
 """Scoring clips: find the unscored ones, share them out, cache their scores, merge by audio hash."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -17,7 +16,7 @@ from .. import processes
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..detectors.windows import windows
 from .batches import in_batches, one_ahead
-from .cache import ScoreCache
+from .members import WindowScores
 
 ClipKey = tuple[str, str]  # the condition and the id
 
@@ -55,9 +54,7 @@ class Scorer:
         seconds = detector.calibrated_window if window is None else window
         self.window = None if seconds is None else detector.window_samples(seconds)
         self._skip_failures = skip_failures
-        self._cache: ScoreCache[float] = ScoreCache(detector, self.window, cache)
-        self._speeds: ScoreCache[float] = ScoreCache(detector, ["speed", self.window], cache)
-        self._audio_seconds = self._busy_seconds = 0.0
+        self._scores = WindowScores(detector, self.window, cache)
 
     def score_dataset(self, dataset: BuiltDataset, clips: pd.DataFrame) -> Scored:
         """`clips` are rows of the dataset's `describe`."""
@@ -86,13 +83,15 @@ class Scorer:
                 if failures and not self._skip_failures:
                     break
         finally:
-            self._cache.save()
+            self._scores.save()
         # Also after a failure, since the other processes wait here.
         failed = processes.merge({key: str(failure) for key, failure in failures.items()})
         if failed and not self._skip_failures:
             cause = next((failure.__cause__ for failure in failures.values()), None)
             raise ScoringFailure(f"{next(iter(failed.values()))}\n{_ADVICE}") from cause
-        scores = processes.merge(self._cache.entries)
+        scores = processes.merge(
+            {key: self._scores.mean(key) for key in hashes.values() if key in self._scores}
+        )
         return Scored(
             {clip: scores[key] for clip, key in hashes.items() if key in scores},
             _skipped(hashes, processes.merge(unreadable)),
@@ -101,18 +100,13 @@ class Scorer:
 
     def times_real_time(self) -> float | None:
         """Seconds of audio scored in a second. Where all was cached, as last measured on this machine."""
-        if self._busy_seconds and processes.machine() not in self._speeds.entries:
-            self._speeds.add({processes.machine(): self._audio_seconds / self._busy_seconds})
-            self._speeds.save()
-        if self._busy_seconds:
-            return self._audio_seconds / self._busy_seconds
-        return self._speeds.entries.get(processes.machine())
+        return self._scores.times_real_time()
 
     def _decoded(self, clips: list[StoredClip]) -> _Batch:
         batch = _Batch()
         for clip in clips:
             key = batch.clips[clip.condition, clip.id] = digest(clip.audio)
-            if not processes.is_mine(key) or key in self._cache.entries:
+            if not processes.is_mine(key) or key in self._scores:
                 continue
             try:
                 waveform = decode(clip.audio, self.detector.sampling_rate)
@@ -122,33 +116,18 @@ class Scorer:
         return batch
 
     def _score_batch(self, batch: _Batch) -> dict[str, ScoringFailure]:
-        # The batch before may have held the same audio.
-        unscored = {key: parts for key, parts in batch.windows.items() if key not in self._cache.entries}
         try:
-            self._score_together(unscored, "a batch")
+            self._scores.fill(batch.windows, "a batch")
             return {}
         except ScoringFailure:
             names = {key: f"{clip_id} ({condition})" for (condition, clip_id), key in batch.clips.items()}
         failures = {}
-        for key, parts in unscored.items():  # one by one, to find which it was
+        for key, parts in batch.windows.items():  # one by one, to find which it was
             try:
-                self._score_together({key: parts}, names[key])
+                self._scores.fill({key: parts}, names[key])
             except ScoringFailure as failure:
                 failures[key] = failure
         return failures
-
-    def _score_together(self, clips: dict[str, list[Waveform]], subject: str) -> None:
-        if not clips:
-            return
-        parts = [part for own in clips.values() for part in own]
-        started = time.perf_counter()
-        scores = self.detector.scores(parts, subject)
-        self._busy_seconds += time.perf_counter() - started
-        self._audio_seconds += sum(map(len, parts)) / self.detector.sampling_rate
-        ends = np.cumsum([len(own) for own in clips.values()])
-        self._cache.add(
-            {key: float(own.mean()) for key, own in zip(clips, np.split(scores, ends[:-1]), strict=True)}
-        )
 
 
 def _skipped(hashes: dict[ClipKey, str], reasons: dict[str, str]) -> list[Skipped]:

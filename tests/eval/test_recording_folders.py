@@ -14,9 +14,9 @@ class Level:
 
     def score(self, waveforms, sampling_rate):
         log = Path(LOG)
-        if log.with_name("stop").exists() and len(log.read_text()) == 2:
+        if log.with_name("stop").exists() and log.read_text():
             raise KeyboardInterrupt
-        log.write_text(log.read_text() + ".")
+        log.write_text(log.read_text() + "." * len(waveforms))
         return [np.nan if len(each) == 7777 else np.log10(np.std(each)) + 1.5 for each in waveforms]
 """
 
@@ -25,8 +25,8 @@ class Level:
 def command(tmp_path):
     (tmp_path / "log").touch()
     (tmp_path / "level.py").write_text(DETECTOR.replace("LOG", repr(str(tmp_path / "log"))))
-    for row, clip in enumerate(waveforms(count=4)):
-        write(tmp_path / f"calls/{row % 2}/{row}.flac", clip * (1 if row % 2 else 0.05))
+    for row, clip in enumerate(waveforms(count=6)):
+        write(tmp_path / f"calls/{row % 2}/{row}.flac", clip[:64_000] * (1 if row % 2 else 0.05))
     return ["score", f"{tmp_path}/level.py:Level", tmp_path / "calls", "--out", tmp_path / "verdicts.csv"]
 
 
@@ -40,14 +40,15 @@ def test_every_file_gets_a_row_and_an_interrupted_folder_resumes(command, foice,
     write(tmp_path / "calls/silence.flac", np.zeros(16_000))
     (tmp_path / "stop").touch()
     foice(*command, fails=130)
-    (tmp_path / "stop").unlink()
-    assert "2 real, 2 fake, 1 no speech, 1 skipped" in foice(*command)
     assert (tmp_path / "log").read_text() == "." * 4
+    (tmp_path / "stop").unlink()
+    assert "3 real, 3 fake, 1 no speech, 1 skipped" in foice(*command)
+    assert (tmp_path / "log").read_text() == "." * 6
     table = rows(tmp_path / "verdicts.csv")
-    assert [row["verdict"] for row in table] == ["real", "real", "fake", "fake", "unreadable", "no speech"]
-    assert "not audio" in table[4]["note"] and "silent" in table[5]["note"]
-    alone = json.loads(foice(*command[:2], table[2]["file"], "--json", "--no-cache"))["results"][0]
-    assert float(table[2]["score"]) == alone["score"]
+    assert [row["verdict"] for row in table] == [*["real"] * 3, *["fake"] * 3, "unreadable", "no speech"]
+    assert "not audio" in table[6]["note"] and "silent" in table[7]["note"]
+    alone = json.loads(foice(*command[:2], table[3]["file"], "--json", "--no-cache"))["results"][0]
+    assert float(table[3]["score"]) == alone["score"]
 
 
 def test_a_failing_file_is_named_and_the_others_are_written(command, foice, tmp_path):

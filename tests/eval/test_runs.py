@@ -190,7 +190,7 @@ def test_a_damaged_or_unwritable_cache_is_passed_over(easy, tmp_path, monkeypatc
     monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "cache"))
     first = evaluate(Loudness({"v": 1}), easy)
     for path in tmp_path.glob("cache/scores/*/*.json"):
-        path.write_text(path.read_text().replace(": -", ": -1"))
+        path.write_text(path.read_text().replace(" -", " -1"))
     assert evaluate(Loudness({"v": 1}), easy).scores.equals(first.scores)
     assert "damaged cache file" in capsys.readouterr().err
     (tmp_path / "file").touch()

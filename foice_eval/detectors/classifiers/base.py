@@ -45,6 +45,10 @@ class Classifier(ABC):
     def settings_digest(self) -> str:
         """Everything but the weights that decides a score."""
 
+    def identity(self) -> str:
+        """As `settings_digest`, but the same for a saved copy."""
+        return self.settings_digest()
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write a detector that opens with no options."""

@@ -1,5 +1,6 @@
 """A `transformers` audio classifier, loaded from a Hub id, a folder, a name or an author's checkpoint."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,21 +10,25 @@ import torch
 import transformers
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForAudioClassification
+from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file, extract_commit_hash
 
 from foice_dataset.audio import Waveform
-from foice_dataset.files import digest
+from foice_dataset.files import digest, file_digest
 from foice_dataset.progress import examples, note
 from foice_eer_metric import InputError
 
 from ...models.base import WaveformClassifier
 from ...models.checkpoints import RELEASES, from_authors, release_file
-from ..acceleration import replace_layers
+from ..acceleration.layers import replace_layers
 from ..inputs import fitted
 from ..labels import fake_classes
 from ..options import EXPECTED_FORMS, LoadOptions
 from .base import Classifier
 from .state_dicts import read_state_dict, unwrapped
+
+# What saving rewrites in a configuration. None of it bears on a score, given the classes and their code.
+_BOOKKEEPING = ("architectures", "auto_map", "dtype", "generators_seen", "id2label", "label2id")
 
 
 class BareEncoder(InputError):
@@ -53,6 +58,11 @@ class PretrainedClassifier(Classifier):
     def settings_digest(self) -> str:
         config = {key: value for key, value in self.model.config.to_dict().items() if key[0] != "_"}
         return digest([config, self.extractor.to_dict(), self.fake_classes])
+
+    def identity(self) -> str:
+        parts = (self.model, self.extractor)
+        settings = [_without_bookkeeping(each.to_dict()) for each in (self.model.config, self.extractor)]
+        return digest([settings, [_code(type(part)) for part in parts], self.fake_classes])
 
     def save(self, folder: Path) -> None:
         self.model.config.generators_seen = self.generators_seen
@@ -90,6 +100,24 @@ class PretrainedClassifier(Classifier):
     def _label(self, labels: Sequence[str]) -> None:
         self.model.config.id2label = dict(enumerate(labels))
         self.model.config.label2id = {label: index for index, label in enumerate(labels)}
+
+
+def _without_bookkeeping(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    kept = [key for key in settings if key not in _BOOKKEEPING and not str(key).startswith("_")]
+    return {key: _without_bookkeeping(settings[key]) for key in kept}
+
+
+def _code(kind: type) -> list[str]:
+    """A class by its name, and one that came with the model by its files too."""
+    if not kind.__module__.startswith("transformers_modules."):
+        return [kind.__name__]
+    file = inspect.getfile(kind)
+    return [
+        kind.__name__,
+        *sorted(file_digest(Path(each)) for each in {file, *get_relative_import_files(file)}),
+    ]
 
 
 def output_layer(model: Any) -> tuple[str, nn.Linear] | None:
