@@ -5,13 +5,16 @@ from pathlib import Path
 
 from .. import processes
 from ..report.cautions import cautions
+from ..report.observations import observations
 from ..report.sentences import conclusion
 from ..report.tables.detectors import shortcuts_table
 from ..report.tables.ranking import leaderboard_table
 from ..report.tables.results import generators_table, has_several_generators, pooled_table
 from ..report.tables.slices import by_table, cross_matrices, cross_summary_table, own_corpus_table
 from ..report.tables.table import Table
+from ..report.verdict import verdicts
 from ..results.runs import REPORT, RunData
+from .summary import study_summary
 from .terminal import say, show_json, show_table
 
 _MOST_UNASKED_ROWS = 40
@@ -54,5 +57,14 @@ def show_run(run: RunData, out: Path, json: bool = False) -> None:
         return
     show_results(run)
     show_slices(run)
-    for paragraph in (*conclusion(run), *cautions(run), f"Report: {(out / REPORT).resolve()}"):
+    changes = verdicts(run.study["cells"]) if run.study else []
+    for paragraph in (" ".join(conclusion(run)), *changes, *observations(run), *cautions(run)):
         say(f"\n{paragraph}")
+    say(f"\nReport: {(out / REPORT).resolve()}")
+
+
+def show_summary(run: RunData, out: Path) -> None:
+    """A study on one screen. The report has the rest."""
+    if processes.rank() == 0 and run.study:
+        for line in study_summary(run, run.study, (out / REPORT).resolve()):
+            say(line)

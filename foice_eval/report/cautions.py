@@ -13,6 +13,11 @@ from .tables.table import Rows, is_named, varies
 
 
 def cautions(run: RunData) -> list[str]:
+    return [*about_coverage(run), *about_figures(run)]
+
+
+def about_coverage(run: RunData) -> list[str]:
+    """What the results are not about, which a reader must know before any figure."""
     made = run.provenance
     found = [notice] if (notice := made.get("notice")) else []
     found += scope({"where": made.get("where", {})})  # the notice tells of a trial
@@ -23,7 +28,11 @@ def cautions(run: RunData) -> list[str]:
         found.append(
             f"{len(run.skipped)} clip(s) were skipped: {examples(clip['id'] for clip in run.skipped)}."
         )
-    return [*found, *_about_detectors(run), *_about_datasets(run), *_about_scores(run)]
+    return found
+
+
+def about_figures(run: RunData) -> list[str]:
+    return [*_about_detectors(run), *_about_datasets(run), *_about_scores(run)]
 
 
 def _about_detectors(run: RunData) -> list[str]:

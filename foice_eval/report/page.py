@@ -7,20 +7,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..results.runs import RunData
-from ..text import percent
-from .cautions import cautions, grouped_findings
+from ..text import eer_digits, joined, percent
+from .cautions import about_coverage, about_figures, grouped_findings
+from .colours import DARK, LIGHT, themed
 from .figures.drawing import MARKERS
 from .figures.galleries import further_galleries, main_galleries
+from .observations import observations
 from .sentences import conclusion
 from .tables import detectors, ranking, results, slices
 from .tables.audits import cue_tables
 from .tables.formats import TEXT_FORMATS
 from .tables.notes import threshold_origin
 from .tables.table import Table, varies
+from .verdict import causes_of, verdicts
 
 _MOST_CLIPS_NAMED = 200
 _MOST_OPEN_ROWS = 20  # a longer table is folded
-_MOST_OPEN_DETAILS = 5
 
 _TEMPLATES = Environment(
     loader=PackageLoader("foice_eval.report"),
@@ -29,10 +31,12 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["percent"] = percent
-_TEMPLATES.filters["pick"] = lambda row, *keys: tuple(row[key] for key in keys)
+_TEMPLATES.filters.update(percent=percent, eer_digits=eer_digits, themed=themed)
 _TEMPLATES.globals.update(
     markers=MARKERS,
+    light=LIGHT,
+    dark=DARK,
+    causes_of=causes_of,
     grouped_findings=grouped_findings,
     cue_tables=cue_tables,
     threshold_origin=threshold_origin,
@@ -55,7 +59,10 @@ def render(run: RunData) -> str:
         run=run,
         title=_title(run),
         conclusion=conclusion(run),
-        cautions=cautions(run),
+        coverage=about_coverage(run),
+        cautions=about_figures(run),
+        observations=observations(run),
+        verdicts=verdicts(run.study["cells"]) if run.study else [],
         reading=reading(run),
         overview=overview_tables(run),
         generators=generator_tables(run),
@@ -71,7 +78,7 @@ def render(run: RunData) -> str:
 def _title(run: RunData) -> str:
     title = "Deepfake detection results"
     if run.study:
-        title = f"What fine-tuning on {' and '.join(run.study['on'])} gains and forgets"
+        title = f"What fine-tuning on {joined(run.study['on'])} gains and loses"
     return f"Trial: {title}" if run.provenance.get("limit") else title
 
 
@@ -88,11 +95,11 @@ def overview_tables(run: RunData) -> list[Placed]:
     is_long = len(pooled) > _MOST_OPEN_ROWS // 2 and varies(run, "dataset")
     wide = [Placed(ranking.wide_table(run), is_folded=False)] if is_long else []
     board = ranking.leaderboard_table(run)
-    # In a study the heat map, which follows, says more than either.
+    # In a study the tables of changes say more than either.
     is_study = bool(run.study and run.study["cells"])
     return [
         *wide,
-        Placed(pooled, is_folded=is_long),
+        Placed(pooled, is_folded=is_long or is_study),
         *_placed([board], 0 if is_study else _MOST_OPEN_ROWS),
     ]
 
@@ -116,7 +123,7 @@ def _detector_tables(run: RunData) -> list[Placed]:
         detectors.mistakes_table(run),
         detectors.operating_points_table(run),
     ]
-    return [*_placed([detectors.detectors_table(run)]), *_placed(figures, _MOST_OPEN_DETAILS)]
+    return [*_placed([detectors.detectors_table(run)]), *_placed(figures, most_open_rows=0)]
 
 
 def _placed(tables: list[Table], most_open_rows: int = _MOST_OPEN_ROWS) -> list[Placed]:

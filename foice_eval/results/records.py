@@ -25,6 +25,7 @@ Rate = Literal[
 ThresholdSource = Literal["default", "given", "validation", "calibrated", "slider"]
 Role = Literal["target", "seen", "unseen"]
 Outcome = Literal["gained", "lost separation", "shifted threshold", "within noise"]
+Direction = Literal["better", "worse", "no clear change"]
 
 
 class Measured(Metrics):
@@ -46,6 +47,7 @@ class ResultRow(Measured):
     seed: NotRequired[int | None]
     role: NotRequired[Role]
     change: NotRequired[Comparison | None]  # from the base; None in the base's own rows
+    change_from_recalibrated: NotRequired[Comparison]  # where the study has the base recalibrated
 
 
 class SliceRow(Measured):
@@ -148,6 +150,10 @@ class MeanChange(TypedDict):
     recall: MeanDifference
     balanced_accuracy: MeanDifference
     outcome: Outcome
+    # Not in the studies of earlier releases:
+    separation: NotRequired[Direction]  # of the EER
+    operating_point: NotRequired[Direction]  # worse if misses or false alarms rose, whatever the other did
+    from_recalibrated: NotRequired[dict[str, MeanDifference]]  # `far` and `frr`
 
 
 class Study(TypedDict):

@@ -70,6 +70,11 @@ def with_dataset(scores: pd.DataFrame) -> pd.DataFrame:
     return scores if "dataset" in scores else scores.assign(dataset=NO_DATASET)
 
 
+def plain_condition(row: Measured) -> str:
+    """A study's further datasets have their names in their conditions too."""
+    return row["condition"].removesuffix(f"@{row['dataset']}")
+
+
 def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:
     """The clips of each detector, dataset and condition."""
     return [clips for _, clips in with_dataset(scores).groupby(SYSTEM, sort=False)]

@@ -1,9 +1,12 @@
 """Runs of simulated scores, which cost no model time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from foice_eval.results.analysis import analyse
+from foice_eval.results.comparing.changes import Variant, mean_changes, with_changes
 from foice_eval.results.rows import Measuring, Threshold
 from foice_eval.results.slicing import Slicing
 from foice_eval.runs import Run
@@ -57,3 +60,44 @@ def simulated_run(detectors, datasets=None, calibrated=(), method="interpolated"
         ],
     }
     return Run(**vars(analyse(scores, thresholds, Measuring(method), Slicing.of(**slicing), provenance)))
+
+
+def run_of_means(means, thresholds=None, where=None):
+    """`means[detector][condition][generator]` is the mean score of 100 clips, which lie within 1 of it."""
+    noise = np.random.default_rng(0).permutation(np.linspace(-0.99, 0.99, 100))
+    tables = [
+        pd.DataFrame({"id": [f"{generator}{row}" for row in range(100)], "score": mean + noise}).assign(
+            detector=detector, condition=condition, generator=generator, label=int(generator != "real")
+        )
+        for detector, conditions in means.items()
+        for condition, generators in conditions.items()
+        for generator, mean in generators.items()
+    ]
+    scores = pd.concat(tables, ignore_index=True).assign(dataset="data", speaker="")
+    settings = {"clean": {}} | {
+        kind: {"kind": kind, "snr_db": 10.0, "noise": "white"} for kind in ("noisy", "denoised")
+    }
+    provenance = {"datasets": [{"name": "data", "conditions": settings}]}
+    thresholds = {name: Threshold() for name in means} | (thresholds or {})
+    return Run(**vars(analyse(scores, thresholds, Measuring(), Slicing.of(where), provenance)))
+
+
+def study_of_means(means, thresholds=None, where=None):
+    """Each detector is named after its training. The study is on `target`, and the base knew `known`."""
+    run = run_of_means(means, thresholds, where)
+    variants = [Variant(name, "base", name) for name in means]
+    rows = with_changes(run.results, run.scores, variants, ["target"], {name: ["KNOWN"] for name in means})
+    return replace(run, results=rows, study={"on": ["target"], "verdict": [], "cells": mean_changes(rows)})
+
+
+def simulated(clips, detector="model", generator="g", condition="clean"):
+    labels = np.arange(clips) % 2
+    score = np.random.default_rng(0).normal(2 * labels - 1, 1)
+    names = {"detector": detector, "condition": condition, "id": "", "speaker": "", "dataset": "data"}
+    scores = pd.DataFrame(
+        {"label": labels, "generator": np.where(labels, generator, "real"), "score": score, **names}
+    )
+    run = analyse(scores, {detector: Threshold()}, Measuring(), Slicing(), {"command": detector})
+    return Run(**vars(run) | {"skipped": [{"id": "<img src=x>", "reason": "empty"}]})
+
+

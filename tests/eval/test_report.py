@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import simulated_run
+from simulation import simulated, simulated_run
 from support import Loudness, browser_page
 
 from foice_dataset import build
 from foice_eval import evaluate
 from foice_eval.cli.results import show_results, show_slices
 from foice_eval.report.cautions import cautions, grouped_findings
+from foice_eval.report.figures.galleries import further_galleries
 from foice_eval.report.figures.recordings import waveforms_with_scores
 from foice_eval.report.page import render
 from foice_eval.report.sentences import conclusion
@@ -24,17 +25,6 @@ from foice_eval.results.mistakes import worst_mistakes
 from foice_eval.results.rows import Measuring, Threshold
 from foice_eval.results.slicing import Slicing
 from foice_eval.runs import Run
-
-
-def simulated(clips, detector="model", generator="g", condition="clean"):
-    labels = np.arange(clips) % 2
-    score = np.random.default_rng(0).normal(2 * labels - 1, 1)
-    names = {"detector": detector, "condition": condition, "id": "", "speaker": "", "dataset": "data"}
-    scores = pd.DataFrame(
-        {"label": labels, "generator": np.where(labels, generator, "real"), "score": score, **names}
-    )
-    run = analyse(scores, {detector: Threshold()}, Measuring(), Slicing(), {"command": detector})
-    return Run(**vars(run) | {"skipped": [{"id": "<img src=x>", "reason": "empty"}]})
 
 
 @pytest.fixture(scope="module")
@@ -54,29 +44,14 @@ def test_names_stay_text_in_exports(awkward):
     assert r"| \<b\>x\</b\> | a\_b\&c\|\$\\ |" in to_markdown(results_table(awkward))
 
 
-def test_in_a_phones_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path, foice):
-    awkward.save(tmp_path)
-    with browser_page(viewport={"width": 375, "height": 700}) as page:
-        fetched = []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.goto((tmp_path / "report.html").as_uri())
-        assert len(fetched) == 1 and page.locator("b, img, script").count() == 0
-        assert page.locator(".conclusion").inner_text().startswith("<b>x</b> has an EER of")
-        assert page.locator("figure svg").count() == 2
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        last_rate = page.locator(".results").first.locator("td.number").last.bounding_box()
-        assert last_rate["x"] + last_rate["width"] <= 375
-        latex = page.get_by_role("link", name="LaTeX").get_attribute("href").partition("base64,")[2]
-    assert base64.b64decode(latex).decode() == foice("export", tmp_path, "--format", "latex")
-
-
 def test_a_million_trials_stay_small():
     assert len(render(simulated(1_000_000)).encode()) < 500_000
 
 
 def test_a_sweep_is_drawn_against_snr(source, tmp_path):
     run = evaluate(Loudness(), build(source, tmp_path, conditions=["noisy"], snr_db=[0, 20], workers=1))
-    assert "EER against SNR" in render(run) and "world, noisy</figcaption>" in render(run)
+    (sweep,) = (each for each in further_galleries(run) if each.title == "EER against SNR")
+    assert "SNR, dB" in dict(sweep.svgs())["world, noisy"]
 
 
 def test_one_class_still_gives_a_report():
@@ -115,7 +90,7 @@ def test_the_terminal_has_pooled_rows_first_and_only_the_worst_of_many_generator
     show_slices(large)
     printed = capsys.readouterr().out
     pooled, generators = printed.split("worst generators")
-    assert all(f"{100 * row['eer']:.1f} (" in pooled for row in large.pooled)
+    assert all(f"{100 * row['eer']:.{2 if 0 < row['eer'] < 0.1 else 1}f} (" in pooled for row in large.pooled)
     own = [row for row in large.results if (row["detector"], row["dataset"]) == ("poor", "zoo")]
     worst = max(own, key=lambda row: row["eer"])
     assert re.search(rf"zoo +poor +{worst['generator']} ", generators)
@@ -144,7 +119,11 @@ def test_a_large_report_opens_on_little_and_folds_the_rest(large):
     page = render(large)
     in_view = re.sub(r"<details>.*?</details>", "", page, flags=re.DOTALL)
     assert in_view.count("<tr") < 50 and page.count("<tr") > 150
-    assert re.findall("<figcaption>(.*?)<", in_view) == ["zoo, clean", "dev, clean"] * 2
+    assert re.findall("<figcaption>(.*?)<", in_view) == [
+        "Equal error rate (EER)",
+        "Fakes missed",
+        "Real clips rejected",
+    ]
     for words in (
         "Trial: ",
         "broken failed",
@@ -157,7 +136,7 @@ def test_a_large_report_opens_on_little_and_folds_the_rest(large):
     assert "min Cllr" in page and page.count("too few real clips to resolve a false-alarm rate") == 1
     best, second, _ = (row["detector"] for row in large.leaderboard)
     assert re.match(
-        f"{best} has the lowest mean EER over 2 datasets.* cannot tell it from {second}.$",
+        f"{best} is (ahead of|level with) {second}: its mean .* over 2 datasets .* no clear difference.$",
         conclusion(large)[0],
     )
     assert len(cautions(large)) < 5

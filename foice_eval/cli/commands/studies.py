@@ -6,7 +6,7 @@ from typing import Any
 import foice_eval
 
 from ...demo import run_demo
-from ..results import show_run
+from ..results import show_run, show_summary
 from ..terminal import say
 
 
@@ -19,4 +19,4 @@ def study(out: Path, json: bool = False, **options: Any) -> None:
 
 
 def demo(out: Path) -> None:
-    show_run(run_demo(out), out)
+    show_summary(run_demo(out), out)

@@ -13,6 +13,7 @@ from foice_eer_metric import InputError
 
 from ...results.comparing.leaderboard import leaderboard
 from ...results.records import DatasetProvenance, DetectorProvenance, Provenance
+from ...results.rows import plain_condition
 from ...results.runs import RunData
 
 _ROW_LISTS = ("results", "pooled", "by", "cross", "cross_summary", "own_corpus", "shortcuts")
@@ -135,7 +136,7 @@ def _names(
 
 def _renamed(run: RunData, datasets: Mapping[str, str] = {}, detectors: Mapping[str, str] = {}) -> RunData:
     """The datasets tell themselves apart here, so a study's conditions lose their `@dataset`."""
-    conditions = {row["condition"]: row["condition"].removesuffix(f"@{row['dataset']}") for row in run.pooled}
+    conditions = {row["condition"]: plain_condition(row) for row in run.pooled}
     names = {"dataset": datasets, "detector": detectors, "base": detectors, "condition": conditions}
     lists: dict[str, Any] = {
         key: [

@@ -2,12 +2,14 @@
 
 import io
 import math
+import re
 import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from html import escape
 from typing import Any, Literal
 
 import matplotlib
@@ -17,9 +19,11 @@ from matplotlib.lines import Line2D
 
 from foice_dataset.progress import printable
 
-# Okabe and Ito's colours, told apart by dashes and markers as well, for colour-blind readers and for print.
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#B9C0C8"
-_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+from ..colours import LIGHT, themed
+
+# Lines are told apart by dashes and markers as well, for colour-blind readers and for print.
+BLUE, ORANGE, GREY, INK = LIGHT["blue"], LIGHT["orange"], LIGHT["shade"], LIGHT["ink"]
+_COLOURS = [LIGHT[name] for name in ("blue", "orange", "green", "pink", "gold", "violet", "ink")]
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.5, 1, 1.5))
 MARKERS = {"o": "\u25cf", "s": "\u25a0", "^": "\u25b2", "D": "\u25c6"}  # with the page's sign for each
 MOST_PANELS = 24
@@ -33,10 +37,12 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": "#8A939C",
+    "axes.edgecolor": LIGHT["axis"],
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
     "axes.axisbelow": True,
-    "grid.color": "#E6E9EC",
+    "grid.color": LIGHT["rule"],
 }
+_STYLE_ATTRIBUTE = r' style="[^"<>]*"(?=[^<>]*>)'  # within a tag, and so in no user's name
 _DRAWING = threading.Lock()  # Matplotlib's settings are global, and the app draws from several threads
 
 Size = tuple[float, float]  # in inches
@@ -62,6 +68,7 @@ class Panel:
     names: list[str]  # of its lines
     draw: Callable[[Axes, Pens], None]
     size: Size = (3.3, 2.7)
+    in_words: str = ""  # for screen readers
 
 
 @dataclass(frozen=True)
@@ -71,14 +78,17 @@ class Gallery:
     explanation: str
     panels: Sequence[Panel]
     has_dots: bool = False  # in place of lines
+    muted: str | None = None  # the name that the others are compared with
+    terms: Mapping[str, str] = field(default_factory=dict)  # spelled out under it
 
     @property
     def legend(self) -> dict[str, Pen]:
         markers = list(MARKERS)
-        return {
+        pens = {
             name: Pen(_COLOURS[at % len(_COLOURS)], _DASHES[at % len(_DASHES)], markers[at % len(markers)])
-            for at, name in enumerate(self._names[:MOST_LINES])
+            for at, name in enumerate(name for name in self._names[:MOST_LINES] if name != self.muted)
         }
+        return {self.muted: Pen(LIGHT["axis"], (), "D"), **pens} if self.muted else pens
 
     @property
     def _names(self) -> list[str]:
@@ -92,17 +102,27 @@ class Gallery:
 
     def svgs(self) -> list[tuple[str, str]]:
         """Each panel with its caption. The page adds the title and the legend."""
-        return [(panel.caption, to_svg(panel, self.legend)) for panel in self.panels[:MOST_PANELS]]
+        return [
+            (panel.caption, to_svg(panel, self.legend, self.title)) for panel in self.panels[:MOST_PANELS]
+        ]
 
 
-def to_svg(panel: Panel, pens: Pens) -> str:
+def to_svg(panel: Panel, pens: Pens, title: str) -> str:
+    """A chart with no background, whose colours follow the page's."""
     with _styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not")  # the browser sets the text
         figure = Figure(panel.size, layout="constrained")
         panel.draw(figure.add_subplot(), pens)
         text = io.StringIO()
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return text.getvalue()[text.getvalue().index("<svg") :]
+        metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(text, format="svg", transparent=True, metadata=metadata)
+    _, _, svg = text.getvalue().partition("<svg")
+    name = escape(". ".join(filter(None, (title, panel.caption, panel.in_words))))
+    return f'<svg role="img" aria-label="{name}"{re.sub(_STYLE_ATTRIBUTE, _themed_style, svg)}'
+
+
+def _themed_style(attribute: re.Match[str]) -> str:
+    return re.sub(r"#[0-9a-f]{6}", lambda colour: themed(colour[0]), attribute[0])
 
 
 def to_images(gallery: Gallery, formats: Sequence[ImageFormat]) -> dict[ImageFormat, bytes]:
@@ -110,7 +130,8 @@ def to_images(gallery: Gallery, formats: Sequence[ImageFormat]) -> dict[ImageFor
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     rows = math.ceil(len(panels) / columns)
     width = max(4.5, columns * max(panel.size[0] for panel in panels))
-    caption = textwrap.wrap(gallery.caption, int(16 * width))
+    terms = (f"{term}: {meaning}." for term, meaning in gallery.terms.items())
+    caption = textwrap.wrap(printable(" ".join([gallery.caption, *terms])), int(16 * width))
     labels = [label(name) for name in pens]
     in_a_row = max(1, int(13 * width) // (7 + max(map(len, labels), default=0)))
     margins = 0.4 + 0.15 * len(caption) + 0.2 * math.ceil(len(labels) / in_a_row)
@@ -125,7 +146,7 @@ def to_images(gallery: Gallery, formats: Sequence[ImageFormat]) -> dict[ImageFor
             axes.set_title(textwrap.fill(printable(panel.caption), 40), fontsize=9)
         if pens:
             _add_legend(body, gallery, labels, in_a_row)
-        figure.supxlabel("\n".join(caption), fontsize=7.5, color="#596673")
+        figure.supxlabel("\n".join(caption), fontsize=7.5, color=LIGHT["faint"])
         return {kind: _saved(figure, kind) for kind in formats}
 
 

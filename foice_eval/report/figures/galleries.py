@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -9,42 +10,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.special import ndtri
-
-from foice_eer_metric.curve import SortedScores
 
 from ...results.records import ResultRow
-from ...results.rows import ALL_GENERATORS, SYSTEM, clips_by_row
+from ...results.rows import ALL_GENERATORS, SYSTEM, plain_condition
 from ...results.runs import RunData
 from ...results.slices import FEWEST_CLIPS
-from ..tables.results import has_several_generators
-from ..tables.table import is_named, varies
-from .drawing import GREY, Gallery, Panel, Pens, label
+from ..colours import LIGHT
+from ..tables.notes import beside_eer, thresholds_in_full
+from ..terms import terms
+from .det import generator_det_curves, pooled_det_curves
+from .drawing import GREY, INK, Gallery, Panel, Pens, label
+from .overview import before_and_after, comparison
+from .panels import FEW_GENERATORS, generator_count, panel_caption
 
-_FEW_GENERATORS = 6  # more are drawn together
 _MOST_DOT_ROWS = 60
 _SCALES = {"probability": "Probability", "log_probability": "Log-probability", "log_odds": "Log-odds"}
-_DET = "Every threshold's two error rates, on probit axes. Lower left is better. EER is on the diagonal."
 
 
 def main_galleries(run: RunData) -> list[Gallery]:
-    plainest, _ = _eer_by_generator(run)
-    return [each for each in (plainest, _pooled_det_curves(run), _snr_sweep(run)) if each.panels]
+    """The one picture that follows the opening sentences, with the run's terms spelled out."""
+    return [replace(_galleries(run)[0], terms=terms(run))]
 
 
 def further_galleries(run: RunData) -> list[Gallery]:
-    _, other_conditions = _eer_by_generator(run)
-    return [
-        each for each in (other_conditions, _generator_det_curves(run), _distributions(run)) if each.panels
-    ]
+    return _galleries(run)[1:]
 
 
-def _caption(run: RunData, dataset: str, *names: str) -> str:
-    return ", ".join(filter(is_named, [dataset, *names] if varies(run, "dataset") else names))
-
-
-def _generators_of(run: RunData, dataset: str) -> int:
-    return len({row["generator"] for row in run.results if row["dataset"] == dataset})
+def _galleries(run: RunData) -> list[Gallery]:
+    """The most telling first. Nothing is drawn until it is asked for."""
+    overview = [comparison(run)] if len(run.pooled) > 1 else []
+    if run.study and run.study["cells"]:
+        overview = [before_and_after(run, run.study["cells"])]
+    details = [_distributions(run), pooled_det_curves(run), generator_det_curves(run), _snr_sweep(run)]
+    return [each for each in (*overview, *_eer_by_generator(run), *details) if each.panels]
 
 
 def _eer_by_generator(run: RunData) -> tuple[Gallery, Gallery]:
@@ -55,14 +53,14 @@ def _eer_by_generator(run: RunData) -> tuple[Gallery, Gallery]:
             parts[row["dataset"]][row["condition"]].append(row)
     first, others = [], []
     for dataset, conditions in parts.items():
-        if _generators_of(run, dataset) > 1:
-            panels = [_dots(_caption(run, dataset, name), rows) for name, rows in conditions.items()]
+        if generator_count(run, dataset) > 1:
+            panels = [_dots(panel_caption(run, dataset, name), rows) for name, rows in conditions.items()]
             first += panels[:1]
             others += panels[1:]
     explanation = (
         "Each generator against all the real clips, the hardest at the top. Bars are 95 % intervals, and "
         f"50 is chance. A hollow mark has fewer than {FEWEST_CLIPS} clips of a class. Counts of fakes are in "
-        "brackets."
+        f"brackets. {beside_eer(run, run.pooled)}"
     )
     title = "EER by generator"
     return (
@@ -84,13 +82,16 @@ def _dots(caption: str, rows: Sequence[ResultRow]) -> Panel:
     def draw(axes: Axes, pens: Pens) -> None:
         for place, own in enumerate(shown):
             if place % 2 == 0:
-                axes.axhspan(place - 0.5, place + 0.5, color="#F4F6F8", linewidth=0, zorder=0)
+                axes.axhspan(place - 0.5, place + 0.5, color=LIGHT["stripe"], linewidth=0, zorder=0)
             for row in own:
                 if pen := pens.get(row["detector"]):
                     y, ends = place + offsets[row["detector"]], np.array(row["eer_interval"] or (0, 1))
                     is_small = min(row["n_real"], row["n_fake"]) < FEWEST_CLIPS
                     axes.plot(100 * ends, [y, y], color=pen.colour, linewidth=0.7, alpha=0.45)
-                    style: Any = {"color": pen.colour, "markerfacecolor": "white" if is_small else pen.colour}
+                    style: Any = {
+                        "color": pen.colour,
+                        "markerfacecolor": LIGHT["paper"] if is_small else pen.colour,
+                    }
                     axes.plot(100 * (row["eer"] or 0), y, pen.marker, markersize=3.6, clip_on=False, **style)
         names = [f"{label(own[0]['generator'], 28)} ({own[0]['n_fake']:,})" for own in shown]
         axes.set_yticks(range(len(shown)), names, fontsize=7.5)
@@ -103,54 +104,6 @@ def _dots(caption: str, rows: Sequence[ResultRow]) -> Panel:
     return Panel(caption, detectors, draw, (4.6, 0.7 + row_height * len(shown)))
 
 
-def _pooled_det_curves(run: RunData) -> Gallery:
-    curves: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
-    for (detector, dataset, condition), clips in run.scores.groupby(SYSTEM, sort=False):
-        curves[_caption(run, str(dataset), str(condition))][str(detector)] = clips
-    pooled = " All generators are pooled." if has_several_generators(run) else ""
-    return Gallery("det", "DET curves", _DET + pooled, _det_panels(curves))
-
-
-def _generator_det_curves(run: RunData) -> Gallery:
-    curves: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
-    few = {row["dataset"] for row in run.pooled if 1 < _generators_of(run, row["dataset"]) <= _FEW_GENERATORS}
-    for key, clips in clips_by_row(run.scores[run.scores.dataset.isin(few)]):
-        if varies(run, "detector"):
-            curves[_caption(run, key.dataset, key.generator, key.condition)][key.detector] = clips
-        else:
-            curves[_caption(run, key.dataset, key.condition)][key.generator] = clips
-    return Gallery("det-by-generator", "DET curves by generator", _DET, _det_panels(curves))
-
-
-def _det_panels(curves: Mapping[str, Mapping[str, pd.DataFrame]]) -> list[Panel]:
-    panels = []
-    for caption, lines in curves.items():
-        if drawn := {name: clips for name, clips in lines.items() if clips.label.nunique() == 2}:
-            panels.append(Panel(caption, list(drawn), partial(_draw_det, drawn)))
-    return panels
-
-
-def _draw_det(lines: Mapping[str, pd.DataFrame], axes: Axes, pens: Pens) -> None:
-    is_large = max((clips.label == 0).sum() for clips in lines.values()) >= 1000
-    ticks = np.array([0.1, 1, 5, 20, 50, 80] if is_large else [1, 5, 20, 50, 80])
-    floor = ticks[0] / 200
-    for name, clips in lines.items():
-        if name not in pens:
-            continue
-        scores = SortedScores.of(clips.score.to_numpy(), clips.label.to_numpy() == 1)
-        far, frr = scores.curve(scores.corners()).error_rates()
-        x, y = (ndtri(np.clip(rate, floor, 1 - floor)) for rate in (frr, far))
-        # Evenly along the line as it is drawn, which keeps the file small for any number of clips.
-        kept = np.unique((y - x).searchsorted(np.linspace(y[0] - x[0], y[-1] - x[-1], 300)))
-        pens[name].plot(axes, x[kept], y[kept])
-    limits = (ndtri(floor) - 0.08, ndtri(0.9))
-    axes.plot(limits, limits, color=GREY, linewidth=0.8, zorder=1.8)
-    axes.set_xticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-    axes.set_yticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-    axes.set(xlim=limits, ylim=limits, xlabel="Real clips rejected (FRR) %", ylabel="Fakes accepted (FAR) %")
-    axes.grid()
-
-
 def _distributions(run: RunData) -> Gallery:
     # One range for all of a detector's panels, so that a shift between them shows.
     ranges = run.scores.groupby("detector").score.quantile(np.array([0.001, 0.999]))
@@ -158,14 +111,17 @@ def _distributions(run: RunData) -> Gallery:
     for row in run.pooled:
         clips = systems.get_group((row["detector"], row["dataset"], row["condition"]))
         fakes = clips[clips.label == 1]
-        if _generators_of(run, row["dataset"]) > _FEW_GENERATORS:
+        if generator_count(run, row["dataset"]) > FEW_GENERATORS:
             fakes = fakes.assign(generator="all fakes")
         lines = {str(name): scores for name, scores in fakes.groupby("generator").score}
         draw = partial(_draw_distribution, row, clips.score[clips.label == 0], lines, ranges[row["detector"]])
         panels.append(
-            Panel(_caption(run, row["dataset"], row["detector"], row["condition"]), list(lines), draw)
+            Panel(panel_caption(run, row["dataset"], row["detector"], row["condition"]), list(lines), draw)
         )
-    explanation = "Real clips are shaded grey. Clips right of the black line, the threshold, are called fake."
+    explanation = (
+        "Real clips are shaded grey. Clips right of the upright line are called fake. It is "
+        f"{thresholds_in_full(run, run.pooled)}."
+    )
     return Gallery("scores", "Score distributions", explanation, panels)
 
 
@@ -187,24 +143,29 @@ def _draw_distribution(
     for name, scores in fakes.items():
         if name in pens:
             pens[name].plot(axes, np.repeat(edges, 2), [0, *np.repeat(shares(scores), 2), 0])
-    axes.axvline(row["threshold"], color="black", linewidth=0.8)
+    axes.axvline(row["threshold"], color=INK, linewidth=0.8)
     axes.set(xlabel=f"{_SCALES[row['score_type']]} of fake", ylabel="Share of clips %", ylim=(0, None))
 
 
 def _snr_sweep(run: RunData) -> Gallery:
     conditions = {each["name"]: each["conditions"] for each in run.provenance.get("datasets", [])}
-    many = {name for name in conditions if _generators_of(run, name) > _FEW_GENERATORS}
+    many = {name for name in conditions if generator_count(run, name) > FEW_GENERATORS}
     rows = [row for row in run.results if row["dataset"] not in many]
     sweeps: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for row in (*rows, *(row for row in run.pooled if row["dataset"] in many)):
-        condition = row["condition"].removesuffix(f"@{row['dataset']}")
+        condition = plain_condition(row)
         settings = conditions.get(row["dataset"], {}).get(condition, {})
         if "snr_db" in settings and condition != settings["kind"] and row["eer"] is not None:
             generator = "all generators" if row["generator"] == ALL_GENERATORS else row["generator"]
-            caption = _caption(run, row["dataset"], generator, settings["kind"])
+            caption = panel_caption(run, row["dataset"], generator, settings["kind"])
             sweeps[caption][row["detector"]].append((settings["snr_db"], 100 * row["eer"]))
     panels = [Panel(caption, list(lines), partial(_draw_sweep, lines)) for caption, lines in sweeps.items()]
-    return Gallery("eer-against-snr", "EER against SNR", "A lower SNR means louder noise.", panels)
+    return Gallery(
+        "eer-against-snr",
+        "EER against SNR",
+        f"A lower signal-to-noise ratio means louder noise. {beside_eer(run, run.pooled)}",
+        panels,
+    )
 
 
 def _draw_sweep(lines: Mapping[str, list[tuple[float, float]]], axes: Axes, pens: Pens) -> None:

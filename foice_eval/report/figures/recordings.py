@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from foice_dataset.audio import Waveform
 
 from ...scoring.recordings import RecordingResult
-from .drawing import BLUE, ORANGE, Panel, Pens, to_svg
+from ..colours import LIGHT
+from .drawing import BLUE, INK, ORANGE, Panel, Pens, to_svg
 
 
 def waveforms_with_scores(waveforms: Sequence[Waveform], results: Sequence[RecordingResult]) -> list[str]:
@@ -24,9 +25,9 @@ def _waveform_with_scores(waveform: Waveform, result: RecordingResult, reach: fl
 
     def draw(axes: Axes, pens: Pens) -> None:
         axes.fill_between(
-            np.linspace(0, result["seconds"], len(peaks)), -outline, outline, color="#D9DEE3", lw=0
+            np.linspace(0, result["seconds"], len(peaks)), -outline, outline, color=LIGHT["rule"], lw=0
         )
-        axes.axhline(result["threshold"], color="black", linewidth=0.8)
+        axes.axhline(result["threshold"], color=INK, linewidth=0.8)
         for window in result["windows"]:
             if window["score"] is not None:
                 colour = ORANGE if window["score"] >= result["threshold"] else BLUE
@@ -38,4 +39,6 @@ def _waveform_with_scores(waveform: Waveform, result: RecordingResult, reach: fl
             ylim=(-reach, reach),
         )
 
-    return to_svg(Panel("", [], draw, (3.6, 1.9)), {})
+    return to_svg(
+        Panel("", [], draw, (3.6, 1.9)), {}, "The score of each part of the recording, over its waveform"
+    )

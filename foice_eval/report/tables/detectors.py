@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ...results.mistakes import worst_mistakes
 from ...results.runs import RunData
-from ...text import percent
-from .notes import scope, threshold_note, threshold_origin
-from .table import Column, Rows, Table, digits_for, names, numbers, rates, remarks, system_names, thresholds
+from ...text import eer_digits, percent
+from .notes import CHOSEN, scope, threshold_note, threshold_origin
+from .table import Column, Rows, Table, digits_for, is_turned, names, numbers, rates, remarks, system_names, thresholds
 
 _MISTAKES = 3  # of each class, for each detector and dataset
 
@@ -36,6 +36,7 @@ def operating_points_table(run: RunData) -> Table:
         "The share of fakes missed when at most that share of real clips is rejected, with the threshold "
         "that does it. These thresholds are read off the same clips, which flatters them.",
         *(["A star marks too few real clips to resolve the rate."] if is_starred else []),
+        *(["The thresholds are on the scores turned round."] if is_turned(run) else []),
         "Cllr is in bits, and its gap to min Cllr is what calibration could win.",
         *scope(run.provenance),
     ]
@@ -56,11 +57,12 @@ def detectors_table(run: RunData) -> Table:
         for name, threshold in run.thresholds.items()
         if (each := described.get(name))
     ]
+    is_chosen = any(threshold.source in CHOSEN for threshold in run.thresholds.values())
     columns = [
         names("Detector", rows, "detector"),
         numbers("Parameters", rows, "parameters"),
         numbers("Times real time", rows, "times_real_time", "{:,.1f}".format),
-        numbers("Threshold", rows, "threshold", "{:.3g}".format),
+        numbers("Threshold", rows, "threshold", "{:.6g}".format if is_chosen else "{:.3g}".format),
         names("Its origin", rows, "origin"),
     ]
     machines = "; ".join(dict.fromkeys(speed["this_machine"] for speed in speeds.values()))
@@ -72,7 +74,10 @@ def shortcuts_table(run: RunData) -> Table:
     rows = run.shortcuts
     eers = Column(
         "EER %",
-        [f"{percent(row['eer_before'])} to {percent(row['eer_after'])}" for row in rows],
+        [
+            " to ".join(percent(eer, eer_digits(eer)) for eer in (row["eer_before"], row["eer_after"]))
+            for row in rows
+        ],
         {"eer_before": [row["eer_before"] for row in rows], "eer_after": [row["eer_after"] for row in rows]},
         is_number=True,
     )

@@ -4,8 +4,9 @@ from collections import defaultdict
 from statistics import fmean
 
 from ...results.records import ResultRow
+from ...results.rows import plain_condition
 from ...results.runs import RunData
-from ...text import percent
+from ...text import eer_digits, percent
 from .notes import eer_note
 from .table import (
     Column,
@@ -27,8 +28,7 @@ MOST_WITH_INTERVALS = 4  # columns of EER; with more, a line of text has no room
 def wide_table(run: RunData) -> Table:
     conditions: dict[str, dict[str, dict[str, ResultRow]]] = defaultdict(lambda: defaultdict(dict))
     for row in run.pooled:
-        condition = row["condition"].removesuffix(f"@{row['dataset']}")
-        conditions[condition][row["detector"]][row["dataset"]] = row
+        conditions[plain_condition(row)][row["detector"]][row["dataset"]] = row
     datasets = list(dict.fromkeys(row["dataset"] for row in run.pooled))
     lines: list[Row] = []
     for condition, detectors in conditions.items():
@@ -49,8 +49,8 @@ def wide_table(run: RunData) -> Table:
             )
             for name in datasets
         ),
-        numbers("Mean", lines, "mean_eer", lambda eer: percent(eer, digits)),
-        numbers("Worst", lines, "worst_eer", lambda eer: percent(eer, digits)),
+        numbers("Mean", lines, "mean_eer", lambda eer: percent(eer, max(digits, eer_digits(eer)))),
+        numbers("Worst", lines, "worst_eer", lambda eer: percent(eer, max(digits, eer_digits(eer)))),
         *thresholds(run, lines),
     ]
     has_gaps = not all(_has_eer(line["by_dataset"], name) for line in lines for name in datasets)

@@ -7,7 +7,7 @@ from statistics import fmean
 from ...results.records import Rate, ResultRow
 from ...results.runs import RunData
 from ...results.slices import FEWEST_CLIPS
-from .notes import ERRORS, note
+from .notes import ERRORS, note, threshold_text
 from .table import (
     TOO_FEW,
     Column,
@@ -16,6 +16,7 @@ from .table import (
     Table,
     counts,
     digits_for,
+    file_thresholds,
     is_named,
     names,
     numbers,
@@ -69,7 +70,11 @@ def results_table(run: RunData) -> Table:
         *(column.hidden() for column in (*counts(rows), numbers("Threshold", rows, "threshold"))),
         *_all_rates(rows),
         *(column.hidden() for column in dataset),
+        *file_thresholds(run, rows),
     ]
+    # This table is also exported with no note under it.
+    if any(row["threshold_source"] != "default" for row in rows):
+        columns.append(Column("Threshold", [threshold_text(run, row) for row in rows], {}, is_number=True))
     return Table("Each generator", columns, note(run, rows, ERRORS))
 
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from ...results.records import interval_of
 from ...results.rows import NO_DATASET
 from ...results.runs import RunData
-from ...text import percent
+from ...results.score_files.scales import Scale
+from ...text import eer_digits, percent
 
 Field = str | float | bool | None
 Row = Mapping[str, Any]  # any of the records in a run
@@ -91,12 +94,16 @@ def rates(title: str, rows: Rows, key: str, digits: int = 1, is_lead: bool = Fal
     if any(f"{key}_interval" in row for row in rows):
         fields[f"{key}_low"] = [each[0] if each else None for each in ends]
         fields[f"{key}_high"] = [each[1] if each else None for each in ends]
+    places = [max(digits, eer_digits(value)) if "eer" in key else digits for value in values]
     return Column(
         f"{title} %",
-        [percent(value, digits) if row else "" for row, value in zip(rows, values, strict=True)],
+        [percent(value, own) if row else "" for row, value, own in zip(rows, values, places, strict=True)],
         fields,
         is_number=True,
-        intervals=["\u2013".join(percent(end, digits) for end in each or ()) for each in ends],
+        intervals=[
+            "\u2013".join(percent(end, own) for end in each or ())
+            for each, own in zip(ends, places, strict=True)
+        ],
         is_lead=is_lead,
     )
 
@@ -136,7 +143,26 @@ def thresholds(run: RunData, rows: Rows) -> list[Column]:
     return [
         numbers("Threshold", measured, "threshold").hidden(),
         names("From", measured, "threshold_source").hidden(),
+        *file_thresholds(run, measured),
     ]
+
+
+def file_thresholds(run: RunData, rows: Rows) -> list[Column]:
+    """For CSV, where the file's own scale differs."""
+    if not is_turned(run):
+        return []
+    return [Column(None, [], {"file_threshold": [as_written(run, row) for row in rows]})]
+
+
+def is_turned(run: RunData) -> bool:
+    """Whether the scores come from a file in which higher means real."""
+    return run.provenance.get("higher_is") == "real"
+
+
+def as_written(run: RunData, row: Row) -> float:
+    """A row's threshold on the scale of the user's file. Turning scores round undoes itself."""
+    scale = Scale(np.empty(0), row["score_type"], higher_is="real" if is_turned(run) else "fake")
+    return float(scale.as_fake(np.array([row["threshold"]]))[0])
 
 
 def _behind(run: RunData, summary: Row) -> Row:

@@ -9,9 +9,11 @@ from typing import Literal, cast, get_args
 import pandas as pd
 
 from foice_eer_metric import Comparison, Difference
+from foice_eer_metric.records import EerMethod
 
 from ..records import MeanChange, MeanDifference, Outcome, ResultRow, Role
 from ..rows import RowKey, clips_by_row, paired
+from .effects import OTHER_ERROR, RECALIBRATED, direction, fell, rose
 from .pairs import compare_clips
 
 ChangedRate = Literal["eer", "far", "frr", "recall", "balanced_accuracy"]
@@ -24,7 +26,7 @@ class Variant:
 
     name: str
     base: str
-    training: str = "base"  # or the fine-tuning method
+    training: str = "base"  # or RECALIBRATED, or the fine-tuning method
     seed: int | None = None
 
 
@@ -39,26 +41,30 @@ def with_changes(
     by_name = {variant.name: variant for variant in variants}
     clips = dict(clips_by_row(scores))
     thresholds = {row["detector"]: row["threshold"] for row in rows}
-    described: list[ResultRow] = []
+    recalibrated = {variant.base: variant.name for variant in variants if variant.training == RECALIBRATED}
+
+    def change_from(before: str | None, key: RowKey, method: EerMethod) -> Comparison | None:
+        if before is None or before == key.detector or key._replace(detector=before) not in clips:
+            return None  # the last is a detector that failed
+        both = paired(clips[key._replace(detector=before)], clips[key])
+        compared = compare_clips(both, (thresholds[before], thresholds[key.detector]), method)
+        return cast(Comparison, {rate: compared[rate] for rate in CHANGED_RATES if rate in compared})
+
+    described = []
     for row in rows:
         key = RowKey(row["detector"], row["generator"], row["condition"], row["dataset"])
         variant = by_name[key.detector]
-        change = None
-        before = clips.get(key._replace(detector=variant.base))  # None if the base failed
-        if variant.training != "base" and before is not None:
-            both = paired(before, clips[key])
-            compared = compare_clips(both, (thresholds[variant.base], row["threshold"]), row["method"])
-            change = cast(Comparison, {rate: compared[rate] for rate in CHANGED_RATES if rate in compared})
-        described.append(
-            {
-                **row,
-                "base": variant.base,
-                "training": variant.training,
-                "seed": variant.seed,
-                "role": _role(key.generator, on, seen.get(variant.base, []), seen[key.detector]),
-                "change": change,
-            }
-        )
+        own: ResultRow = {
+            **row,
+            "base": variant.base,
+            "training": variant.training,
+            "seed": variant.seed,
+            "role": _role(key.generator, on, seen.get(variant.base, []), seen[key.detector]),
+            "change": change_from(variant.base, key, row["method"]),
+        }
+        if own["change"] and (beyond := change_from(recalibrated.get(variant.base), key, row["method"])):
+            own["change_from_recalibrated"] = beyond
+        described.append(own)
     return described
 
 
@@ -77,11 +83,10 @@ def mean_changes(rows: Sequence[ResultRow]) -> list[MeanChange]:
     groups = defaultdict(list)
     for row in rows:
         if row["change"] and "eer" in row["change"]:
-            groups[row["base"], row["training"], row["generator"], row["condition"], row["role"]].append(
-                row["change"]
-            )
+            groups[row["base"], row["training"], row["generator"], row["condition"], row["role"]].append(row)
     means = []
-    for (base, training, generator, condition, role), changes in groups.items():
+    for (base, training, generator, condition, role), seeds in groups.items():
+        changes = [change for row in seeds if (change := row["change"])]
         rates = {rate: _mean([change[rate] for change in changes]) for rate in CHANGED_RATES}
         mean = MeanChange(
             base=base,
@@ -96,7 +101,11 @@ def mean_changes(rows: Sequence[ResultRow]) -> list[MeanChange]:
             recall=rates["recall"],
             balanced_accuracy=rates["balanced_accuracy"],
             outcome=_outcome(rates),
+            separation=direction(rates["eer"]),
+            operating_point=direction(rates["far"], rates["frr"]),
         )
+        if beyond := [change for row in seeds if (change := row.get("change_from_recalibrated"))]:
+            mean["from_recalibrated"] = {rate: _mean([each[rate] for each in beyond]) for rate in OTHER_ERROR}
         means.append(mean)
     return means
 
@@ -110,15 +119,8 @@ def _mean(differences: list[Difference]) -> MeanDifference:
     }
 
 
-def rose(rate: MeanDifference) -> bool:
-    return rate["interval"][0] > 0
-
-
-def fell(rate: MeanDifference) -> bool:
-    return rate["interval"][1] < 0
-
-
 def _outcome(rates: Mapping[ChangedRate, MeanDifference]) -> Outcome:
+    """One word for both findings, which released programs read."""
     if rose(rates["eer"]):
         return "lost separation"
     balance, an_error_rose = rates["balanced_accuracy"], rose(rates["far"]) or rose(rates["frr"])
@@ -126,11 +128,3 @@ def _outcome(rates: Mapping[ChangedRate, MeanDifference]) -> Outcome:
     if fell(balance) or (an_error_rose and not rose(balance)):
         return "shifted threshold"
     return "gained" if fell(rates["eer"]) or rose(balance) else "within noise"
-
-
-def is_trade(change: MeanChange) -> bool:
-    """A threshold that made one error rarer, and is no worse on balance, has forgotten nothing."""
-    an_error_fell = fell(change["far"]) or fell(change["frr"])
-    return (
-        change["outcome"] == "shifted threshold" and an_error_fell and not fell(change["balanced_accuracy"])
-    )

@@ -10,7 +10,7 @@ import pandas as pd
 from foice_eer_metric.records import Interval
 
 from ..records import ResultRow, Standing
-from ..rows import paired
+from ..rows import paired, plain_condition
 from .pairs import compare_clips
 
 _Rows = dict[str, ResultRow]  # one detector's pooled rows in one condition, by dataset
@@ -21,9 +21,7 @@ def leaderboard(scores: pd.DataFrame, pooled: Sequence[ResultRow]) -> list[Stand
     conditions: dict[str, dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
     for row in pooled:
         if row["eer"] is not None:
-            # A study's further datasets have their names in their conditions too.
-            condition = row["condition"].removesuffix(f"@{row['dataset']}")
-            conditions[condition][row["detector"]][row["dataset"]] = row
+            conditions[plain_condition(row)][row["detector"]][row["dataset"]] = row
     return [
         each for condition, detectors in conditions.items() for each in _ranked(scores, condition, detectors)
     ]

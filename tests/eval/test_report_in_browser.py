@@ -1,0 +1,144 @@
+"""A report on a phone, in the dark, on paper and to a screen reader."""
+
+import base64
+import io
+
+import pypdf
+import pytest
+from simulation import simulated, study_of_means
+from support import browser_page
+
+from foice_eval.report.page import render, stylesheet
+
+CONDITIONS = ("clean", "noisy", "denoised")
+# The lowest WCAG contrast ratio of any text against what lies behind it, the page's luminance, and that
+# of the lightest area in a chart.
+CONTRAST = """() => {
+  const luminance = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(value => value / 255)
+    .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, value, at) => sum + value * [0.2126, 0.7152, 0.0722][at], 0);
+  const behind = element => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour == "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : luminance(colour);
+  };
+  const ratios = [...document.querySelectorAll(".foice :not(style, [aria-hidden])")]
+    .filter(element => [...element.childNodes].some(node => node.nodeType == 3 && node.data.trim()))
+    .map(element => {
+      const ink = getComputedStyle(element)[element instanceof SVGElement ? "fill" : "color"];
+      const pair = [luminance(ink) + 0.05, behind(element) + 0.05];
+      return Math.max(...pair) / Math.min(...pair);
+    });
+  const areas = [...document.querySelectorAll("svg path")].map(path => getComputedStyle(path).fill);
+  const lightest = Math.max(...areas.filter(fill => fill != "none").map(luminance));
+  return [Math.min(...ratios), behind(document.querySelector("h1")), lightest];
+}"""
+BROKEN_WORDS = """() => [...document.querySelectorAll("td, th")].flatMap(cell => [...cell.childNodes])
+  .filter(node => node.nodeType == 3).flatMap(node => [...node.data.matchAll(/[a-z]+/gi)].filter(word => {
+    const range = new Range();
+    range.setStart(node, word.index);
+    range.setEnd(node, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+  }).map(word => word[0]))"""
+
+
+@pytest.fixture(scope="module")
+def report():
+    means = {
+        "base": {"real": -3, "target": -3, "griffinlim": 3},
+        "retain": {"real": 0.5, "target": 3, "griffinlim": 3},
+    }
+    run = study_of_means({name: dict.fromkeys(CONDITIONS, own) for name, own in means.items()})
+    run.provenance["notice"] = "These scores are simulated."
+    return render(run)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browser_page() as page:
+        yield page
+
+
+@pytest.fixture
+def page(browser, report):
+    browser.set_viewport_size({"width": 390, "height": 664})
+    browser.emulate_media(media="screen", color_scheme="light")
+    browser.set_content(report)
+    return browser
+
+
+def test_a_phone_shows_the_verdict_at_once_and_every_condition(page):
+    opening = page.locator(".conclusion").bounding_box()
+    assert opening["y"] + opening["height"] < 664
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".changes [scope=rowgroup]").all_inner_texts() == list(CONDITIONS)
+    assert page.locator(".changes :is(th, td)").evaluate_all(
+        "cells => cells.every(each => each.scrollWidth <= each.clientWidth)"
+    )
+    assert page.locator(".gallery:visible").count() == 1
+
+
+def test_a_gain_in_separation_is_not_coloured_as_the_loss_beside_it(page):
+    cells = page.locator(".changes tr", has_text="target").first.locator("td")
+    gain = cells.first.evaluate("cell => getComputedStyle(cell).backgroundColor")
+    loss = page.locator(".changes td", has_text="worse").first
+    assert cells.first.inner_text().startswith("50.0 → 0.0 better") and "0.0 → 75.0" in loss.inner_text()
+    assert gain != loss.evaluate("cell => getComputedStyle(cell).backgroundColor")
+
+
+@pytest.mark.parametrize(
+    ("system", "ancestor", "is_dark"),
+    [
+        ("light", None, False),
+        ("dark", None, True),
+        ("light", 'class="dark" style="background: #0f0f11"', True),
+        ("dark", 'class="gradio-container" style="background: white"', False),
+    ],
+)
+def test_contrast_meets_wcag_aa_and_the_dark_has_no_white_panel(page, system, ancestor, is_dark):
+    page.emulate_media(color_scheme=system)
+    if ancestor:
+        fragment = f'<div class="foice">{page.locator("main").inner_html()}</div>'
+        page.set_content(f"<style>{stylesheet()}</style><div {ancestor}>{fragment}</div>")
+    contrast, paper, lightest_area = page.evaluate(CONTRAST)
+    assert contrast >= 4.5 and (paper < 0.1) == is_dark and (lightest_area < 0.7) == is_dark
+
+
+def test_a_screen_reader_gets_names_and_the_picture_s_figures(page):
+    assert page.locator("figure > svg:not([role=img][aria-label]), table:not([aria-label])").count() == 0
+    assert page.locator("th:not([scope]), th:empty").count() == 0
+    spoken = "Before and after. Real clips rejected. clean, base 0%, retain 75%"
+    assert page.get_by_role("img", name=spoken).count() == 1
+    assert page.locator("dfn").all_inner_texts() == ["EER", *CONDITIONS, "base", "retain", "target", "unseen"]
+
+
+def test_in_print_no_word_breaks_and_the_paper_is_white(page):
+    page.emulate_media(media="print", color_scheme="dark")
+    page.set_viewport_size({"width": 700, "height": 1000})
+    assert page.evaluate(BROKEN_WORDS) == [] and page.evaluate(CONTRAST)[1] == 1
+    assert page.evaluate("document.documentElement.scrollWidth") == 700
+
+
+def test_in_print_a_heading_stays_with_its_chart(page):
+    page.emulate_media(media="print")
+    printed = page.pdf(width="21cm", height="13cm")  # short pages, for many breaks
+    sheets = [sheet.extract_text() for sheet in pypdf.PdfReader(io.BytesIO(printed)).pages]
+    axes = {"EER by generator": "EER %", "Score distributions": "Log-odds", "DET curves": "(FRR) %"}
+    for heading, axis in axes.items():
+        assert all(axis in sheet.partition(heading)[2] for sheet in sheets if heading in sheet)
+        assert any(heading in sheet for sheet in sheets)
+
+
+def test_on_a_phone_names_stay_text_and_nothing_is_fetched(page, tmp_path, foice):
+    simulated(40, "<b>x</b>", "a_b&c|$\\", "=1+1").save(tmp_path)
+    page.set_viewport_size({"width": 375, "height": 700})
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert len(fetched) == 1 and page.locator("b, img, script").count() == 0
+    assert page.locator(".conclusion").inner_text().startswith("<b>x</b> has an equal error rate")
+    assert page.locator("figure svg").count() == 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    last_rate = page.locator(".results").first.locator("td.number").last.bounding_box()
+    assert last_rate["x"] + last_rate["width"] <= 375
+    latex = page.get_by_role("link", name="LaTeX").get_attribute("href").partition("base64,")[2]
+    assert base64.b64decode(latex).decode() == foice("export", tmp_path, "--format", "latex")
