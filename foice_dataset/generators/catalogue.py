@@ -11,7 +11,7 @@ class Generator:
     load: Callable[[Models, int], Voice]
     defaults: Models = field(default_factory=Models)
     speaks_text: bool = False
-    needs_module: str | None = None  # installed by the extra of the generator's name
+    needs_modules: tuple[str, ...] = ()  # installed by the extra of the generator's name
 
 
 def _world(models: Models, seed: int) -> Voice:
@@ -41,11 +41,11 @@ def _speecht5(models: Models, seed: int) -> Voice:
 GENERATORS = {
     "speecht5": Generator(
         _speecht5,
-        Models("microsoft/speecht5_tts", "microsoft/speecht5_hifigan", "microsoft/wavlm-base-plus-sv"),
+        Models("microsoft/speecht5_tts", "microsoft/speecht5_hifigan", "speechbrain/spkrec-xvect-voxceleb"),
         speaks_text=True,
-        needs_module="sentencepiece",
+        needs_modules=("sentencepiece", "num2words"),
     ),
-    "piper": Generator(_piper, Models("en_US-ljspeech-medium"), speaks_text=True, needs_module="piper"),
-    "world": Generator(_world, needs_module="pyworld"),
+    "piper": Generator(_piper, Models("en_US-ljspeech-medium"), speaks_text=True, needs_modules=("piper",)),
+    "world": Generator(_world, needs_modules=("pyworld",)),
     "griffinlim": Generator(_griffin_lim),
 }

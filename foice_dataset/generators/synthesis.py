@@ -43,7 +43,8 @@ def synthesize(
         source: A folder that holds `real/`.
         model: A SpeechT5 Hub id or folder, or a Piper voice name or .onnx file.
         vocoder: SpeechT5's HiFi-GAN.
-        speaker_model: An x-vector model, which embeds each real clip for SpeechT5.
+        speaker_model: What embeds each real clip for SpeechT5: SpeechBrain's x-vector model by default, or
+            one of `transformers`. A folder that was begun with another goes on with that one.
         speaker_embeddings: Instead, one voice as a .npy file, or each speaker's as a .npz file.
         transcriber: The speech recogniser for clips that have no text.
         seed: Of whatever the generator draws at random.
@@ -69,7 +70,7 @@ def synthesize(
             "FOICE audio is made with its authors' code and placed in fake/foice/."
         )
     entry = GENERATORS[name]
-    if entry.needs_module and not find_spec(entry.needs_module):
+    if not all(map(find_spec, entry.needs_modules)):
         raise InputError(f'{name} needs an extra; in a clone of this project, run: pip install ".[{name}]"')
     given = asdict(Models(model, vocoder, speaker_model, speaker_embeddings))
     models = replace(entry.defaults, **{option: str(value) for option, value in given.items() if value})
@@ -77,10 +78,16 @@ def synthesize(
         raise InputError(f"{source} is not a folder; expected one that holds real/.")
     clips = find_clips(source)
     targets = _targets(clips, source, name)
+    folder = source / "fake" / name
+    earlier = _earlier_record(folder, [clip for clip in clips if clip.generator == name])
+    if earlier and not speaker_model:
+        models = _with_earlier_speaker_model(models, earlier, folder)
     record = {"format": FORMAT, "generator": name, **asdict(models), "seed": seed}
     record["transcriber"] = transcriber if entry.speaks_text else None
-    folder = source / "fake" / name
-    _check_resumable(folder / RECORD, record, [clip for clip in clips if clip.generator == name])
+    if earlier and (
+        changed := [f"{key} {earlier.get(key)}" for key in record if earlier.get(key) != record[key]]
+    ):
+        raise InputError(f"{folder} was made with {', '.join(changed)}; use that, or move its fakes away.")
 
     missing = {path: clip for path, clip in targets.items() if not path.exists()}
     if missing:
@@ -112,17 +119,27 @@ def _targets(clips: list[Clip], source: Path, generator: str) -> dict[Path, Clip
     return targets
 
 
-def _check_resumable(path: Path, record: dict[str, object], existing: list[Clip]) -> None:
+def _earlier_record(folder: Path, existing: list[Clip]) -> dict[str, Any] | None:
+    """How the fakes that are already there were made."""
     if not existing:
-        return
-    if not path.exists():
+        return None
+    if not (folder / RECORD).exists():
         raise InputError(
             f"Found {examples(clip.id for clip in existing)}, which foice did not make. "
             "Move that folder away, so that two kinds of audio do not share one name."
         )
-    stored = read_record(path, FORMAT)
-    if changed := [f"{key} {stored.get(key)}" for key in record if stored.get(key) != record[key]]:
-        raise InputError(f"{path.parent} was made with {', '.join(changed)}; use that, or rename the folder.")
+    return read_record(folder / RECORD, FORMAT)
+
+
+def _with_earlier_speaker_model(models: Models, earlier: dict[str, Any], folder: Path) -> Models:
+    """The default was once WavLM, and a folder must not hold voices of two kinds."""
+    used = earlier.get("speaker_model")
+    if used != models.speaker_model and not (models.speaker_embeddings or earlier.get("speaker_embeddings")):
+        note(
+            f"{folder} was begun with the speaker model {used}, and keeps it. "
+            f"For {models.speaker_model}, which SpeechT5 was trained with, move its fakes away first."
+        )
+    return replace(models, speaker_model=used)
 
 
 def _speak_all(targets: dict[Path, Clip], voice: Voice, transcriber: str | None, seed: int) -> None:

@@ -63,7 +63,10 @@ def add_synthesize(add: Add) -> None:
     add("source", type=Path, help="a folder that holds real/")
     add("--model", help="a SpeechT5 Hub id or folder, or a Piper voice name or .onnx file")
     add("--vocoder", help="SpeechT5's HiFi-GAN")
-    add("--speaker-model", help="an x-vector model, which embeds each real clip for SpeechT5")
+    add(
+        "--speaker-model",
+        help="embeds each real clip for SpeechT5; default: speechbrain/spkrec-xvect-voxceleb",
+    )
     add("--speaker-embeddings", metavar="FILE", help="instead, one voice as .npy or each speaker's as .npz")
     add("--transcriber", help="for clips with no text; default: openai/whisper-base")
     add("--seed", type=whole_number, help="default: 0")
