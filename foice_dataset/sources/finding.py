@@ -15,6 +15,7 @@ from foice_eer_metric import InputError
 from ..clips import Clip, one_spelling
 from ..progress import examples, note
 from ..tables import Columns, LabelValues, chosen_columns, describe, refuse_duplicates
+from .copies import Copies
 from .folders import note_speaker_folders, read_folders
 from .layouts import PLAIN_FOLDERS, foice, layout_named, read_layout, recognised_layout
 from .metadata import metadata_files, with_metadata
@@ -22,11 +23,15 @@ from .protocols import Protocol, read_protocols
 from .source import Folder, Reading, Source
 
 _TABLES_DESCRIBED = 3
+_kept_until_exit: list[Copies] = []  # for callers that hold clips without their `Source`
 
 
 def find_clips(source: Any, protocols: Sequence[str | Path] = (), config: str | None = None) -> list[Clip]:
     """Every clip of a source, sorted by id."""
-    return read_source(source, protocols=protocols, config=config).clips
+    found = read_source(source, protocols=protocols, config=config)
+    if found.copies:
+        _kept_until_exit.append(found.copies)
+    return found.clips
 
 
 def read_source(

@@ -13,9 +13,9 @@ from foice_eer_metric import InputError
 
 from ..audio import encode, unclipped
 from ..clips import require_split
-from ..files import cache_dir, digest, replacing
 from ..progress import track
 from ..tables import as_table
+from .copies import Copies
 from .source import Reading, Source, row_clip
 
 _AUDIO_COLUMNS = ("file_name", "filename", "audio_path", "file_path", "path", "file", "wav")
@@ -26,12 +26,14 @@ def read_dataset(source: Any, config: str | None, reading: Reading) -> Source:
     dataset = _open(source, config) if is_named else source
     # A lone split is "train" by the library's default, which says nothing about its purpose.
     splits = dict(dataset) if isinstance(dataset, dict) else {"": dataset}
+    copies = Copies()
     parts = [
         _read_split(
             rows,
             require_split(str(name), "The dataset") if len(splits) > 1 else None,
             Path(source) if is_named else Path(),
             reading,
+            copies,
         )
         for name, rows in splits.items()
     ]
@@ -40,7 +42,7 @@ def read_dataset(source: Any, config: str | None, reading: Reading) -> Source:
     clips = [
         replace(clip, id=f"{row}/{clip.id}") if uses[clip.id] > 1 else clip for row, clip in enumerate(clips)
     ]
-    return Source(clips, [read_as for part in parts for read_as in part.read_as])
+    return Source(clips, [read_as for part in parts for read_as in part.read_as], copies=copies)
 
 
 def _open(source: str | Path, config: str | None) -> Any:
@@ -59,7 +61,7 @@ def _open(source: str | Path, config: str | None) -> Any:
         ) from None
 
 
-def _read_split(rows: Any, split: str | None, folder: Path, reading: Reading) -> Source:
+def _read_split(rows: Any, split: str | None, folder: Path, reading: Reading, copies: Copies) -> Source:
     features = rows.features or {}  # a streamed CSV does not know them
     # Arrow batches hand over the stored bytes. Decoded rows would need torchcodec.
     stored = (row for batch in rows.with_format("arrow").iter(16) for row in batch.to_pylist())
@@ -71,7 +73,7 @@ def _read_split(rows: Any, split: str | None, folder: Path, reading: Reading) ->
         if not isinstance(audio, dict):
             audio = {"bytes" if isinstance(audio, bytes) else "path": audio}
         names.append(audio.get("path") or f"{split or 'clip'}-{len(names)}")
-        paths.append(_as_file(audio, folder))
+        paths.append(_as_file(audio, folder, copies))
         records.append({name: _named(value, features.get(name)) for name, value in row.items()})
     if not records:
         return Source([])
@@ -115,7 +117,7 @@ def _named(value: Any, feature: Any) -> Any:
     return feature.int2str(value) if is_class else value
 
 
-def _as_file(audio: dict[str, Any], folder: Path) -> Path:
+def _as_file(audio: dict[str, Any], folder: Path, copies: Copies) -> Path:
     if audio.get("array") is not None:
         samples = np.atleast_2d(audio["array"])
         scale = 32768 if samples.dtype.kind == "i" else 1  # whole numbers are 16-bit PCM
@@ -128,8 +130,4 @@ def _as_file(audio: dict[str, Any], folder: Path) -> Path:
     else:
         with datasets.utils.file_utils.xopen(audio["path"], "rb") as file:
             data = file.read()
-    path = cache_dir("audio") / digest(data)
-    if not path.exists():
-        with replacing(path) as scratch:
-            scratch.write_bytes(data)
-    return path
+    return copies.add(data)

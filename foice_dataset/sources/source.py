@@ -10,6 +10,7 @@ from pathlib import Path
 from ..audio import audio_files
 from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split
 from ..tables import LabelValues, Need, ReadAs, Table, read_table
+from .copies import Copies
 
 _TABLE_DEPTH = 5  # public corpora keep their protocols no deeper
 _NO_SPLITS = "To keep it as an ordinary column, pass --columns split= (for a protocol, --key-columns)."
@@ -20,6 +21,7 @@ class Source:
     clips: list[Clip]
     read_as: list[ReadAs] = field(default_factory=list)  # for each table that was read
     layout: str | None = None
+    copies: Copies | None = None  # of a `datasets` source, whose clips' files go when this does
 
 
 @dataclass(frozen=True)

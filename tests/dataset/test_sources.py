@@ -10,8 +10,10 @@ from support import speech, stored, waveforms
 from foice_dataset import build
 from foice_dataset.audio.coding import decode, to_pcm16
 from foice_dataset.clips import Clip
+from foice_dataset.sources import read_source
 from foice_dataset.sources.finding import find_clips
 from foice_dataset.splits import assign_splits
+from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 
@@ -135,6 +137,23 @@ def test_a_datasets_dataset_is_read_by_label_name(tmp_path, form):
         (True, audio[0]["bytes"]),
         (False, audio[1]["bytes"]),
     ]
+
+
+def test_a_dataset_leaves_no_copy_of_its_audio(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "cache"))
+    audio = [path.read_bytes() for path in speech(count=3)]
+    in_use = read_source(datasets.Dataset.from_dict({"audio": audio[:1], "label": [0]}))
+    cache = tmp_path / "cache/audio"
+    (cache / "foice-killed").mkdir()
+    for left_behind in ("foice-killed/0a1b", "2c3d"):
+        (cache / left_behind).write_bytes(audio[0])
+    source = datasets.Dataset.from_dict({"audio": audio[1:], "label": [0, 1]})
+    data = build(source, tmp_path / "data", conditions=["clean"], workers=1)
+    assert BuiltDataset.open(data).clip_counts() == {"real": [1], "unknown": [1]}
+    assert list(cache.iterdir()) == [in_use.clips[0].path.parent]
+    assert in_use.clips[0].path.read_bytes() == audio[0]
+    del in_use
+    assert list(cache.iterdir()) == []
 
 
 def corpus(speakers):
