@@ -11,7 +11,18 @@ from .coding import (
     stream,
     to_pcm16,
 )
-from .levels import is_silent, loudness_dbfs, normalised, power, speech_span, trimmed, unclipped
+from .levels import (
+    active_span,
+    decibels,
+    frame_levels_db,
+    is_silent,
+    loudness_dbfs,
+    normalised,
+    power,
+    speech_span,
+    trimmed,
+    unclipped,
+)
 from .listing import audio_files
 from .samples import RATE, Waveform
 
@@ -21,10 +32,13 @@ __all__ = [
     "SHORTEST_SECONDS",
     "UnreadableAudio",
     "Waveform",
+    "active_span",
     "audio_files",
+    "decibels",
     "decode",
     "encode",
     "fit_length",
+    "frame_levels_db",
     "is_silent",
     "loudness_dbfs",
     "normalised",

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from foice_eer_metric import InputError
 
 from .checks import Checks
-from .headers import is_raw_gsm, length_tolerance, stated_seconds
+from .headers import is_raw_gsm, lacks_its_end, length_tolerance, stated_seconds
 from .samples import RATE, Waveform
 
 MAX_SECONDS = 3600.0
@@ -61,6 +61,8 @@ def stream(
             if warn and checks:
                 for reason in checks.reasons(stated_seconds(container, file), length_tolerance(container)):
                     warn(reason)
+                if lacks_its_end(container, file):
+                    warn("its Ogg stream has no end mark, so it may be cut short")
     except UnreadableAudio:
         raise
     except (av.FFmpegError, ValueError) as error:

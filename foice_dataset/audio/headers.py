@@ -10,6 +10,8 @@ from av.container import InputContainer
 _STATE_A_LENGTH = {"wav", "flac", "aiff", "au", "nistsphere", "wv", "ogg", "mov", "matroska", "mp3"}
 _UNKNOWN_WAV_SIZE = 0x7FFF_0000  # a program that writes to a pipe states about 2 or 4 GB
 _GSM_FRAME_BYTES = 33
+_OGG_HEADER_BYTES, _LONGEST_OGG_PAGE = 27, 65_307
+_END_OF_STREAM = 0x04
 
 
 def is_raw_gsm(file: BinaryIO) -> bool:
@@ -35,6 +37,19 @@ def stated_seconds(container: InputContainer, file: BinaryIO) -> float | None:
     if container.duration and len(container.streams) == 1:
         return (container.duration - max(container.start_time or 0, 0)) / av.time_base
     return None
+
+
+def lacks_its_end(container: InputContainer, file: BinaryIO) -> bool:
+    """An Ogg file states no length, but marks its last page. Moves the file's position."""
+    if container.format.name != "ogg":
+        return False
+    file.seek(max(0, file.seek(0, io.SEEK_END) - 2 * _LONGEST_OGG_PAGE))
+    page = b"".join(file.read().rpartition(b"OggS\0")[1:])
+    if len(page) < _OGG_HEADER_BYTES:
+        return True
+    flags, segments = page[5], page[_OGG_HEADER_BYTES - 1]
+    body = _OGG_HEADER_BYTES + segments
+    return not flags & _END_OF_STREAM or len(page) < body + sum(page[_OGG_HEADER_BYTES:body])
 
 
 def length_tolerance(container: InputContainer) -> float:

@@ -16,18 +16,26 @@ def power(waveform: Waveform) -> float:
 
 
 def loudness_dbfs(waveform: Waveform) -> float:
-    return float(10 * np.log10(power(waveform) + 1e-12))
+    return decibels(power(waveform))
+
+
+def decibels(mean_square: float) -> float:
+    return float(10 * np.log10(mean_square + 1e-12))
 
 
 def is_silent(waveform: Waveform) -> bool:
-    return bool(_frame_levels_db(waveform).max() < SILENCE_DBFS)
+    return bool(frame_levels_db(waveform).max() < SILENCE_DBFS)
 
 
 def speech_span(waveform: Waveform) -> tuple[int, int]:
     """The first and one past the last sample of the frames that are not far below the loudest."""
-    levels = _frame_levels_db(waveform)
+    return active_span(frame_levels_db(waveform), len(waveform))
+
+
+def active_span(levels: Waveform, samples: int) -> tuple[int, int]:
+    """`speech_span`, from a recording's `frame_levels_db` and its length."""
     active = np.flatnonzero(levels > levels.max() - _PAUSE_BELOW_PEAK_DB)
-    return int(active[0]) * _FRAME, min(len(waveform), (int(active[-1]) + 1) * _FRAME)
+    return int(active[0]) * _FRAME, min(samples, (int(active[-1]) + 1) * _FRAME)
 
 
 def trimmed(waveform: Waveform) -> Waveform:
@@ -47,6 +55,6 @@ def unclipped(waveform: Waveform) -> Waveform:
     return waveform * np.float32(0.99 / np.abs(waveform).max())
 
 
-def _frame_levels_db(waveform: Waveform) -> Waveform:
+def frame_levels_db(waveform: Waveform) -> Waveform:
     frames = np.pad(waveform, (0, -len(waveform) % _FRAME), "edge").reshape(-1, _FRAME)
     return 10 * np.log10(frames.var(axis=1) + 1e-12)  # the variance ignores a DC offset

@@ -1,12 +1,12 @@
 """What can be measured of a clip without hearing whether it is fake."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import spectrogram
+from numpy.typing import NDArray
 
-from ..audio import RATE, UnreadableAudio, Waveform, decode, loudness_dbfs, speech_span
+from ..audio import RATE, UnreadableAudio, Waveform, active_span, decibels, frame_levels_db, power, stream
 from ..clips import StoredClip
 from ..files import digest
 from ..progress import track
@@ -22,6 +22,8 @@ class Cue:
     remedy: str
 
 
+_FRAME, _HOP = 512, 256  # of the spectrum
+_BLOCK = 64 * RATE  # samples measured at a time: a whole number of hops, and of the frames of the levels
 _TRIM = "Rebuild with --trim-silence."
 CUES = {
     "duration": Cue(
@@ -56,18 +58,12 @@ def measure_all(dataset: BuiltDataset) -> Iterator[Measured]:
 
 
 def _measure(clip: StoredClip, split: str) -> Measured:
-    waveform = decode(clip.audio)
-    start, end = speech_span(waveform)
-    cues = (
-        len(waveform) / RATE,
-        start / RATE,
-        (len(waveform) - end) / RATE,
-        loudness_dbfs(waveform),
-        _bandwidth_khz(waveform),
-    )
+    sound = _Sound()
+    for block in _blocks(stream(clip.audio)):
+        sound.add(block)
     steps = (cue.resolution for cue in CUES.values())
-    rounded = tuple(round(value / step) * step for value, step in zip(cues, steps, strict=True))
-    audio_digest = digest(clip.audio) if waveform.any() else None
+    rounded = tuple(round(value / step) * step for value, step in zip(sound.cues(), steps, strict=True))
+    audio_digest = digest(clip.audio) if sound.energy else None
     return Measured(clip.id, split, clip.generator, clip.speaker, _corpus(clip), audio_digest, rounded)
 
 
@@ -76,11 +72,47 @@ def _corpus(clip: StoredClip) -> str | None:
     return f"{value:.15g}" if isinstance(value, float) else value
 
 
-def _bandwidth_khz(waveform: Waveform) -> float:
-    """The frequency above which only -50 dB of the energy lies."""
-    # Welch's estimate. SciPy's own `welch` loops over the frames, and takes six times as long.
-    frame = min(512, len(waveform))
-    frequencies, _, densities = spectrogram(waveform, RATE, "hann", frame, frame // 2)
-    density = densities.mean(axis=1)
-    energy = density.cumsum(dtype=np.float64)
-    return float(frequencies[energy.searchsorted(energy[-1] * (1 - 1e-5))]) / 1000
+class _Sound:
+    """The cues of a recording, gathered block by block so that its length costs little memory."""
+
+    def __init__(self) -> None:
+        self.samples, self.energy = 0, 0.0
+        self._levels: list[Waveform] = []
+        self._spectra: list[NDArray[np.float64]] = []
+        self._overlap = np.empty(0, np.float32)
+
+    def add(self, block: Waveform) -> None:
+        from scipy.signal import spectrogram  # slow to import, and reading a stored audit needs none
+
+        self.samples += len(block)
+        self.energy += power(block) * len(block)
+        self._levels.append(frame_levels_db(block))
+        joined, frame = np.concatenate([self._overlap, block]), min(_FRAME, self.samples)
+        if len(joined) >= frame:
+            # Welch's estimate. SciPy's own `welch` loops over the frames, and takes six times as long.
+            self._spectra.append(spectrogram(joined, RATE, "hann", frame, frame // 2)[2].sum(axis=1))
+        self._overlap = block[-_HOP:]
+
+    def cues(self) -> tuple[float, ...]:
+        """In the order of CUES."""
+        start, end = active_span(np.concatenate(self._levels), self.samples)
+        seconds = self.samples / RATE, start / RATE, (self.samples - end) / RATE
+        return *seconds, decibels(self.energy / self.samples), self._bandwidth_khz()
+
+    def _bandwidth_khz(self) -> float:
+        """The frequency above which only -50 dB of the energy lies."""
+        energy = np.sum(self._spectra, axis=0).cumsum(dtype=np.float64)
+        frequencies = np.fft.rfftfreq(min(_FRAME, self.samples), 1 / RATE)
+        return float(frequencies[energy.searchsorted(energy[-1] * (1 - 1e-5))]) / 1000
+
+
+def _blocks(pieces: Iterable[Waveform]) -> Iterator[Waveform]:
+    held, samples = [], 0
+    for piece in pieces:
+        held.append(piece)
+        samples += len(piece)
+        while samples > _BLOCK:
+            block, rest = np.split(np.concatenate(held), [_BLOCK])
+            yield block
+            held, samples = [rest], len(rest)
+    yield np.concatenate(held)

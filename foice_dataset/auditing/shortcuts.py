@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from foice_eer_metric import measure
 
@@ -40,6 +39,8 @@ class Separation:
 
 
 def separations(clips: Sequence[Measured], corpus: str | None = None) -> Iterator[Separation]:
+    from scipy.stats import mannwhitneyu  # slow to import, and reading a stored audit needs none
+
     cues = defaultdict(list)
     for clip in clips:
         if corpus in (None, clip.corpus):

@@ -7,6 +7,7 @@ from support import waveforms, write
 
 from foice_dataset import SAMPLE, audit, build
 from foice_dataset.audio.coding import decode
+from foice_dataset.auditing import cues
 
 SHORTCUTS = {
     "padded": lambda clip: np.pad(clip, (6000, 0)),
@@ -79,3 +80,19 @@ def test_leaks(tmp_path, foice):
     assert (leak["kind"], duplicate["kind"]) == ("speaker_leak", "duplicate")
     assert "anna" in leak["message"] and "bo/3.wav" in duplicate["message"]
     assert "--splits" in foice("audit", data)
+
+
+@pytest.mark.parametrize("last_block", [1, 300, 2560])
+def test_a_long_clip_is_measured_in_blocks_as_if_whole(monkeypatch, last_block):
+    def cues_of(pieces):
+        sound = cues._Sound()
+        for block in pieces:
+            sound.add(block)
+        return sound.cues()
+
+    muffled = np.float32(SHORTCUTS["muffled"](waveforms()[0][:16_000]))
+    clip = np.pad(muffled, (3000, 9 * 2560 + last_block - 19_000))
+    monkeypatch.setattr(cues, "_BLOCK", 2560)
+    blocks = list(cues._blocks(np.array_split(clip, 7)))
+    assert list(map(len, blocks)) == [2560] * 9 + [last_block]
+    assert cues_of(blocks) == pytest.approx(cues_of([clip]), abs=1e-6)

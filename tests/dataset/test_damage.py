@@ -60,6 +60,15 @@ def test_a_file_that_was_cut_short_is_named_and_a_whole_one_is_not(container, co
     assert f"its header states {len(SPEECH) // RATE}." in reason
 
 
+@pytest.mark.parametrize("codec", ["libopus", "flac"])
+def test_an_ogg_file_that_was_cut_short_is_named(codec):
+    whole = encoded("ogg", codec, 16_000)
+    assert reasons(whole) == reasons(whole + b"TAG" + bytes(125)) == []
+    last_page = whole.rindex(b"OggS")
+    for end in (len(whole) * 2 // 3, last_page, last_page + 3, last_page + 20, len(whole) - 1):
+        assert "no end mark" in reasons(whole[:end])[-1]
+
+
 def test_a_flac_file_with_a_hole_is_named():
     whole = encode(SPEECH)
     middle = len(whole) // 2
