@@ -1,24 +1,28 @@
 """Seeded resampling of clips or speakers, and the intervals made from it.
 
 Clips that fall between the same corners of the ROC line are interchangeable. So a resample draws a count
-for each such stratum, not an index for each clip, and nothing is sorted twice.
+for each such stratum, or for each speaker, and not an index for each clip. Nothing is sorted twice.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
-from .curve import Curve, SortedScores
+from .curve import REJECTED_REAL_WEIGHT, Curve, SortedScores
 from .inputs import InputError, Labels, Scores
 from .records import Difference, Interval, ResampledUnit
 
+Counts = NDArray[np.float64]  # how often each speaker or stratum is drawn, with a column for each resample
+
 CONFIDENCE = 0.95
 MIN_SPEAKERS = 8
-_MAX_CORNERS = 2048
+_MAX_CORNERS = 1024  # a curve with more is resampled in a cheaper way
 _COUNTS_AT_ONCE = 1_000_000
 
 
@@ -52,54 +56,96 @@ class Resampler:
     def degrees_of_freedom(self) -> int:
         return max(len(self.is_fake) - 1, 1) if self.speakers is None else int(self.speakers.max())
 
-    def curves(self, systems: Sequence[Scores], cuts: Sequence[float]) -> Iterator[list[Curve]]:
+    def curves(
+        self, systems: Sequence[Scores], cuts: Sequence[float], false_alarm_rate: float
+    ) -> Iterator[list[Curve]]:
         """Batches of resampled curves, one for each system, all from the same draws."""
-        grids = [_grid(SortedScores.of(scores, self.is_fake), cuts) for scores in systems]
+        ranked = [SortedScores.of(scores, self.is_fake) for scores in systems]
+        whole = [scores.curve(scores.corners(cuts)) for scores in ranked]
+        grids = [_grid(curve, cuts, false_alarm_rate) for curve in whole]
         bins = [grid.searchsorted(scores, "right") for grid, scores in zip(grids, systems, strict=True)]
-        stratum = self.is_fake.astype(np.int64)
-        for part in bins if self.speakers is None else [*bins, self.speakers]:
-            stratum = stratum * (part.max() + 1) + part
-        _, member, sizes = np.unique(stratum, return_index=True, return_counts=True)
-        rng = np.random.default_rng(self.seed)
-        batch = max(1, _COUNTS_AT_ONCE // max(len(sizes), *map(len, grids)))
-        for done in range(0, self.resamples, batch):
-            counts = self._draw(rng, member, sizes, min(batch, self.resamples - done))
-            yield [
-                _accumulate(grid, bin_of[member], self.is_fake[member], counts)
-                for grid, bin_of in zip(grids, bins, strict=True)
-            ]
-
-    def _draw(
-        self, rng: np.random.Generator, member: NDArray[np.intp], sizes: NDArray[np.intp], rows: int
-    ) -> NDArray[np.int64]:
-        classes = [self.is_fake[member] == label for label in np.unique(self.is_fake[member])]
         if self.speakers is None:
-            totals = [sizes[strata].sum() for strata in classes]
-            draws = [rng.multinomial(n, sizes[c] / n, rows) for c, n in zip(classes, totals, strict=True)]
-            return np.hstack(draws)  # strata are sorted by class
-        n_speakers = self.degrees_of_freedom + 1
-        weights = rng.multinomial(n_speakers, np.full(n_speakers, 1 / n_speakers), rows)
-        counts = weights[:, self.speakers[member]] * sizes
-        # Where speakers belong to one class only, a rare draw lacks a class and has no curve.
-        return counts[np.all([counts[:, strata].any(axis=1) for strata in classes], axis=0)]
+            stratum = self.is_fake.astype(np.int64)
+            for part in bins:
+                stratum = stratum * (part.max() + 1) + part
+            _, counted, sizes = np.unique(stratum, return_index=True, return_counts=True)
+            units = np.arange(len(sizes))
+            is_large = any(len(curve.thresholds) > _MAX_CORNERS for curve in whole)
+            of_class = np.split(sizes, [np.count_nonzero(~self.is_fake[counted])])
+            draw = partial(_toss_clips if is_large else _draw_clips, [own for own in of_class if len(own)])
+        else:
+            counted, units = np.arange(len(self.is_fake)), self.speakers
+            draw = partial(
+                _draw_speakers,
+                [np.flatnonzero(np.bincount(units[self.is_fake == label])) for label in (False, True)],
+            )
+        tallies = [
+            _tally(len(grid), bin_of[counted], self.is_fake[counted], units)
+            for grid, bin_of in zip(grids, bins, strict=True)
+        ]
+        rng = np.random.default_rng(self.seed)
+        batch = max(1, _COUNTS_AT_ONCE // max(units.max() + 1, *map(len, grids)))
+        for done in range(0, self.resamples, batch):
+            counts = draw(rng, min(batch, self.resamples - done))
+            yield [_accumulate(grid, tally @ counts) for grid, tally in zip(grids, tallies, strict=True)]
 
 
-def _grid(scores: SortedScores, cuts: Sequence[float]) -> Scores:
-    corners = scores.corners(cuts)
+def _draw_speakers(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
+    n_speakers = len(np.union1d(*of_class))
+    counts = rng.multinomial(n_speakers, np.full(n_speakers, 1 / n_speakers), resamples).T
+    # Where speakers belong to one class only, a rare draw lacks a class and has no curve.
+    is_whole = np.all([counts[own].any(axis=0) for own in of_class if len(own)], axis=0)
+    return counts[:, is_whole].astype(np.float64)
+
+
+def _draw_clips(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
+    """`of_class` has the sizes of each class's strata."""
+    draws = [rng.multinomial(sizes.sum(), sizes / sizes.sum(), resamples).T for sizes in of_class]
+    return np.vstack(draws, dtype=np.float64)
+
+
+def _toss_clips(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
+    """A multiplier bootstrap: a coin moves each stratum's count up or down by its square root.
+
+    Over many strata the rates vary as with `_draw_clips`, and an interval uses only their variance.
+    """
+    sizes = np.concatenate(of_class)[:, None]
+    counts = rng.integers(2, size=(len(sizes), resamples), dtype=bool).astype(np.float64)
+    counts *= 2 * np.sqrt(sizes)
+    counts += sizes - np.sqrt(sizes)
+    for own, drawn in zip(of_class, np.split(counts, [len(of_class[0])]), strict=True):
+        drawn *= own.sum() / drawn.sum(axis=0)
+    return counts
+
+
+def _grid(curve: Curve, cuts: Sequence[float], false_alarm_rate: float) -> Scores:
+    """The thresholds of the resampled curves: all corners, or of very many, those that a rate can feel."""
+    corners = curve.thresholds
     if len(corners) <= _MAX_CORNERS:
         return corners
-    # Thinned evenly along the line, which changes the spread of a rate by far less than resampling does.
-    far, frr = scores.curve(corners).error_rates()
-    after = (far - frr).searchsorted(np.linspace(-1, 1, _MAX_CORNERS // 2))
-    return np.unique([-np.inf, np.inf, *cuts, *corners[after], *corners[after - 1]])
+    far, frr = curve.error_rates()
+    # The EER, the miss rate and the least cost are each read at one point, which a resample moves. Steps
+    # that grow with the distance from it resolve every move equally well. Even steps serve the area.
+    points = (
+        (far >= frr).argmax(),
+        (frr <= false_alarm_rate).argmax(),
+        (REJECTED_REAL_WEIGHT * frr + far).argmin(),
+    )
+    steps = np.geomspace(1, len(corners), 48).astype(int)
+    near = np.add.outer(points, [*-steps, 0, *steps]).ravel().clip(0, len(corners) - 1)
+    after = (far - frr).searchsorted(np.linspace(-1, 1, 48))
+    return np.unique([-np.inf, np.inf, *cuts, *corners[near], *corners[after], *corners[after - 1]])
 
 
-def _accumulate(grid: Scores, bins: NDArray[np.intp], is_fake: Labels, counts: NDArray[np.int64]) -> Curve:
-    rows = len(counts)
-    slots = (np.arange(rows)[:, None] * 2 + is_fake) * len(grid) + bins
-    totals = np.bincount(slots.ravel(), counts.ravel(), minlength=rows * 2 * len(grid))
-    below = totals.reshape(rows, 2, len(grid)).cumsum(axis=-1)
-    return Curve(grid, below[:, 0], below[:, 1])
+def _tally(n_bins: int, bins: NDArray[np.intp], is_fake: Labels, units: NDArray[np.intp]) -> csr_array:
+    """What one draw of each unit adds to each bin of the real clips, and below those, of the fakes."""
+    slots = np.where(is_fake, bins + n_bins, bins)
+    return csr_array((np.ones(len(units)), (slots, units)), shape=(2 * n_bins, units.max() + 1))
+
+
+def _accumulate(grid: Scores, totals: NDArray[np.float64]) -> Curve:
+    real, fake = (np.ascontiguousarray(side.T).cumsum(axis=-1) for side in np.split(totals, 2))
+    return Curve(grid, real, fake)
 
 
 @dataclass(frozen=True)

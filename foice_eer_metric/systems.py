@@ -106,7 +106,9 @@ def estimates_of(
     cuts = [cut for system in systems for cut in system.cuts]
     batches = [
         [system.read(curve) for system, curve in zip(systems, curves, strict=True)]
-        for curves in resampler.curves([system.scores for system in systems], cuts)
+        for curves in resampler.curves(
+            [system.scores for system in systems], cuts, systems[0].false_alarm_rate
+        )
     ]
     return [
         {

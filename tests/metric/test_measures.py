@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn import metrics
 
-from foice_eer_metric import InputError, compare, compute_metrics, measure
+from foice_eer_metric import InputError, bootstrap, compare, compute_metrics, measure
 from foice_eer_metric.bootstrap import Resampler
 from foice_eer_metric.systems import RATES
 
@@ -170,7 +170,7 @@ def test_resampling_cells_is_resampling_clips(clips):
     rng = np.random.default_rng(1)
     labels = np.repeat([False, True], clips)
     scores = rng.normal(labels * 1.5, 1)
-    batches = Resampler.of(labels, None, 1500, 0).curves([scores], [])
+    batches = Resampler.of(labels, None, 1500, 0).curves([scores], [], 0.01)
     ours = np.concatenate([curve.ranking_rates(0.01)["eer"] for (curve,) in batches])
     draws = (rng.integers(clips, size=2 * clips) + clips * labels for _ in range(300))
     plain = [measure(scores[rows], labels, warn=False)["eer"] for rows in draws]
@@ -188,3 +188,25 @@ def test_comparison_is_paired():
     assert better["interval"][0] < better["difference"] < better["interval"][1] < 0
     assert better["p_value"] < 0.01
     assert np.ptp(better["interval"]) < np.ptp(measure(scores, labels, intervals=True)["eer_interval"])
+
+
+@pytest.mark.parametrize("n_speakers", [0, 30])
+def test_a_large_curve_gets_the_intervals_of_the_plain_bootstrap(monkeypatch, n_speakers):
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1], [2500, 1500])
+    speakers = rng.integers(n_speakers, size=len(labels)) if n_speakers else None
+    ease = 1.5 + (rng.normal(0, 0.4, n_speakers)[speakers] if n_speakers else 0)
+    scores = rng.normal(size=len(labels)) + ease * labels - 0.7
+    other = scores + rng.normal(0, 0.5, len(labels))
+
+    def widths():
+        found = measure(scores, labels, intervals=True, speakers=speakers, warn=False)
+        ends = [value for key, value in found.items() if key.endswith("_interval")]
+        return np.diff([*ends, compare(scores, other, labels, speakers=speakers)["eer"]["interval"]]).ravel()
+
+    quick = widths()
+    assert (quick == widths()).all()
+    monkeypatch.setattr(bootstrap, "_MAX_CORNERS", 10**6)
+    plain = widths()
+    # Speakers are drawn alike both ways. Otherwise two seeds differ too, by 3 % in the mean.
+    assert (quick != plain).any() and quick == pytest.approx(plain, rel=0.03 if n_speakers else 0.1)
