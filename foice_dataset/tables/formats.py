@@ -14,7 +14,8 @@ from foice_eer_metric import InputError
 
 from ..progress import examples, note
 from .grid import Grid, grid_from
-from .rows import SEPARATORS, text_rows, tidied
+from .rows import tidied
+from .text import text_grid
 from .words import is_class_word, is_header_word
 
 # It warns of undecodable characters even in an empty file, and does not name the file.
@@ -40,9 +41,7 @@ def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
     if opening.startswith(('{"', "{'", "{}", "[{", "[[", "[]")):
         grid = _json(text, path, expected)
     else:
-        rows, separator, comments = text_rows(text, path)
-        grid = grid_from(rows, path, SEPARATORS[separator], expected)
-        grid = replace(grid, passed_over=sorted(grid.passed_over + comments))
+        grid = text_grid(text, path, expected)
     return replace(grid, encoding=decoded.original_encoding)
 
 

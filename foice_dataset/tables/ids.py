@@ -46,8 +46,8 @@ def match(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
     Equal texts match first. The rest match on the longest ending that their paths share, without regard
     to letter case or an audio extension. A tie is an error and never a guess.
     """
-    exact = {name: index for index, name in enumerate(known)}
-    matches = [exact.get(name) for name in wanted]
+    exact = dict(zip(known, range(len(known)), strict=True))
+    matches = list(map(exact.get, wanted))
     if None not in matches:
         return matches
     taken = set(matches)

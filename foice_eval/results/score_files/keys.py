@@ -43,7 +43,7 @@ def with_generators(clips: pd.DataFrame) -> pd.DataFrame:
 def once_each(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     """Of the rows that repeat a clip, the first. They must agree."""
     keys = [name for name in (*SYSTEM, "id") if name in clips]
-    if not clips.duplicated(keys).any():
+    if clips.id.is_unique or not clips.duplicated(keys).any():
         return clips
     facts = with_generators(clips) if "label" in clips else clips
     distinct = facts.drop_duplicates([name for name in SCORE_COLUMNS if name in facts])
@@ -63,9 +63,9 @@ def joined(
     scores: pd.DataFrame, known: pd.DataFrame, wanted: pd.Index, names: tuple[str, str], reading: Reading
 ) -> tuple[pd.DataFrame, list[Skipped]]:
     """The scores of the key's `wanted` rows, with its columns. Those of its other rows are not extra."""
-    ids, known_ids = scores.id.unique().tolist(), known.id.tolist()
-    matches = zip(ids, match(ids, known_ids), strict=True)
-    rows = scores.id.map({name: row for name, row in matches if row is not None})
+    codes, distinct = pd.factorize(scores.id)
+    ids, known_ids = distinct.to_numpy().tolist(), known.id.to_numpy().tolist()
+    rows = pd.Series(np.array(match(ids, known_ids), float)[codes], scores.index)  # NaN where there is none
     if rows.isna().all():
         raise InputError(
             f"No id of {names[0]} ({examples(ids)}) is in {names[1]} ({examples(known_ids)}); check that "
