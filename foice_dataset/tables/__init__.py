@@ -5,6 +5,7 @@ from .labels import LabelValues
 from .reading import as_table, chosen_columns, read_table
 from .roles import Columns, Need
 from .table import ReadAs, Table, describe
+from .words import may_be_decision
 
 __all__ = [
     "Columns",
@@ -17,6 +18,7 @@ __all__ = [
     "describe",
     "fitting_ids",
     "match",
+    "may_be_decision",
     "read_table",
     "refuse_duplicates",
     "stem",

@@ -81,6 +81,11 @@ def says_decision(name: str) -> bool:
     return is_output and _TRUTH_WORDS.isdisjoint(words_in(name))
 
 
+def may_be_decision(name: str) -> bool:
+    """Whether a column of labels has a name, such as `is_fake`, that a detector gives its own answer too."""
+    return class_in(name) is not None and _LABEL_WORDS.isdisjoint(words_in(name))
+
+
 def says_score(name: str) -> bool:
     return bool(re.search("score|prob|logit|llr|odds|posterior|likelihood", name.lower()))
 

@@ -169,3 +169,19 @@ def test_a_printed_threshold_gives_its_operating_point(metrics, tmp_path, score_
     )
     again = metrics(tmp_path, f"{arguments} --threshold={printed.split()[-1]}")
     assert (again["far"], again["frr"]) == (point["miss_rate"], 0.1)
+
+
+@pytest.mark.parametrize(("name", "flags"), [("is_fake", "0011"), ("isReal", "1100"), ("deepfake", "0011")])
+def test_labels_that_may_be_the_detectors_own_decisions(foice, tmp_path, name, flags):
+    def measured(flags, *options):
+        rows = "".join(f"c{row},0.{2 * row + 1},{flag}\n" for row, flag in enumerate(flags))
+        (tmp_path / "scores.csv").write_text(f"id,score,{name}\n{rows}")
+        result = json.loads(foice("metrics", tmp_path / "scores.csv", *options, "--json"))
+        return result["eer"], any("own decision" in warning for warning in result["warnings"])
+
+    (tmp_path / "key.txt").write_text("c0 real\nc1 fake\nc2 real\nc3 fake\n")
+    assert measured("0101") == (0.5, False)
+    assert measured(flags) == (0, True)
+    assert "own decision" in foice("metrics", tmp_path / "scores.csv")
+    assert measured(flags, "--columns", f"label={name}") == (0, False)
+    assert measured(flags, "--key", tmp_path / "key.txt", "--columns", "label=") == (0.5, False)

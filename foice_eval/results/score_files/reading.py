@@ -10,7 +10,16 @@ import pandas as pd
 from foice_dataset.clips import Skipped
 from foice_dataset.files import file_digest
 from foice_dataset.progress import examples
-from foice_dataset.tables import ReadAs, Table, as_table, describe, fitting_ids, read_table
+from foice_dataset.tables import (
+    ReadAs,
+    Table,
+    as_table,
+    chosen_columns,
+    describe,
+    fitting_ids,
+    may_be_decision,
+    read_table,
+)
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 from foice_eer_metric.cautions import Remedies
@@ -46,6 +55,7 @@ class ScoreFile:
     scale: Scale
     thresholds: dict[str, Threshold]
     remedies: Remedies
+    warnings: list[str]  # about the file as a whole
     unmet: dict[str, list[str]]  # the conditions on columns that it lacks, which the other of two may have
     skipped: list[Skipped]
     provenance: Provenance
@@ -103,6 +113,7 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
     thresholds = {
         name: run.thresholds[name] if run and threshold is None else given for name in clips.detector.unique()
     }
+    doubt = None if run or key else _about_decisions(table, own.clips, reading)
     provenance: Provenance = {
         "version": VERSION,
         "files": {
@@ -110,14 +121,23 @@ def read_scores(path: Path, reading: Reading, threshold: float | None = None) ->
         },
         "higher_is": scale.higher_is,
         "has_ids": has_ids,
-        "notice": run.provenance.get("notice") if run else None,
+        "notice": run.provenance.get("notice") if run else doubt,
         "limit": run.provenance.get("limit") if run else None,
         "where": reading.conditions,
         "read_as": records,
         "reading": _sentences(records[1:] if run else records, path, scale, clips),
     }
     remedies = remedies_for(scale, [table, key] if key else [table], reading)
-    return ScoreFile(clips.reset_index(drop=True), scale, thresholds, remedies, where, skipped, provenance)
+    return ScoreFile(
+        clips.reset_index(drop=True),
+        scale,
+        thresholds,
+        remedies,
+        [doubt] if doubt else [],
+        where,
+        skipped,
+        provenance,
+    )
 
 
 def _table(path: Path, reading: Reading, is_key: bool) -> Table:
@@ -155,6 +175,22 @@ def _scored(
         score=turned[: len(values)],
     )
     return clips, scale, None if threshold is None else float(turned[-1])
+
+
+def _about_decisions(table: Table, clips: pd.DataFrame, reading: Reading) -> str | None:
+    """A name such as `is_fake` serves for the truth, and for what a detector decided from its own score."""
+    name = table.read_as["columns"]["label"]
+    if "label" in chosen_columns(reading.columns, reading.name("columns")) or not may_be_decision(name):
+        return None
+    real, fake = (clips.score[clips.label == label] for label in (0, 1))
+    if not (real.max() < fake.min() or fake.max() < real.min()):
+        return None
+    return (
+        f"The column {name} follows the score without one error, so it may be the detector's own decision, "
+        f"which would make these figures meaningless. If so, give the true labels with {reading.name('key')} "
+        f"and {reading.advice('columns', 'label=')}; "
+        f"if it is the truth, {reading.advice('columns', f'label={name}')}."
+    )
 
 
 def _rows(clips: pd.DataFrame, table: Table, reading: Reading) -> _Rows:

@@ -48,6 +48,7 @@ def summary(file: ScoreFile, run: RunData, measuring: Measuring) -> dict[str, An
 
     return {
         **figures(overall),
+        "warnings": [*file.warnings, *overall["warnings"]],
         "threshold_scale": file.scale.of_thresholds,
         "by_generator": {row["generator"]: figures(row) for row in rows},
         **separate,
