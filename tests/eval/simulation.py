@@ -99,5 +99,3 @@ def simulated(clips, detector="model", generator="g", condition="clean"):
     )
     run = analyse(scores, {detector: Threshold()}, Measuring(), Slicing(), {"command": detector})
     return Run(**vars(run) | {"skipped": [{"id": "<img src=x>", "reason": "empty"}]})
-
-

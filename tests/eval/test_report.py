@@ -1,14 +1,12 @@
-import base64
 import csv
 import io
 import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from simulation import simulated, simulated_run
-from support import Loudness, browser_page
+from support import Loudness
 
 from foice_dataset import build
 from foice_eval import evaluate
@@ -20,11 +18,7 @@ from foice_eval.report.page import render
 from foice_eval.report.sentences import conclusion
 from foice_eval.report.tables.formats import to_csv, to_latex, to_markdown
 from foice_eval.report.tables.results import results_table
-from foice_eval.results.analysis import analyse
 from foice_eval.results.mistakes import worst_mistakes
-from foice_eval.results.rows import Measuring, Threshold
-from foice_eval.results.slicing import Slicing
-from foice_eval.runs import Run
 
 
 @pytest.fixture(scope="module")

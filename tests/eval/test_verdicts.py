@@ -5,7 +5,6 @@ import pytest
 from simulation import study_of_means
 
 from foice_eval.cli.results import show_run, show_summary
-from foice_eval.report.page import render
 from foice_eval.report.sentences import conclusion
 from foice_eval.report.verdict import verdicts
 from foice_eval.results.rows import Threshold
@@ -98,6 +97,13 @@ def test_an_earlier_release_s_study_opens_as_stored_and_is_shown_honestly(traded
     show_run(run, tmp_path)
     shown = capsys.readouterr().out
     assert "rose from 0% to 75%" in shown and "Forgotten" not in shown and "within noise" not in shown.lower()
+
+
+def test_a_long_list_of_gains_is_cut_short_but_keeps_the_target():
+    others = {f"g{at}": (-3, 3) for at in range(5)}
+    listed = points(before_and_after(clean={"real": (-9, -9), "target": (0, 3), **others}))["plain"]
+    first, *_, last = listed["Gained at the threshold"]
+    assert (first, last) == ("target fakes missed in clean audio fell from 50% to 0%", "and 2 more")
 
 
 def test_a_target_that_was_left_out_is_not_called_no_gain():

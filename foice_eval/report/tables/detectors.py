@@ -6,7 +6,19 @@ from ...results.mistakes import worst_mistakes
 from ...results.runs import RunData
 from ...text import eer_digits, percent
 from .notes import CHOSEN, scope, threshold_note, threshold_origin
-from .table import Column, Rows, Table, digits_for, is_turned, names, numbers, rates, remarks, system_names, thresholds
+from .table import (
+    Column,
+    Rows,
+    Table,
+    digits_for,
+    is_turned,
+    names,
+    numbers,
+    rates,
+    remarks,
+    system_names,
+    thresholds,
+)
 
 _MISTAKES = 3  # of each class, for each detector and dataset
 

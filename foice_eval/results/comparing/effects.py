@@ -86,9 +86,11 @@ def losses(found: Sequence[Effect]) -> list[Effect]:
 
 
 def gains(found: Sequence[Effect]) -> list[Effect]:
-    """Those that the method earned come first, each kind from the largest down."""
+    """Those that the method earned come first, then those on the target, and then the largest."""
     better = [each for each in found if each.direction == "better"]
-    return sorted(better, key=lambda each: (not is_earned(each), each.change["difference"]))
+    return sorted(
+        better, key=lambda each: (not is_earned(each), each.role != "target", each.change["difference"])
+    )
 
 
 def is_earned(gain: Effect) -> bool:
