@@ -22,7 +22,7 @@ Counts = NDArray[np.float64]  # how often each speaker or stratum is drawn, with
 
 CONFIDENCE = 0.95
 MIN_SPEAKERS = 8
-_MAX_CORNERS = 1024  # a curve with more is resampled in a cheaper way
+_MAX_CORNERS = 512  # a curve with more is resampled in a cheaper way
 _COUNTS_AT_ONCE = 1_000_000
 
 
@@ -45,7 +45,7 @@ class Resampler:
             raise InputError(f"Found {len(speakers)} speakers for {len(is_fake)} clips; expected one each.")
         names = np.asarray(speakers)
         codes = np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
-        fewest = min(len(np.unique(codes[is_fake == label])) for label in np.unique(is_fake))
+        fewest = min(map(len, _speakers_of_classes(codes, is_fake)))
         return cls(is_fake, codes if fewest >= MIN_SPEAKERS else None, resamples, seed)
 
     @property
@@ -75,10 +75,7 @@ class Resampler:
             draw = partial(_toss_clips if is_large else _draw_clips, [own for own in of_class if len(own)])
         else:
             counted, units = np.arange(len(self.is_fake)), self.speakers
-            draw = partial(
-                _draw_speakers,
-                [np.flatnonzero(np.bincount(units[self.is_fake == label])) for label in (False, True)],
-            )
+            draw = partial(_draw_speakers, _speakers_of_classes(units, self.is_fake))
         tallies = [
             _tally(len(grid), bin_of[counted], self.is_fake[counted], units)
             for grid, bin_of in zip(grids, bins, strict=True)
@@ -90,11 +87,16 @@ class Resampler:
             yield [_accumulate(grid, tally @ counts) for grid, tally in zip(grids, tallies, strict=True)]
 
 
+def _speakers_of_classes(speakers: NDArray[np.intp], is_fake: Labels) -> list[NDArray[np.intp]]:
+    """The distinct speakers of each class that has clips."""
+    return [np.flatnonzero(np.bincount(speakers[own])) for own in (~is_fake, is_fake) if own.any()]
+
+
 def _draw_speakers(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
-    n_speakers = len(np.union1d(*of_class))
+    n_speakers = max(own[-1] for own in of_class) + 1
     counts = rng.multinomial(n_speakers, np.full(n_speakers, 1 / n_speakers), resamples).T
     # Where speakers belong to one class only, a rare draw lacks a class and has no curve.
-    is_whole = np.all([counts[own].any(axis=0) for own in of_class if len(own)], axis=0)
+    is_whole = np.all([counts[own].any(axis=0) for own in of_class], axis=0)
     return counts[:, is_whole].astype(np.float64)
 
 

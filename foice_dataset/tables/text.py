@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from foice_eer_metric import InputError
 
 from .grid import Grid, grid_from
 from .rows import SEPARATORS, text_rows
 
 _OPENING_LINES = 1000  # more than any guess about a title, a header or the separator looks at
+_SPACE = r"[\s\pZ\x0b\x1c-\x1f\x85]"  # what Python strips, in Arrow's regular expressions
 
 
 def text_grid(text: str, path: Path, expected: Collection[str]) -> Grid:
@@ -37,7 +36,7 @@ def _line_by_line(text: str, path: Path, expected: Collection[str]) -> tuple[Gri
 def _regular_columns(text: str, separator: str, above: Grid) -> list[list[str]] | None:
     """None unless each line is a row of the grid's width, with nothing to tidy and no repeated header."""
     import pyarrow as pa
-    from pyarrow import csv
+    from pyarrow import compute, csv
 
     names = list(map(str, range(len(above.header))))
     try:
@@ -49,15 +48,15 @@ def _regular_columns(text: str, separator: str, above: Grid) -> list[list[str]] 
         )
     except pa.ArrowInvalid:
         return None
-    may_lack_cells = any(above.header) and separator != " "
+    untidy = f"^$|{_SPACE}" if separator == " " else f"^{_SPACE}|{_SPACE}$"
     columns = []
     for index, column in enumerate(table.columns):
         coded = column.combine_chunks().dictionary_encode()  # so that a value is one object, checked once
-        values = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
-        tidied = " ".join(values).split() if separator == " " else list(map(str.strip, values))
-        if tidied != values or (not may_lack_cells and "" in values):
+        # Only a row under a header may lack cells, and one that lacks its first may be blank.
+        refused = ["", above.header[0]] if index == 0 or not any(above.header) else []
+        is_refused = compute.is_in(coded.dictionary, pa.array(refused, pa.string()))
+        if is_refused.true_count or compute.match_substring_regex(coded.dictionary, untidy).true_count:
             return None
-        if index == 0 and ("" in values or above.header[0] in values):
-            return None
-        columns.append(np.array(values, object)[coded.indices.to_numpy()].tolist())
+        values = coded.dictionary.to_numpy(zero_copy_only=False)
+        columns.append(values[coded.indices.to_numpy()].tolist())
     return columns
