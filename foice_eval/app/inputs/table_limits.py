@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 
 from foice_eer_metric import InputError
 
-from ..results.rows import SYSTEM
-from ..results.score_files import ScoreFile
-from ..results.score_files.keys import column_of
-from ..results.slices import CORPUS
-from ..results.slicing import Slicing, groups_of
-from . import limits
+from ...results.rows import SYSTEM
+from ...results.score_files import ScoreFile
+from ...results.score_files.keys import column_of
+from ...results.slices import CORPUS
+from ...results.slicing import Slicing, groups_of
+from .. import limits
 
 _UNPACKED_BYTES = 10e6 * limits.FILE_MEGABYTES
 _CELLS = 10 * limits.SCORE_ROWS

@@ -1,0 +1,1 @@
+"""What visitors send: checked against the limits, and read."""

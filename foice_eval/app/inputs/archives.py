@@ -1,0 +1,119 @@
+"""A zip of a source folder, read as `build` reads the folder."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import foice_dataset
+from foice_dataset.audio import audio_files
+from foice_dataset.clips import Clip
+from foice_dataset.storage import BuiltDataset
+from foice_dataset.tables import describe, read_table
+from foice_eer_metric import InputError
+from foice_eer_metric.inputs import word_is_fake
+
+from .. import limits
+from ..jobs import step
+from .table_limits import refuse_if_too_long
+from .uploads import Uploads
+
+_TABLES = ("metadata.csv", "metadata.jsonl")
+_EXPECTED = "expected real/ and fake/GENERATOR/ folders of audio in it, or a metadata.csv with labels"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, EOFError, OSError)
+
+
+def read_archive(archive: Path, folder: Path) -> Uploads:
+    """Its clips, as files in `folder`. Of a source with a test split, only that."""
+    step(f"Unpacking {archive.name}")
+    root = _unpacked(archive, folder / "source")
+    audio = audio_files(root)
+    if not audio:
+        raise InputError(f"{archive.name} holds no audio; {_EXPECTED}.")
+    _check_count(archive.name, len(audio))
+    dataset = _built(archive.name, root, folder / "built")
+    found = Uploads(skipped=list(dataset.skipped), reading=[describe(each) for each in dataset.read_as])
+    if dataset.layout:
+        found.reading.append(f"{archive.name} was read as the corpus {dataset.layout}.")
+    for split in dataset.splits:
+        for clip in dataset.clips(dataset.select(split)):
+            if split != "test" and "test" in dataset.splits:
+                found.skip(clip.id, f"in the {split} split, and only the test split is scored")
+                continue
+            path = folder / f"{len(found.clips)}.flac"
+            path.write_bytes(clip.audio)
+            extra = {
+                name: str(value)
+                for name, value in clip.extra.items()
+                if name != "duration" and value is not None
+            }
+            found.clips.append(Clip(clip.id, path, clip.generator, clip.speaker, extra=extra))
+    if (unlisted := len(audio) - len(found.clips) - len(found.skipped)) > 0:
+        found.skip(archive.name, f"{unlisted} of its audio files are not listed in its table")
+    return found
+
+
+def _built(name: str, root: Path, out: Path) -> BuiltDataset:
+    try:
+        _confine(root)
+        foice_dataset.build(root, out, conditions=["clean"], max_seconds=limits.CLIP_SECONDS, workers=1)
+    except InputError as error:
+        cause = str(error).replace(str(root), name)
+        is_for_command_line = " --" in cause
+        raise InputError(
+            f"Cannot tell the labels in {name}; {_EXPECTED}." if is_for_command_line else cause
+        ) from None
+    return BuiltDataset.open(out)
+
+
+def _confine(root: Path) -> None:
+    """A table may name any file on the server, so none is left that names one outside the folder."""
+    audio = set(audio_files(root))
+    for path in [each for each in root.rglob("*") if each.is_file()]:
+        if path.name in _TABLES:
+            refuse_if_too_long(path)
+            table = read_table(path, "text")
+            _check_count(path.name, len(table))
+            for cell in (*table.cells("id"), *table.cells("path")):
+                if Path(cell).anchor or ".." in Path(cell).parts:
+                    raise InputError(
+                        f"{path} names {cell}; expected paths within the zip, such as real/a.wav."
+                    )
+        elif path not in audio:
+            path.unlink()
+
+
+def _unpacked(archive: Path, folder: Path) -> Path:
+    """The source folder, which people zip either from inside or from outside."""
+    folder.mkdir(parents=True)
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            _check_size(archive.name, packed.infolist())
+            packed.extractall(folder)  # it writes no link, nothing outside, and no more than the stated size
+    except _ZIP_ERRORS:
+        raise InputError(f"Cannot unpack {archive.name}; expected a whole zip with no password.") from None
+    while inner := _wrapped(folder):
+        folder = inner
+    return folder
+
+
+def _wrapped(folder: Path) -> Path | None:
+    """The one folder that it holds, unless that is a class."""
+    entries = [each for each in folder.iterdir() if not each.name.startswith((".", "__MACOSX"))]
+    is_wrapper = len(entries) == 1 and entries[0].is_dir() and word_is_fake(entries[0].name) is None
+    return entries[0] if is_wrapper else None
+
+
+def _check_size(name: str, entries: Sequence[zipfile.ZipInfo]) -> None:
+    megabytes = sum(entry.file_size for entry in entries) / limits.MEGABYTE
+    if megabytes > limits.UNPACKED_MEGABYTES:
+        raise InputError(
+            f"{name} unpacks to {megabytes:,.0f} MB, and the limit is {limits.UNPACKED_MEGABYTES} MB."
+        )
+    if len(entries) > limits.ZIP_ENTRIES:
+        raise InputError(f"{name} holds {len(entries):,} entries, and the limit is {limits.ZIP_ENTRIES:,}.")
+
+
+def _check_count(name: str, clips: int) -> None:
+    if clips > limits.FILES:
+        raise InputError(f"{name} has {clips:,} clips, and the limit is {limits.FILES}.")

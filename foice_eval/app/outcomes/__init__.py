@@ -1,0 +1,1 @@
+"""What a tab shows when its job has ended."""
