@@ -122,7 +122,8 @@ def test_a_visitors_hub_model_is_limited_by_its_files_and_by_its_settings(tiny, 
         offered.get("a/inflated")
 
 
-def test_the_sample_detector_is_made_on_first_use_and_models_are_limited(tiny, monkeypatch):
+def test_the_sample_detector_is_made_on_first_use_and_models_are_limited(tiny, small_data, monkeypatch):
+    monkeypatch.setattr("foice_dataset.SAMPLE", small_data.parent / "source")
     monkeypatch.setattr("foice_eval.demo._STEPS", 1)
     monkeypatch.setattr(limits, "LOADED_MODELS", 1)
     offered = catalogue.Catalogue([str(tiny), catalogue.SAMPLE_DETECTOR], allow_any_hub_model=False)
