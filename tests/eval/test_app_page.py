@@ -247,14 +247,18 @@ def test_everything_follows_the_threshold(page, tmp_path):
     page.locator(".threshold:visible input[type=range]").press("End")
     expect(headline).to_contain_text("the threshold of 20 on the file's scale")
 
+    press(page, "Simulated scores")
+    expect(page.locator("#key-file .file-preview")).to_have_count(0)
+    expect(page.get_by_role("radio", name="auto")).to_be_checked()
+    expect(headline).to_contain_text("The files or settings have changed")
+    expect(page.locator(".threshold:visible, .files:visible")).to_have_count(0)
+
 
 def test_what_has_expired_says_so_and_the_examples_still_work(page, space):
     headline = open_tab(page, "Score file")
     for _ in range(2):
         press(page, "Simulated scores")
         expect(page.locator("#scores-file .file-preview")).to_contain_text("simulated_scores")
-        expect(page.locator("#key-file .file-preview")).to_have_count(0)
-        expect(page.get_by_role("radio", name="auto")).to_be_checked()
         press(page, "Compute")
         expect(headline).to_contain_text("60 real and 120 fake")
         for path in space.store.served.rglob("*"):
