@@ -2,43 +2,43 @@
 
 import os
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from joblib import Parallel, cpu_count, delayed
 
 from foice_eer_metric import InputError
 
+from . import processes
 from .audio import MAX_SECONDS
 from .clips import SAMPLE, Clip
-from .conditions import DEFAULT_CONDITIONS, DEFAULT_SNR_DB, Transform, resolve
+from .conditions import DEFAULT_CONDITIONS, DEFAULT_SNR_DB, Condition, Transform, resolve
 from .files import digest
 from .progress import examples, note, track
 from .sources import read_source
 from .splits import assign_splits
 from .storage import (
     SAMPLE_NOTICE,
+    UNFINISHED,
     BuiltDataset,
+    ColumnKinds,
     Preparation,
     Written,
     balanced_sample,
     check_destination,
+    in_shards,
     note_if_pattern,
     publish,
+    shard_files,
     trial_notice,
     with_stored_columns,
     write_shards,
 )
 from .tables import Columns, LabelValues
-
-_CLIPS_IN_SHARD = 64
+from .version import VERSION
 
 
 def build(
@@ -63,6 +63,7 @@ def build(
     limit: int | None = None,
     seed: int = 0,
     workers: int | None = None,
+    distributed: bool | None = None,
 ) -> Path:
     """Write a dataset that stock `load_dataset` opens. An earlier one in `out` stays whole until this one is.
 
@@ -87,6 +88,8 @@ def build(
         limit: Make a trial on this many clips, balanced over classes and then generators.
         seed: Of the noise, the rooms, the splits and the trial.
         workers: How many processes to use. By default, one for each core.
+        distributed: Whether all the processes of `torchrun` make this call, and share the work. By default
+            they do, unless the program has set up `torch.distributed` itself, as a training script has.
 
     Returns:
         `out`.
@@ -119,44 +122,70 @@ def build(
     clips = found.clips if splits is None else assign_splits(found.clips, splits, seed)
     clips, stored_columns = with_stored_columns(_placed(clips))
     chosen = clips if limit is None else _trial(clips, limit, seed)
-    batches = _batches(chosen)
     preparation = Preparation(trim_silence, normalize_loudness, max_seconds, seed)
-    with _locked(out) as folder:
-        write = partial(write_shards, columns=stored_columns, conditions=resolved, preparation=preparation)
-        salt = uuid.uuid4().hex
-        jobs = (delayed(write)(batch, folder=folder, salt=salt) for batch in batches)
-        pool = Parallel(min(workers or cpu_count(), len(batches)), return_as="generator", batch_size=1)
-        written = _joined(list(track(pool(jobs), "Building", len(batches), "shard")))
-        publish(
-            BuiltDataset(
-                out,
-                fingerprint=digest([[shard["split"], shard["contents"]] for shard in written.shards]),
-                conditions={condition.name: condition.settings for condition in resolved},
-                preparation=asdict(preparation),
-                notice=_notice(clips, len(chosen)),
-                skipped=written.skipped,
-                shards=written.shards,
-                columns=stored_columns,
-                warnings=written.warnings,
-                read_as=list(found.read_as),
-                layout=found.layout,
+    is_alone = processes.are_connected() if distributed is None else not distributed
+    with processes.alone(is_alone), processes.locked(out, "build", "shards/.lock"):
+        batches = _write(out.absolute(), chosen, stored_columns, resolved, preparation, workers)
+        written = _joined(batches)
+        if processes.rank() == 0:
+            publish(
+                BuiltDataset(
+                    out,
+                    fingerprint=digest([[shard["split"], shard["contents"]] for shard in written.shards]),
+                    conditions={condition.name: condition.settings for condition in resolved},
+                    preparation=asdict(preparation),
+                    notice=_notice(clips, len(chosen)),
+                    skipped=written.skipped,
+                    shards=written.shards,
+                    columns=stored_columns,
+                    warnings=written.warnings,
+                    read_as=list(found.read_as),
+                    layout=found.layout,
+                )
             )
-        )
+        processes.gather(None)  # nobody goes on until it is there
     return out
 
 
-@contextmanager
-def _locked(out: Path) -> Iterator[Path]:
-    """The folder of the shards, which one build writes to at a time."""
-    folder = out.absolute() / "shards"
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".lock", timeout=0):
-            yield folder
-    except Timeout:
+def _write(
+    out: Path,
+    clips: Sequence[Clip],
+    columns: ColumnKinds,
+    conditions: Sequence[Condition],
+    preparation: Preparation,
+    workers: int | None,
+) -> list[Written]:
+    """Shares the shards out among the processes, and each one's among its workers. Returns them all."""
+    salt = processes.gather(uuid.uuid4().hex)[0]
+    if processes.count() > 1:
+        rows = [[clip.id, clip.generator, clip.speaker, clip.split, dict(clip.extra)] for clip in clips]
+        plan = digest(
+            [VERSION, rows, [[each.name, each.settings] for each in conditions], asdict(preparation)]
+        )
+        _check_agreement(out / UNFINISHED / f".foice-{salt}.partial", plan)
+    mine, earlier = processes.my_turns(in_shards(clips)), shard_files(out)
+    jobs = (
+        delayed(write_shards)(batch, columns, conditions, preparation, out, earlier, salt)
+        for batch in mine.values()
+    )
+    workers = min(workers or cpu_count() // processes.count_here(), len(mine))
+    pool = Parallel(max(workers, 1), return_as="generator", batch_size=1)
+    written = processes.merge(dict(zip(mine, track(pool(jobs), "Building", len(mine), "shard"), strict=True)))
+    return [written[position] for position in sorted(written)]
+
+
+def _check_agreement(marker: Path, plan: str) -> None:
+    """Before hours of work: all must build the same thing, and see the file that the first one makes."""
+    if processes.rank() == 0:
+        marker.parent.mkdir(exist_ok=True)
+        marker.touch()
+    if len(set(processes.gather(plan))) > 1:
         raise InputError(
-            f"Another build is writing to {out}; wait for it, or choose another --out."
-        ) from None
+            "The machines of this build differ in their clips, options or versions; "
+            "give each the same source, command and installation."
+        )
+    if not all(processes.gather(marker.exists())):
+        raise InputError("--out is another folder on each machine of this build; choose one that they share.")
 
 
 def _placed(clips: Sequence[Clip]) -> list[Clip]:
@@ -176,10 +205,11 @@ def _joined(batches: Sequence[Written]) -> Written:
     shards = [shard for batch in batches for shard in batch.shards if shard["clips"]]
     skipped = [clip for batch in batches for clip in batch.skipped]
     warnings = [clip for batch in batches for clip in batch.warnings]
-    for clip in skipped:
-        note(f"Skipped {clip['id']}: {clip['reason']}")
-    for clip in warnings:
-        note(f"Kept {clip['id']}, but {clip['reason']}")
+    if processes.rank() == 0:
+        for clip in skipped:
+            note(f"Skipped {clip['id']}: {clip['reason']}")
+        for clip in warnings:
+            note(f"Kept {clip['id']}, but {clip['reason']}")
     if not shards:
         first = skipped[0]
         raise InputError(f"None of the clips can be read. The first, {first['id']}: {first['reason']}.")
@@ -194,14 +224,3 @@ def _notice(clips: Sequence[Clip], chosen: int) -> str | None:
     if chosen < len(clips):
         sentences.append(trial_notice(chosen, len(clips)))
     return " ".join(sentences) or None
-
-
-def _batches(clips: Sequence[Clip]) -> list[list[Clip]]:
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[clip.split, clip.is_fake, clip.generator].append(clip)
-    return [
-        group[start : start + _CLIPS_IN_SHARD]
-        for _, group in sorted(groups.items())
-        for start in range(0, len(group), _CLIPS_IN_SHARD)
-    ]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
@@ -41,10 +41,23 @@ class Clip:
         return "fake" if self.is_fake else "real"
 
 
-@dataclass(frozen=True, slots=True)
+class _Audio:
+    """A field of FLAC bytes. It may be given a function instead, which then reads them at each use."""
+
+    def __get__(self, clip: object, owner: type) -> bytes:
+        if clip is None:
+            raise AttributeError  # which tells `dataclass` that there is no default
+        audio = vars(clip)["_audio"]
+        return audio() if callable(audio) else audio
+
+    def __set__(self, clip: object, audio: bytes | Callable[[], bytes]) -> None:
+        vars(clip)["_audio"] = audio
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredClip:
     id: str
-    audio: bytes
+    audio: _Audio = _Audio()
     label: int
     generator: str
     speaker: str

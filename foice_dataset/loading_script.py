@@ -38,7 +38,8 @@ class FoiceConfig(datasets.BuilderConfig):
         # Only the condition that is asked for is built. An unknown one gets the defaults, to list them.
         wanted = condition_in(self.name)
         options = {"conditions": [wanted], **self.build_options} if wanted else self.build_options
-        return BuiltDataset.open(build(source, _cache_folder(os.path.realpath(source), options), **options))
+        folder = _cache_folder(os.path.realpath(source), options)
+        return BuiltDataset.open(build(source, folder, **options, distributed=False))
 
     @property
     def files(self) -> dict[str, list[str]]:

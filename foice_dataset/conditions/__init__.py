@@ -12,7 +12,7 @@ from .codecs import g722, mp3, opus, telephone
 from .condition import Condition as Condition
 from .condition import Transform
 from .condition import in_groups as in_groups
-from .denoisers import denoised
+from .denoisers import denoised, denoised_fft
 from .noise import DEFAULT_SNR_DB as DEFAULT_SNR_DB
 from .noise import noisy
 from .packets import packet_loss
@@ -24,6 +24,7 @@ __all__ = [
     "Transform",
     "clean",
     "denoised",
+    "denoised_fft",
     "g722",
     "mp3",
     "noisy",

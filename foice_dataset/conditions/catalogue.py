@@ -17,7 +17,7 @@ from ..progress import note
 from . import rnnoise
 from .codecs import CODECS, g722, mp3, opus, telephone
 from .condition import Condition, Together, Transform
-from .denoisers import denoised
+from .denoisers import AFFTDN_OPTIONS, afftdn, denoised, denoised_fft
 from .noise import DEFAULT_SNR_DB, noise_recordings, noisy
 from .packets import LOSS_RATE, PACKET_MS, packet_loss
 from .rooms import reverb
@@ -45,14 +45,19 @@ def clean(waveform: Waveform, rng: Generator) -> Waveform:
 
 
 CONDITIONS: dict[str, Transform] = {
-    each.__name__: each for each in (clean, noisy, denoised, telephone, opus, mp3, reverb, g722, packet_loss)
+    each.__name__: each
+    for each in (clean, noisy, denoised, telephone, opus, mp3, reverb, g722, packet_loss, denoised_fft)
 }
 _SETTINGS: dict[str, Mapping[str, Any]] = {
     **CODECS,
+    "denoised_fft": {"denoiser": f"afftdn, {AFFTDN_OPTIONS}"},
     "packet_loss": {"loss_rate": LOSS_RATE, "packet_ms": PACKET_MS},
 }
 # Each of these is `noisy`, and then what removes the noise.
-_DENOISERS: dict[Transform, Together] = {denoised: Together(rnnoise.suppress)}
+_DENOISERS: dict[Transform, Transform | Together] = {
+    denoised: Together(rnnoise.suppress),
+    denoised_fft: afftdn,
+}
 _USES_NOISE = (noisy, *_DENOISERS)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 from jinja2 import Template
 
+from .folders import patterns
 from .reader import BuiltDataset
 
 CARD = "README.md"
@@ -20,7 +21,7 @@ def render(dataset: BuiltDataset) -> str:
     configs: list[dict[str, Any]] = [
         {
             "config_name": name,
-            "data_files": [{"split": split, "path": paths} for split, paths in files.items()],
+            "data_files": [{"split": split, "path": patterns(paths)} for split, paths in files.items()],
         }
         for name, files in dataset.configs().items()
     ]
@@ -28,7 +29,9 @@ def render(dataset: BuiltDataset) -> str:
     front_matter = {"task_categories": ["audio-classification"], "tags": ["deepfake-detection"]}
     template = Template(Path(__file__).with_name("card.md.jinja").read_text("utf-8"), trim_blocks=True)
     ours = template.render(
-        front_matter=yaml.safe_dump({**front_matter, "configs": configs}, sort_keys=False),
+        front_matter=yaml.safe_dump(
+            {**front_matter, "configs": configs}, sort_keys=False, default_flow_style=None, width=1000
+        ),
         dataset=dataset,
         example=configs[0]["config_name"],
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -132,9 +133,15 @@ class BuiltDataset:
 
     def clips(self, shards: Sequence[Shard]) -> Iterator[StoredClip]:
         for table in self.tables(shards):
-            for row in table.to_pylist():
-                extra = {name: row.pop(name) for name in self.columns}
-                yield StoredClip(**{**row, "audio": row["audio"]["bytes"]}, extra=extra)
+            yield from (self._clip(row, row["audio"]["bytes"]) for row in table.to_pylist())
+
+    def clips_on_disk(self, shards: Sequence[Shard]) -> Iterator[StoredClip]:
+        """The same clips, checked now, but each reads its audio whenever it is used. So all fit in memory."""
+        for shard in shards:
+            path = (self.folder / shard["file"]).absolute()
+            for group, table in enumerate(self.tables([shard])):
+                for index, row in enumerate(table.drop_columns("audio").to_pylist()):
+                    yield self._clip(row, partial(_read_audio, path, group, index))
 
     def tables(self, shards: Sequence[Shard]) -> Iterator[pa.Table]:
         """A few rows at a time, and none of a shard until all of it has been checked."""
@@ -144,6 +151,10 @@ class BuiltDataset:
             with pq.ParquetFile(self.folder / shard["file"]) as parquet:
                 for group in range(parquet.num_row_groups):
                     yield parquet.read_row_group(group, use_threads=False)
+
+    def _clip(self, row: Mapping[str, Any], audio: bytes | Callable[[], bytes]) -> StoredClip:
+        extra = {name: row[name] for name in self.columns}
+        return StoredClip(**{name: row[name] for name in BASE_COLUMNS}, audio=audio, extra=extra)
 
     def _details(self, shard: Shard) -> pa.Table:
         if "details" not in shard:  # format 1 can be checked only with its audio
@@ -164,6 +175,21 @@ class BuiltDataset:
             f"{self.folder / shard['file']} is missing or damaged. "
             "Run the same `foice build` again, which mends it, or copy the dataset again."
         )
+
+
+def _read_audio(path: Path, group: int, row: int) -> bytes:
+    try:
+        return _audio_of_group(path, group)[row]["bytes"].as_py()
+    except DAMAGE:
+        raise InputError(
+            f"{path} was removed or changed while in use. Run this again when no build is writing there."
+        ) from None
+
+
+@lru_cache(maxsize=1)  # clips are often read in order
+def _audio_of_group(path: Path, group: int) -> pa.ChunkedArray:
+    with pq.ParquetFile(path) as parquet:
+        return parquet.read_row_group(group, ["audio"], use_threads=False)["audio"]
 
 
 def config_prefixes(generators: Sequence[str]) -> dict[str, str]:

@@ -1,8 +1,8 @@
-"""A shard: a few clips of one split and generator, in one condition, as a Parquet file."""
+"""A shard: some clips of one split and generator, in one condition, as a Parquet file."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -29,8 +29,10 @@ from ..version import VERSION
 from .columns import ColumnKinds, schema, typed
 from .hashes import DAMAGE, RowHashes, is_intact
 
-SHARD_NAME = re.compile(r"foice-[0-9a-f]{24}\.parquet|\.foice-[0-9a-f]{32}\.partial")
+UNFINISHED = "shards/unfinished"  # where they are written
 _ROW_GROUP_BYTES = 4_000_000
+_SHARD_SIZES = (64, 128, 256, 512)
+_FEWEST_SHARDS = 64  # of a split, to keep many workers busy
 
 
 class Shard(TypedDict):
@@ -88,15 +90,32 @@ class Preparation:
         return normalised(waveform) if self.normalize_loudness else waveform, reasons
 
 
+def in_shards(clips: Sequence[Clip]) -> list[list[Clip]]:
+    """The clips of each shard. A large split has large shards; the number of workers changes nothing."""
+    sizes = {
+        split: max((size for size in _SHARD_SIZES if size * _FEWEST_SHARDS <= count), default=_SHARD_SIZES[0])
+        for split, count in Counter(clip.split for clip in clips).items()
+    }
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[clip.split, clip.is_fake, clip.generator].append(clip)
+    return [
+        group[start : start + sizes[split]]
+        for (split, _, _), group in sorted(groups.items())
+        for start in range(0, len(group), sizes[split])
+    ]
+
+
 def write_shards(
     clips: Sequence[Clip],
     columns: ColumnKinds,
     conditions: Sequence[Condition],
     preparation: Preparation,
-    folder: Path,
+    out: Path,
+    earlier: Mapping[str, str],
     salt: str,
 ) -> Written:
-    """These clips' shard in each condition. Writes those that `folder` lacks, or holds damaged.
+    """These clips' shard in each condition. Writes those that are not among the `earlier` files, or damaged.
 
     A name is the hash of all that decides the contents. So finished work is reused, and no cache can
     take new rows for old ones. A user's function cannot be hashed, and `salt` stands in for it.
@@ -106,16 +125,21 @@ def write_shards(
         for clip in clips
     ]
     common = digest([VERSION, inputs, list(columns.items()), asdict(preparation)])
-    targets = {
-        folder / f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet": each
+    named = {
+        f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet": each
         for each in conditions
     }
-    summaries = {path: summary for path in targets if (summary := _finished(path, columns))}
+    targets, summaries = {}, {}
+    for name, condition in named.items():
+        if name in earlier and (summary := _finished(out / earlier[name], columns)):
+            targets[out / earlier[name]], summaries[out / earlier[name]] = condition, summary
+        else:
+            targets[out / UNFINISHED / name] = condition
     if missing := {path: each for path, each in targets.items() if path not in summaries}:
         summaries |= _write(clips, columns, missing, preparation)
     shards = [
         Shard(
-            file=f"{folder.name}/{path.name}",
+            file=path.relative_to(out).as_posix(),
             condition=condition.name,
             split=str(clips[0].split),
             generator=clips[0].generator,

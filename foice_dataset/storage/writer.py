@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from foice_eer_metric import InputError
@@ -11,8 +11,8 @@ from ..files import read_record, replacing, to_json
 from ..progress import note
 from ..version import VERSION
 from . import card
+from .folders import placed, remove_others
 from .reader import FORMAT, MANIFEST, BuiltDataset
-from .shards import SHARD_NAME
 
 
 def check_destination(out: Path) -> None:
@@ -34,12 +34,10 @@ def note_if_pattern(out: Path) -> None:
 
 def publish(dataset: BuiltDataset) -> None:
     """Swap in the card and the manifest once both are on disk, and only then drop the old shards."""
+    dataset = replace(dataset, shards=placed(dataset.folder, dataset.shards))
     record = {"format": FORMAT, "version": VERSION, **asdict(dataset)}
     del record["folder"]
     with replacing(dataset.folder / MANIFEST) as manifest, replacing(dataset.folder / card.CARD) as readme:
         manifest.write_text(to_json(record), "utf-8")
         readme.write_text(card.render(dataset), "utf-8", "surrogateescape")
-    in_use = {Path(shard["file"]).name for shard in dataset.shards}
-    for path in (dataset.folder / "shards").iterdir():
-        if SHARD_NAME.fullmatch(path.name) and path.name not in in_use:
-            path.unlink()
+    remove_others(dataset.folder, dataset.shards)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from foice_dataset.clips import require_split
+from foice_dataset.processes import locked
 from foice_eer_metric.records import EerMethod
 
 from .. import processes
@@ -16,7 +17,6 @@ from ..results.commands import made_by, python_call
 from ..results.runs import check_destination
 from ..results.slicing import Columns, Slicing, Where
 from ..runs import Run
-from ..scoring.locks import locked
 from .appending import earlier_run
 from .datasets import open_datasets
 from .plan import Plan, ThresholdChoice
@@ -128,6 +128,7 @@ def evaluate(
     datasets = open_datasets(data)
     if folder:
         check_destination(folder)
+    processes.gather(None)  # one that dies before they have met would be waited for, and not missed
     # Two jobs that appended at once would each write a run without the other's results.
     with made_by(call), locked(folder, "evaluate") if append and folder else nullcontext():
         earlier = earlier_run(folder) if append else None

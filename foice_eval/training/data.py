@@ -1,14 +1,14 @@
 """The clips that a run trains and validates on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foice_dataset.clips import REAL, StoredClip
 from foice_dataset.files import seed_from
-from foice_dataset.progress import note
+from foice_dataset.progress import note, track
 from foice_dataset.splits import related_groups
-from foice_dataset.storage import BuiltDataset
+from foice_dataset.storage import BuiltDataset, count_clips
 from foice_eer_metric import InputError
 
 Pools = dict[str, list[StoredClip]]  # by generator, with the real clips under REAL
@@ -26,12 +26,11 @@ class TrainingData:
 def read_training_data(
     dataset: BuiltDataset, generators: Sequence[str], conditions: Sequence[str]
 ) -> TrainingData:
-    """Reads the train and validation splits, and never the test split."""
+    """Reads the train and validation splits, and never the test split. The audio stays on disk."""
 
     def read(split: str) -> list[StoredClip]:
-        return [
-            clip for name in conditions for clip in dataset.clips(dataset.select(split, name, generators))
-        ]
+        shards = [shard for name in conditions for shard in dataset.select(split, name, generators)]
+        return list(track(dataset.clips_on_disk(shards), f"Checking the {split} split", count_clips(shards)))
 
     train, validation = read("train"), read("validation")
     if len({clip.label for clip in train}) < 2:
@@ -63,13 +62,16 @@ def _hold_out(clips: list[StoredClip]) -> tuple[list[StoredClip], list[StoredCli
     for clip, group in zip(clips, groups, strict=True):
         generators[group].add(clip.generator)
     held: set[str] = set()
+    held_classes: set[bool] = set()
+    groups_left = Counter(name for names in generators.values() for name in names)
     for group in sorted(generators, key=seed_from):
-        classes = {name == REAL for other in held for name in generators[other]}
-        adds_class = any((name == REAL) not in classes for name in generators[group])
-        left = {name for other in generators.keys() - held - {group} for name in generators[other]}
-        if generators[group] <= left and (adds_class or len(held) < _HELD_OUT_SHARE * len(generators)):
+        classes = {name == REAL for name in generators[group]}
+        is_wanted = not classes <= held_classes or len(held) < _HELD_OUT_SHARE * len(generators)
+        if is_wanted and all(groups_left[name] > 1 for name in generators[group]):
             held.add(group)
-    if len({name == REAL for group in held for name in generators[group]}) < 2:
+            held_classes |= classes
+            groups_left.subtract(generators[group])
+    if len(held_classes) < 2:
         raise InputError(
             "There is no validation split with both classes, and the train split has too few speakers "
             "to hold some out. Add speakers, or build with --splits 0.6,0.2,0.2."

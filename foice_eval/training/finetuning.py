@@ -9,6 +9,7 @@ import torch
 
 from foice_dataset.clips import REAL
 from foice_dataset.files import digest
+from foice_dataset.processes import locked
 from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.version import VERSION
@@ -21,7 +22,6 @@ from ..detectors.options import Labels, LoadOptions, Precision
 from ..detectors.resolving import by_name
 from ..detectors.torch_detector import choose_device
 from ..models.base import WaveformClassifier
-from ..scoring.locks import locked
 from ..text import names_in
 from . import checkpoints
 from .base_model import check_trainable, load_base

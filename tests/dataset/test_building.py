@@ -103,7 +103,7 @@ def test_a_full_disk_leaves_the_old_dataset_and_a_rerun_reuses_work(source, tmp_
     assert stored(data) == before and len(datasets.load_dataset(str(data), "clean", split="test")) == 6
     build(source, data, conditions=["noisy"], workers=1)
     assert len(written) == 4 + 4  # the first shard's two clips were not made again
-    assert len(list((data / "shards").glob("*.parquet"))) == 3
+    assert len(list((data / "shards").rglob("*.parquet"))) == 3
 
 
 def test_out_keeps_what_is_not_ours(source, tmp_path):

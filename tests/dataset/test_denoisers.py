@@ -60,3 +60,19 @@ def test_a_library_that_hides_its_weights_works_and_its_shards_are_kept_apart(so
     assert slow.conditions["denoised"]["denoiser"] == "RNNoise, float32"
     assert fast.conditions["denoised"]["denoiser"] == "RNNoise, int8"
     assert not {shard["contents"] for shard in slow.shards} & {shard["contents"] for shard in fast.shards}
+
+
+@pytest.mark.parametrize("level", [1, 0.01])
+def test_the_spectral_denoiser_removes_the_noise_of_noisy_at_any_level(level):
+    speech = level * FIRST
+    mixed, output, chained = (
+        each.apply(speech, "clip") for each in resolve(["noisy", "denoised_fft", "noisy+denoised_fft"])
+    )
+    assert sdr_db(speech, output) > sdr_db(speech, mixed) + 4 and np.array_equal(output, chained)
+
+
+@pytest.mark.parametrize("length", [1, 199, 200, 401, 1234])
+def test_the_spectral_denoiser_keeps_any_length_and_silence(length):
+    apply = resolve(["denoised_fft"])[0].apply
+    assert apply(FIRST[8000 : 8000 + length], "clip").shape == (length,)
+    assert np.array_equal(apply(np.zeros(length, np.float32), "clip"), np.zeros(length))

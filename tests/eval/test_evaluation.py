@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from support import ROOT, Loudness, save_tiny_classifier, stored, two_processes
+from support import ROOT, Loudness, save_tiny_classifier, stored
 
 from foice_dataset import build
 from foice_dataset.audio.coding import decode
@@ -177,10 +177,4 @@ def test_resumes_after_kill_9(job):
     killed = subprocess.run([sys.executable, *arguments], env={**os.environ, "DIE_AFTER": "20"}, timeout=280)
     assert killed.returncode == -signal.SIGKILL
     subprocess.run([sys.executable, *arguments], check=True, timeout=280)
-    check()
-
-
-def test_two_processes_share_the_clips(job):
-    arguments, check = job
-    two_processes(*arguments)
     check()

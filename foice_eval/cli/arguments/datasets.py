@@ -33,8 +33,8 @@ def add_build(add: Add) -> None:
         "--conditions",
         type=list_of(str),
         metavar="A,B",
-        help="clean, noisy, denoised (the default three), telephone, g722, packet_loss, opus, mp3, "
-        "reverb, or module:function; + chains them, as in noisy+telephone",
+        help="clean, noisy, denoised (the default three), denoised_fft, telephone, g722, packet_loss, "
+        "opus, mp3, reverb, or module:function; + chains them, as in noisy+telephone",
     )
     add("--noise", type=Path, metavar="DIR", help="noise recordings; default: white noise")
     add(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import foice_dataset
+from foice_dataset import processes
 from foice_dataset.clips import REAL
 from foice_dataset.progress import examples
 from foice_dataset.storage import BuiltDataset
@@ -25,7 +26,11 @@ _COMPARISONS = {
 def build(
     columns: Sequence[str] = (), key_columns: Sequence[str] = (), json: bool = False, **options: Any
 ) -> None:
-    folder = foice_dataset.build(columns=",".join(columns), key_columns=",".join(key_columns), **options)
+    folder = foice_dataset.build(
+        columns=",".join(columns), key_columns=",".join(key_columns), distributed=True, **options
+    )
+    if processes.rank() != 0:
+        return
     dataset = BuiltDataset.open(folder)
     if json:
         show_json(_summary(dataset))
