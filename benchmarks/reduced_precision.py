@@ -1,22 +1,60 @@
-"""What bfloat16 does to decisions and ties.
+"""What int8 and bfloat16 do to a detector's EER, decisions and ties.
 
-python benchmarks/reduced_precision.py DETECTOR FOLDER_OF_AUDIO...
+python benchmarks/reduced_precision.py DETECTOR DATA
+
+DATA is a folder from `foice build`. Scores are cached, so a detector that was evaluated is not run again.
 """
 
-import sys
-from pathlib import Path
+import argparse
 
 import numpy as np
 
-from foice_dataset.audio.coding import decode
-from foice_dataset.audio.listing import audio_files
-from foice_eval import load_detector
+from foice_eer_metric import measure
+from foice_eval import evaluate
+from foice_eval.processes import machine
+
+CLIP = ["condition", "id"]
+
+
+def eer(clips, column):
+    return 100 * measure(clips[column], clips.label, score_type="log_odds", warn=False)["eer"]
+
+
+def report(title, clips, threshold):
+    before, after = eer(clips, "score"), eer(clips, "reduced")
+    changed = ((clips.score >= threshold) != (clips.reduced >= threshold)).sum()
+    moved = np.abs(clips.score - clips.reduced)
+    print(
+        f"  {title:24} EER {before:5.2f} to {after:5.2f} % ({after - before:+.2f})"
+        f"  {changed} of {len(clips)} decisions changed"
+        f"  {max(0, clips.score.nunique() - clips.reduced.nunique())} new ties"
+        f"  log-odds moved by {moved.median():.3f} (median), {moved.max():.2f} (most)",
+        flush=True,
+    )
+
+
+def main(detector, data, precisions, **options):
+    full = evaluate(detector, data, **options)
+    (described,) = full.provenance["detectors"].values()
+    print(f"{detector} on {data}; {machine()}; decisions at {described['threshold']:.2f}")
+    for precision in precisions:
+        reduced = evaluate(detector, data, precision=precision, **options).scores
+        clips = full.scores.join(reduced.set_index(CLIP).score.rename("reduced"), on=CLIP)
+        for condition, own in clips.groupby("condition", sort=False):
+            print(f"{precision}, {condition}")
+            report("pooled", own, described["threshold"])
+            for generator in own.generator[own.label == 1].unique():
+                report(
+                    generator, own[(own.label == 0) | (own.generator == generator)], described["threshold"]
+                )
+
 
 if __name__ == "__main__":
-    clips = [decode(path) for folder in sys.argv[2:] for path in audio_files(Path(folder))]
-    full, reduced = (
-        load_detector(sys.argv[1], precision).score(clips) for precision in ("float32", "bfloat16")
-    )
-    print(f"{len(clips)} clips: {((full >= 0) != (reduced >= 0)).sum()} decisions changed")
-    print(f"new ties: {len(set(full)) - len(set(reduced))}")
-    print(f"largest change in log-odds: {np.abs(full - reduced).max():.2f}")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("detector")
+    parser.add_argument("data")
+    parser.add_argument("--precisions", nargs="+", default=["int8", "bfloat16"])
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--limit", type=int, metavar="N", help="a balanced trial on N clips")
+    parser.add_argument("--device", default="cpu")
+    main(**vars(parser.parse_args()))

@@ -20,6 +20,16 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU its tests are deselected, since a skip would count under --no-skips."""
+    if need_gpu := [item for item in items if item.get_closest_marker("gpu")]:
+        import torch
+
+        if not torch.cuda.is_available():
+            config.hook.pytest_deselected(items=need_gpu)
+            items[:] = [item for item in items if item not in need_gpu]
+
+
 def _without_skip(report, config):
     if report.skipped and config.getoption("no_skips"):
         report.outcome, report.longrepr = "failed", f"Skipped under --no-skips: {report.longrepr}"

@@ -58,6 +58,23 @@ def save_tiny_classifier(folder, labels=("real", "fake"), seed=0, family="Wav2Ve
     return folder
 
 
+def small_model(name):
+    """One of the paper's four, seeded."""
+    import torch
+
+    from foice_eval import models
+
+    settings = {
+        "aasist": {"channels": [4] * 6, "input_samples": 9000},
+        "sun": {"channels": [8] * 6, "width": 16, "input_samples": 9000},
+        "ren": {"channels": [8] * 6, "width": 64, "input_samples": 4096},
+        "tcm": {"encoder_settings": TINY_WAV2VEC2, "blocks": 1, "input_samples": 9000},
+    }
+    torch.manual_seed(0)
+    kind = getattr(models, f"{name.title()}ForAudioClassification")
+    return kind(kind.config_class(**settings[name]))
+
+
 def pipeline_log_odds(folder, clips):
     from transformers import pipeline
 

@@ -36,7 +36,7 @@ def load_detector(
         detector: A Hub id, a folder, "aasist", "aasist-l", "NAME:CHECKPOINT", "FILE.py:NAME",
             "MODULE:NAME", an ONNX or YAML file, or an `nn.Module`, which is copied. An object with a `score`
             method is returned as it is.
-        precision: Of the arithmetic. The output layer stays in float32.
+        precision: Of the arithmetic. The output layer stays in float32. "int8" needs an x86 processor.
         device: By default CUDA or MPS where present, and otherwise the CPU.
         fake_label: The names or indices of the fake classes, where the model does not tell.
         real_label: Those of the real classes. All the others are then fake.

@@ -12,7 +12,7 @@ from foice_eer_metric import InputError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "int8"]
 Labels = str | int | Sequence[str | int]  # names or indices of classes; a text may hold several, with commas
 
 EXPECTED_FORMS = (
@@ -68,7 +68,7 @@ class LoadOptions:
 
 def check_precision(precision: str) -> None:
     if precision not in get_args(Precision):
-        raise InputError(f"The precision is {precision!r}; expected {' or '.join(get_args(Precision))}.")
+        raise InputError(f"The precision is {precision!r}; expected one of {', '.join(get_args(Precision))}.")
 
 
 def import_extra(module: str, extra: str, reason: str) -> Any:

@@ -15,11 +15,14 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
 from .acceleration.cores import core_count, is_thread_safe, on_cores
+from .acceleration.int8 import Int8Linear
+from .acceleration.linear import has_onednn
 from .classifiers.base import Classifier
 from .inputs import at_rate, mean_over_windows
 from .options import LoadOptions
 
 _ACCELERATOR_BATCH = 32
+_MOST_PADDING = 0.3  # as a share of a batch's longest clip
 _BATCHES_AT_ONCE = 8  # for each core, so that few cores wait for the last clip
 
 
@@ -30,6 +33,8 @@ class TorchDetector:
         self.device, self._dtype = choose_device(options.device), getattr(torch, options.precision)
         if options.precision == "bfloat16" and lacks_fast_bfloat16(self.device):
             note("This processor has no fast bfloat16, so float32 is likely to be quicker.")
+        if options.precision == "int8":
+            _check_int8(self.device)
         self.name = classifier.name
         self.output = "log_odds" if classifier.declares_scale else None
         self.sampling_rate = classifier.sampling_rate
@@ -52,6 +57,8 @@ class TorchDetector:
         self.batch_size = 1 if self.device.type == "cpu" else _ACCELERATOR_BATCH
         self._classifier = classifier
         classifier.accelerate(self.device, self._dtype)
+        if options.precision == "int8" and Int8Linear not in map(type, classifier.model.modules()):
+            note(f"{self.name} has no layers that int8 would speed up, so it runs in float32.")
         self._shares_cores = self.device.type == "cpu" and is_thread_safe(classifier.model)
 
     @property
@@ -79,9 +86,11 @@ class TorchDetector:
 
     def _batches(self, lengths: list[int]) -> list[list[int]]:
         """Indices of clips that can go together. The longest come first, so that the cores end together."""
+        padding = _MOST_PADDING if self._classifier.takes_padding else 0
         batches: list[list[int]] = []
         for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-            if batches and len(batches[-1]) < self.batch_size and lengths[index] == lengths[batches[-1][0]]:
+            has_room = batches and len(batches[-1]) < self.batch_size
+            if has_room and lengths[index] >= (1 - padding) * lengths[batches[-1][0]]:
                 batches[-1].append(index)
             else:
                 batches.append([index])
@@ -109,7 +118,7 @@ def infer(model: Any, inputs: dict[str, Tensor], device: torch.device, dtype: to
     # cuDNN would otherwise round float32 to TF32.
     is_cuda = device.type == "cuda"
     exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if is_cuda else nullcontext()
-    with torch.inference_mode(), exact, torch.autocast(device.type, torch.bfloat16, dtype != torch.float32):
+    with torch.inference_mode(), exact, torch.autocast(device.type, torch.bfloat16, dtype == torch.bfloat16):
         return model(**{name: tensor.to(device) for name, tensor in inputs.items()}).logits
 
 
@@ -120,6 +129,15 @@ def choose_device(name: str | None) -> torch.device:
         return torch.empty(0, device=name or ("mps" if torch.backends.mps.is_available() else "cpu")).device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"The device {name!r} is not available here; try cpu.") from None
+
+
+def _check_int8(device: torch.device) -> None:
+    if not has_onednn():
+        raise InputError("int8 needs an x86 processor; use --precision float32.")
+    if device.type != "cpu":
+        raise InputError(
+            f"int8 runs on a CPU, and not on {device}; add --device cpu, or use --precision bfloat16."
+        )
 
 
 def lacks_fast_bfloat16(device: torch.device) -> bool:

@@ -34,6 +34,8 @@ class Settings:
         if self.method not in METHODS:
             raise InputError(f"The method is {self.method!r}; expected {' or '.join(METHODS)}.")
         check_precision(self.precision)
+        if self.precision == "int8":
+            raise InputError("int8 is for scoring only. Train in float32 or bfloat16, then evaluate in int8.")
         if not self.on:
             raise InputError("--on names no generator; expected at least one to train on.")
         if self.batch_size < 2 or self.batch_size % 2:

@@ -11,7 +11,7 @@ import pytest
 import torch
 from scipy.io import wavfile
 from scipy.signal import resample
-from support import TINY_WAV2VEC2, free_port, pipeline_log_odds, waveforms
+from support import free_port, pipeline_log_odds, small_model, waveforms
 
 from foice_dataset.audio.coding import decode
 from foice_eer_metric import InputError
@@ -19,20 +19,7 @@ from foice_eval import finetune, load_detector, load_model, models
 from foice_eval.models.checkpoints import RELEASES
 from foice_eval.training.trainer import generator_classes, sharpness_aware
 
-SMALL = {
-    "aasist": lambda: models.AasistForAudioClassification(
-        models.AasistConfig(channels=[4] * 6, input_samples=9000)
-    ),
-    "sun": lambda: models.SunForAudioClassification(
-        models.SunConfig(channels=[8] * 6, width=16, input_samples=9000)
-    ),
-    "ren": lambda: models.RenForAudioClassification(
-        models.RenConfig(channels=[8] * 6, width=64, input_samples=4096)
-    ),
-    "tcm": lambda: models.TcmForAudioClassification(
-        models.TcmConfig(encoder_settings=TINY_WAV2VEC2, blocks=1, input_samples=9000)
-    ),
-}
+SMALL = ["aasist", "sun", "ren", "tcm"]
 
 
 def author_file(shared, name, folder):
@@ -122,8 +109,7 @@ def test_a_bare_name_downloads_once_and_checks_the_hash(shared, tmp_path, monkey
 @pytest.mark.parametrize("method", ["plain", "retain"])
 @pytest.mark.parametrize("name", SMALL)
 def test_saves_fine_tunes_and_opens_in_the_pipeline(name, method, small_data, tmp_path):
-    torch.manual_seed(0)
-    SMALL[name]().save_pretrained(tmp_path / "base")
+    small_model(name).save_pretrained(tmp_path / "base")
     tuned = finetune(
         tmp_path / "base",
         small_data,
@@ -164,8 +150,7 @@ def batch(model):
     ],
 )
 def test_every_loss_term_has_a_gradient(name, reaches):
-    torch.manual_seed(0)
-    model = SMALL[name]().train()
+    model = small_model(name).train()
     terms = model.loss_terms(*batch(model))[1]
     assert terms.keys() == reaches.keys()
     for term, part in reaches.items():
@@ -177,8 +162,7 @@ def test_every_loss_term_has_a_gradient(name, reaches):
 
 @pytest.mark.parametrize("name", SMALL)
 def test_a_few_steps_lower_the_loss(name):
-    torch.manual_seed(0)
-    model = SMALL[name]().train()
+    model = small_model(name).train()
     samples, labels, generators = batch(model)
     optimiser, losses = torch.optim.Adam(model.parameters(), 1e-3), []
     for _ in range(8):
@@ -209,6 +193,6 @@ def test_new_generators_take_free_classes():
 
 
 def test_masked_padding_changes_nothing():
-    model, clip = SMALL["sun"]().eval(), torch.from_numpy(waveforms()[0][None, :5000])
+    model, clip = small_model("sun").eval(), torch.from_numpy(waveforms()[0][None, :5000])
     padded, mask = (torch.nn.functional.pad(each, (0, 777)) for each in (clip, torch.ones_like(clip).long()))
     assert torch.equal(model(padded, mask).logits, model(clip).logits)

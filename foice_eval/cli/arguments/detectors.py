@@ -19,7 +19,12 @@ def add_loading(add: Add) -> None:
 
 
 def add_precision(add: Add) -> None:
-    add("--precision", type=str.lower, choices=["float32", "bfloat16"], help="default: float32")
+    add(
+        "--precision",
+        type=str.lower,
+        choices=["float32", "bfloat16", "int8"],
+        help="default: float32; int8 is for scoring on a CPU",
+    )
 
 
 def add_device(add: Add) -> None:

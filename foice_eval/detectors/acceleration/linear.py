@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .int8 import Int8Linear
+
 _TYPICAL_ROWS = 200  # frames in four seconds; a hint for the layout, not a limit
 _WORTH_PACKING = 256 * 256
 
@@ -35,11 +37,17 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(features, self._packed, self._bias, "none", [], "")
 
 
+def has_onednn() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+
+
 def pack_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
-    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
-        return
-    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    if not has_onednn() or (dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported()):
         return
     for name, layer in list(model.named_modules()):
-        if type(layer) is nn.Linear and layer.weight.numel() >= _WORTH_PACKING:
-            model.set_submodule(name, PackedLinear(layer, dtype))
+        has_hooks = layer._forward_hooks or layer._forward_pre_hooks  # which a new layer would lack
+        if type(layer) is nn.Linear and layer.weight.numel() >= _WORTH_PACKING and not has_hooks:
+            packed = (
+                Int8Linear(layer.weight, layer.bias) if dtype == torch.int8 else PackedLinear(layer, dtype)
+            )
+            model.set_submodule(name, packed)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .int8 import Int8Conv
+
 _FRONT_ENDS = {"Wav2Vec2FeatureEncoder", "HubertFeatureEncoder", "WavLMFeatureEncoder"}
 
 
@@ -46,14 +48,16 @@ class NormalisedFirstLayer(nn.Module):
         return self.activation(frames.to(self._dtype)).mT
 
 
-def replace_convolutions(model: nn.Module, dtype: torch.dtype) -> None:
+def replace_convolutions(model: nn.Module, dtype: torch.dtype, in_int8: bool) -> None:
     module: Any
     for module in list(model.modules()):
         if type(module).__name__ in _FRONT_ENDS:
             first, *rest = module.conv_layers
             if isinstance(first.layer_norm, nn.GroupNorm):
                 module.conv_layers[0] = NormalisedFirstLayer(first, dtype)
-            for layer in rest:
-                layer.conv = TimeMajorConv(layer.conv, dtype)
+            # With the second layer in int8, the features of wav2vec2-base would move by a quarter.
+            for number, layer in enumerate(rest, 2):
+                is_int8 = in_int8 and number > 2
+                layer.conv = Int8Conv(layer.conv) if is_int8 else TimeMajorConv(layer.conv, dtype)
         elif type(module).__name__ == "Wav2Vec2PositionalConvEmbedding":
             module.conv = TimeMajorConv(module.conv, dtype)

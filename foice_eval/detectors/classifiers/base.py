@@ -30,6 +30,7 @@ class Classifier(ABC):
     revision: str | None = None  # the commit that a Hub model came from
     reads_opening_only = False  # whether its published input is one window, however long the clip
     declares_scale = True  # False where a single output may or may not be log-odds
+    takes_padding = False  # whether clips of unequal length in one batch score as they do alone
     is_identified = True  # whether the digests cover all that decides a score
 
     @property
@@ -39,7 +40,7 @@ class Classifier(ABC):
 
     @abstractmethod
     def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
-        """Clips of one length, or of any lengths if `input_samples` is set. Padding would change scores."""
+        """Clips of one length, or of any lengths if `input_samples` or `takes_padding` is set."""
 
     @abstractmethod
     def settings_digest(self) -> str:

@@ -21,6 +21,7 @@ from foice_eer_metric import InputError
 from ...models.base import WaveformClassifier
 from ...models.checkpoints import RELEASES, from_authors, release_file
 from ..acceleration.layers import replace_layers
+from ..acceleration.padding import can_pad, mask_front_end
 from ..inputs import fitted
 from ..labels import fake_classes
 from ..options import EXPECTED_FORMS, LoadOptions
@@ -53,7 +54,8 @@ class PretrainedClassifier(Classifier):
 
     def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
         clips = [fitted(each, self.input_samples if self.reads_opening_only else None) for each in waveforms]
-        return dict(self.extractor(clips, sampling_rate=self.sampling_rate, return_tensors="pt"))
+        padding = {"padding": True, "return_attention_mask": True} if self.takes_padding else {}
+        return dict(self.extractor(clips, sampling_rate=self.sampling_rate, return_tensors="pt", **padding))
 
     def settings_digest(self) -> str:
         config = {key: value for key, value in self.model.config.to_dict().items() if key[0] != "_"}
@@ -74,6 +76,13 @@ class PretrainedClassifier(Classifier):
     def accelerate(self, device: torch.device, dtype: torch.dtype) -> None:
         super().accelerate(device, dtype)
         replace_layers(self.model, device, dtype)
+        if device.type != "cpu":
+            self.allow_padding()
+
+    def allow_padding(self) -> None:
+        if can_pad(self.model) and type(self.extractor) is transformers.Wav2Vec2FeatureExtractor:
+            mask_front_end(self.model)
+            self.takes_padding, self.extractor.padding_side = True, "right"
 
     def in_dataset_order(self) -> Any:
         """The model, with class 0 real and class 1 fake, which is what a `Trainer` takes labels to mean."""

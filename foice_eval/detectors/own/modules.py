@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from foice_dataset.audio import Waveform
 from foice_dataset.files import digest
 
+from ..acceleration.linear import pack_linear_layers
 from ..classifiers.base import Classifier, NeededCode
 from ..classifiers.state_dicts import unshared
 from ..inputs import fitted, trial_signal
@@ -78,6 +79,11 @@ class ModuleClassifier(Classifier):
     def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
         batch = np.stack([fitted(waveform, self.input_samples) for waveform in waveforms])
         return {"input_values": torch.from_numpy(batch)}
+
+    def accelerate(self, device: torch.device, dtype: torch.dtype) -> None:
+        super().accelerate(device, dtype)
+        if dtype == torch.int8:  # otherwise a user's layers stay as they are
+            pack_linear_layers(self.model, dtype)
 
     def log_odds(self, logits: Tensor) -> Tensor:
         self._reading.check(logits.detach())
