@@ -26,4 +26,4 @@ def run_demo(out: Path) -> Run:
     data = build(SAMPLE, out / "data")
     note(f"Training a small base detector on {KNOWN}")
     base = train_sample_detector(data, out / "checkpoints" / "sample-detector", KNOWN)
-    return study(base, data, out, on=TARGET, steps=_STEPS)
+    return study(base, data, out, on=TARGET, methods=("plain", "expert"), steps=_STEPS, encoder=ENCODER)

@@ -12,23 +12,28 @@ from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 from . import processes
-from .detectors.kinds import DetectorSource
+from .detectors.kinds import DetectorSource, load_source
 from .detectors.loading import as_list
 from .detectors.options import Labels, LoadOptions, Precision
 from .detectors.protocol import ResolvedDetector
-from .detectors.resolving import by_name, resolve
+from .detectors.resolving import by_name, name_of, resolve
 from .evaluation import Plan, ThresholdChoice, open_datasets, raise_failures, run_detectors
 from .evaluation.datasets import chosen_clips
 from .report.verdict import verdicts
 from .results.commands import made_by, python_call
 from .results.comparing.changes import Variant, mean_changes, with_changes
+from .results.comparing.effects import RECALIBRATED
 from .results.records import Study
 from .results.runs import check_destination
 from .results.slicing import Columns, Slicing, Where
 from .runs import Run
 from .text import names_in
-from .training.finetuning import check_trainable, train
-from .training.settings import METHODS, Settings, TrainingMethod
+from .training.base_model import NotTrainable, load_classifier
+from .training.finetuning import checked, target_generators, train
+from .training.probes.expert import recalibrated
+from .training.settings import DEFAULT_ENCODERS, DEFAULT_FALSE_ALARM_RATE, Settings, TrainingMethod
+
+DEFAULT_METHODS: tuple[TrainingMethod, ...] = ("plain", "retain", "expert")
 
 
 def study(
@@ -37,7 +42,7 @@ def study(
     out: str | Path,
     *,
     on: str | Sequence[str],
-    methods: Sequence[TrainingMethod] = METHODS,
+    methods: Sequence[TrainingMethod] = DEFAULT_METHODS,
     seeds: Sequence[int] = (0,),
     also_test: Sequence[str | Path] = (),
     window: float | None = None,
@@ -54,6 +59,9 @@ def study(
     seen: str | Sequence[str] = (),
     replay: str | Sequence[str] | None = None,
     layers: int | None = None,
+    augment: str | Sequence[str] | None = None,
+    encoder: str | Sequence[str] | None = None,
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
     device: str | None = None,
     fake_label: Labels | None = None,
     real_label: Labels | None = None,
@@ -65,12 +73,13 @@ def study(
     """Fine-tune each detector by each method and seed, and score them all. The same call resumes.
 
     Args:
-        detectors: One or several trained classifiers or torch modules, each as `load_detector` takes it.
+        detectors: One or several, each as `load_detector` takes it.
         data: A folder from `foice_dataset.build`, with train and test splits. Of several, the first is
             trained on, and the others count as `also_test`.
         out: The folder for the run and its checkpoints.
-        on: The generators to train on.
-        methods: The fine-tuning methods to compare.
+        on: The generators to train on, or "all".
+        methods: Those of `finetune` to compare. "expert" brings along the base with only its threshold
+            recalibrated. By default, a detector that cannot be trained gets an expert alone.
         seeds: Each method is run once with each.
         also_test: Other datasets, whose test splits are scored too.
         window: As in `evaluate`.
@@ -87,6 +96,9 @@ def study(
         seen: As in `finetune`.
         replay: As in `finetune`.
         layers: As in `finetune`.
+        augment: As in `finetune`.
+        encoder: For "expert" and "probe", as in `finetune`.
+        false_alarm_rate: As in `finetune`.
         device: As in `load_detector`.
         fake_label: As in `load_detector`.
         real_label: As in `load_detector`.
@@ -126,7 +138,7 @@ def study(
         marks_further_datasets=True,
     )
     chosen_clips(datasets, scoring)  # a mistake must not surface after hours of training
-    targets = main.find_generators(names_in(on), "train")
+    targets = target_generators(main, on)
     common = Settings(
         targets,
         steps=steps,
@@ -137,11 +149,14 @@ def study(
         seen=seen,
         replay=replay,
         layers=layers,
+        augment=augment,
+        encoder=names_in(encoder or DEFAULT_ENCODERS),
+        false_alarm_rate=false_alarm_rate,
         fake_label=fake_label,
         trust_remote_code=trust_remote_code,
     )
     plans = [
-        replace(common, method=method, seed=seed)
+        checked(replace(common, method=method, seed=seed), main)
         for method in dict.fromkeys(methods)
         for seed in dict.fromkeys(seeds)
     ]
@@ -159,12 +174,20 @@ def study(
         token=token,
         subfolder=subfolder,
     )
-    variants = _trained(by_name(list(dict.fromkeys(as_list(detectors)))), plans, main, out, options)
+    bases = by_name(list(dict.fromkeys(as_list(detectors))))
+    # A mistyped name must not surface after hours of training.
+    suited = {name: _suited(each, plans, methods is DEFAULT_METHODS, options) for name, each in bases.items()}
+    variants: dict[Variant, DetectorSource] = {}
+    for name, source in bases.items():
+        variants[Variant(name, name)] = source
+        if "expert" in methods and threshold is None:
+            variants[Variant(f"{name}+recalibrated", name, RECALIBRATED)] = source
+        variants |= _trained(name, source, suited[name], main, out, options)
 
     def loaded(variant: Variant) -> ResolvedDetector:
-        # A checkpoint of ours is a local folder that names its labels, whatever the base was.
-        ours = LoadOptions(precision=precision, device=device, trust_remote_code=trust_remote_code)
-        return resolve(variant.name, variants[variant], options if variant.training == "base" else ours)
+        is_base = variant.training in ("base", RECALIBRATED)
+        detector = resolve(variant.name, variants[variant], options if is_base else options.for_stored())
+        return recalibrated(detector, main, plans[0]) if variant.training == RECALIBRATED else detector
 
     with made_by(call):
         run = run_detectors(map(loaded, variants), datasets, scoring)
@@ -175,27 +198,39 @@ def study(
     return run
 
 
+def _suited(
+    source: DetectorSource, plans: Sequence[Settings], is_default: bool, options: LoadOptions
+) -> Sequence[Settings]:
+    frozen = [plan for plan in plans if plan.method in ("probe", "expert")]
+    try:
+        load = load_source if frozen == plans else load_classifier
+        load(source, options)
+    except NotTrainable:
+        if not is_default:
+            raise
+        note(f"The weights of {name_of(source)} cannot be trained, so it gets an expert alone.")
+        return frozen
+    return plans
+
+
 def _trained(
-    bases: dict[str, DetectorSource],
+    base: str,
+    source: DetectorSource,
     plans: Sequence[Settings],
     dataset: BuiltDataset,
     out: Path,
     options: LoadOptions,
 ) -> dict[Variant, DetectorSource]:
-    """Each base and what each plan makes of it, with where to load it from."""
-    for source in bases.values():
-        check_trainable(source, options)  # a mistyped name must not surface after hours of training
+    """What each plan makes of a base, with where to load it from."""
     has_several_seeds = len({plan.seed for plan in plans}) > 1
     variants: dict[Variant, DetectorSource] = {}
-    for base, source in bases.items():
-        variants[Variant(base, base)] = source
-        for plan in plans:
-            name = f"{base}+{plan.method}" + (f"-seed{plan.seed}" if has_several_seeds else "")
-            folder = out / "checkpoints" / f"{_file_name(base)}-{plan.method}-seed{plan.seed}"
-            note(f"Fine-tuning {name}")
-            variants[Variant(name, base, plan.method, plan.seed)] = train(
-                source, dataset, folder, plan, options
-            )
+    for plan in plans:
+        name = f"{base}+{plan.method}" + (f"-seed{plan.seed}" if has_several_seeds else "")
+        folder = out / "checkpoints" / f"{_file_name(base)}-{plan.method}-seed{plan.seed}"
+        note(f"Fine-tuning {name}")
+        # A probe owes nothing to the base, so the options that fetch the base are not for its encoders.
+        own = options.for_stored() if plan.method == "probe" else options
+        variants[Variant(name, base, plan.method, plan.seed)] = train(source, dataset, folder, plan, own)
     return variants
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 from foice_dataset.progress import note
 from foice_eer_metric import InputError
 
+from . import starter
 from .calibrated import CombinedDetector, is_combined
 from .options import LoadOptions
 from .own.code import REFERENCE, has_score, is_module
@@ -74,6 +75,10 @@ def _is_release(source: str, options: LoadOptions) -> bool:
     return source.partition(":")[0].lower() in RELEASE_NAMES and not (Path(source) / "config.json").is_file()
 
 
+def _is_starter(source: str, options: LoadOptions) -> bool:
+    return source.lower() == starter.NAME and not (Path(source) / "config.json").is_file()
+
+
 def _is_code(source: str) -> bool:
     return bool(REFERENCE.fullmatch(source)) and not Path(source).exists()
 
@@ -97,10 +102,7 @@ def _load_combined(source: str, options: LoadOptions) -> Loaded:
             f"{source} keeps the labels that it was calibrated with. To change them, calibrate the original "
             "detector again with --fake-label or --real-label."
         )
-    stored = LoadOptions(
-        precision=options.precision, device=options.device, trust_remote_code=options.trust_remote_code
-    )
-    return CombinedDetector(str(_path(source)), lambda member: open_detector(member, stored))
+    return CombinedDetector(str(_path(source)), lambda member: open_detector(member, options.for_stored()))
 
 
 # The first that matches is taken.
@@ -110,6 +112,7 @@ KINDS = [
     _described(_is_yaml, lambda source: read_description(_path(source), source)),
     _described(lambda source: _has_suffix(source, ".onnx"), _bare),
     Kind(_is_release, _lazy("pretrained", "load_release"), _lazy("pretrained", "unknown_to_release")),
+    Kind(_is_starter, _lazy("starter", "load_starter")),
     _described(_is_code, _bare),
     Kind(lambda source, options: Path(source).is_file(), _refuse_file),
     Kind(

@@ -128,14 +128,19 @@ def load_model(
     return loaded.in_dataset_order()
 
 
-def store_detector(source: DetectorSource, options: LoadOptions, folder: Path) -> Path:
-    """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is."""
+def store_detector(
+    source: DetectorSource, options: LoadOptions, folder: Path, remember: bool = False
+) -> Path:
+    """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is.
+
+    With `remember`, a module that only Python could build is not refused, and opens in this process.
+    """
     if has_score(source):
         store_object(source, folder)
         return folder
     loaded: Any = load_source(source, options)
     if not isinstance(loaded, Detector):
-        make_storable(loaded, remember=False)
+        make_storable(loaded, remember)
     loaded.save(folder)
     return folder
 

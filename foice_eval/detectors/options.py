@@ -43,6 +43,12 @@ class LoadOptions:
     def __post_init__(self) -> None:
         check_precision(self.precision)
 
+    def for_stored(self) -> "LoadOptions":
+        """For a folder of ours, which is local and names its labels, whatever it was made from."""
+        return LoadOptions(
+            precision=self.precision, device=self.device, trust_remote_code=self.trust_remote_code
+        )
+
     @property
     def has_labels(self) -> bool:
         return self.fake_label is not None or self.real_label is not None

@@ -25,6 +25,10 @@ def by_name(sources: Sequence[Source]) -> dict[str, Source]:
     return named
 
 
+def name_of(source: DetectorSource) -> str:
+    return next(iter(by_name([source])))
+
+
 def as_written(source: DetectorSource) -> str | None:
     return str(source) if isinstance(source, str | Path) else None
 

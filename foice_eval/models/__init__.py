@@ -1,8 +1,9 @@
-"""The paper's detectors as `transformers` models. Importing them registers them with its Auto classes."""
+"""The paper's detectors and the probe, as `transformers` models. Importing them registers them there."""
 
 from transformers import AutoConfig, AutoModelForAudioClassification
 
 from .aasist import AasistConfig, AasistForAudioClassification
+from .probe import ProbeConfig, ProbeForAudioClassification
 from .ren import RenConfig, RenForAudioClassification
 from .sun import SunConfig, SunForAudioClassification
 from .tcm import TcmConfig, TcmForAudioClassification
@@ -10,6 +11,8 @@ from .tcm import TcmConfig, TcmForAudioClassification
 __all__ = [
     "AasistConfig",
     "AasistForAudioClassification",
+    "ProbeConfig",
+    "ProbeForAudioClassification",
     "RenConfig",
     "RenForAudioClassification",
     "SunConfig",
@@ -20,6 +23,7 @@ __all__ = [
 
 for _model in (
     AasistForAudioClassification,
+    ProbeForAudioClassification,
     RenForAudioClassification,
     SunForAudioClassification,
     TcmForAudioClassification,

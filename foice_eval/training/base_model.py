@@ -21,31 +21,35 @@ from ..detectors.classifiers.pretrained import (
 from ..detectors.kinds import DetectorSource, load_source
 from ..detectors.options import LoadOptions
 from ..detectors.own.opening import make_storable
+from ..models.probe import ProbeForAudioClassification
 from .settings import Settings
 
 TRAINING_SECONDS = 4
 _WHISPER_POSITIONS_A_SECOND = 50
 
 
-def check_trainable(source: DetectorSource, options: LoadOptions) -> None:
-    """Raise now what would otherwise surface after hours of training other detectors."""
-    load_classifier(source, options)
+class NotTrainable(InputError):
+    """A detector that scores, and whose weights cannot be changed."""
 
 
 def load_classifier(source: DetectorSource, options: LoadOptions) -> Classifier:
     loaded = load_source(source, options)
     if isinstance(loaded, CombinedDetector):
-        raise InputError(
+        raise NotTrainable(
             f"{loaded.name} is calibrated, and cannot be fine-tuned. Fine-tune the detector that it was made "
-            f"from, of which {Path(loaded.name, MEMBERS)} has a copy, and calibrate the result."
+            f"from, of which {Path(loaded.name, MEMBERS)} has a copy, and calibrate the result. "
+            "Or use --method expert."
         )
     if not isinstance(loaded, Classifier):
-        raise InputError(
+        raise NotTrainable(
             f"{getattr(loaded, 'name', type(loaded).__name__)} can only be scored, and cannot be "
-            "fine-tuned; expected a torch module with no `score`. `foice calibrate` can fit its threshold."
+            "fine-tuned; expected a torch module with no `score`. `foice calibrate` can fit its threshold, "
+            "and --method expert can add to it."
         )
+    if isinstance(loaded.model, ProbeForAudioClassification):
+        raise NotTrainable(f"{loaded.name} is a probe, whose encoders stay frozen; use --method expert.")
     if not loaded.count_parameters():
-        raise InputError(f"{loaded.name} has no parameters to fine-tune.")
+        raise NotTrainable(f"{loaded.name} has no parameters to fine-tune.")
     return loaded
 
 

@@ -26,6 +26,7 @@ from ..detectors.resolving import resolve_all
 from ..scoring.scorer import Scorer
 from ..text import names_in
 from .combining import combined_folder
+from .settings import check_false_alarm_rate
 
 # In log-odds for one standard deviation. It keeps the order of the scores, and claims next to nothing.
 _FLAT_SLOPE = 0.01
@@ -87,10 +88,7 @@ def calibrate(
         >>> calibrate("MODEL", data, "CALIBRATED", false_alarm_rate=0.25).name
         'CALIBRATED'
     """
-    if not 0 < false_alarm_rate < 1:
-        raise InputError(
-            f"The false-alarm rate is {false_alarm_rate}; expected a fraction, such as 0.01 for 1 %."
-        )
+    check_false_alarm_rate(false_alarm_rate)
     sources, dataset = as_list(detectors), BuiltDataset.open(data)
     options = LoadOptions(
         precision=precision,
@@ -108,7 +106,7 @@ def calibrate(
     with combined_folder(Path(out), sources, options) as folder:
         loaded = list(resolve_all(sources, options))
         names, window = [detector.name for detector in loaded], _shared_window(loaded, window)
-        columns = [_scores(Scorer(each, window, True, skip_failures), dataset, clips) for each in loaded]
+        columns = [scores_of(Scorer(each, window, True, skip_failures), dataset, clips) for each in loaded]
         scores = pd.concat(columns, axis=1, join="inner")
         clips = clips.loc[scores.index]
         _require_both_classes(clips, dataset)
@@ -159,7 +157,7 @@ def _shared_window(members: Sequence[ResolvedDetector], window: float | None) ->
     return min(each.window_samples(window) / each.sampling_rate for each in members)
 
 
-def _scores(scorer: Scorer, dataset: BuiltDataset, clips: pd.DataFrame) -> pd.Series:
+def scores_of(scorer: Scorer, dataset: BuiltDataset, clips: pd.DataFrame) -> pd.Series:
     scores = scorer.score_dataset(dataset, clips).joined(clips).score
     if len(scores) and (warning := scorer.detector.scale_warning(scores)):
         _warn(warning)
@@ -197,18 +195,22 @@ def _fitted(
     return weights / spread, intercept - float(weights / spread @ mean)
 
 
-def operating_point(clips: pd.DataFrame, false_alarm_rate: float, dataset: BuiltDataset) -> Calibration:
-    """One threshold for the real clips of all their conditions together."""
+def operating_point(
+    clips: pd.DataFrame, false_alarm_rate: float, dataset: BuiltDataset, threshold: float | None = None
+) -> Calibration:
+    """One threshold for the real clips of all their conditions together, unless it is known already."""
     real = clips[clips.label == 0]
-    threshold = threshold_at(real.score.to_numpy(), false_alarm_rate)
+    if threshold is None:
+        threshold = threshold_at(real.score.to_numpy(), false_alarm_rate)
     # A clip under several conditions is still one clip.
     if too_few := about_real_clips(real.id.nunique(), false_alarm_rate):
         _warn(f"{too_few} The validation split has {real.id.nunique()}.")
     for condition, own in clips.groupby("condition", sort=False):
         called_fake = (own.score >= threshold).groupby(own.label).mean()
+        misses = f" and misses {1 - called_fake[1]:.1%} of the fakes" if 1 in called_fake else ""
         note(
-            f"On {condition} validation audio, the threshold rejects {called_fake[0]:.1%} of the real clips "
-            f"and misses {1 - called_fake[1]:.1%} of the fakes."
+            f"On {condition} validation audio, the threshold rejects {called_fake[0]:.1%} of the real clips"
+            f"{misses}."
         )
     return {
         "threshold": threshold,

@@ -1,44 +1,29 @@
-"""One checkpoint from a detector and a train split."""
+"""A detector and a train split in, another detector out, by one of four methods."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
-
-from foice_dataset.clips import REAL
-from foice_dataset.files import digest
 from foice_dataset.processes import locked
-from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
-from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from .. import processes
-from ..detectors.classifiers.base import Classifier
 from ..detectors.kinds import DetectorSource
+from ..detectors.loading import as_list
 from ..detectors.options import Labels, LoadOptions, Precision
-from ..detectors.resolving import by_name
-from ..detectors.torch_detector import choose_device
-from ..models.base import WaveformClassifier
 from ..text import names_in
-from . import checkpoints
-from .base_model import check_trainable, load_base
-from .data import TrainingData, read_training_data
-from .retain import RetainTrainer
-from .settings import Settings, TrainingMethod
-from .trainer import DetectorTrainer
+from .augmenting import augmentations
+from .checkpoints import refuse_own_folder
+from .gradients.fitting import train_network
+from .probes.expert import train_expert
+from .probes.fitting import train_probe
+from .settings import DEFAULT_ENCODERS, DEFAULT_FALSE_ALARM_RATE, Settings, TrainingMethod
 
-__all__ = ["check_trainable", "finetune", "train"]
-
-_TRAINERS = {"plain": DetectorTrainer, "retain": RetainTrainer}
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 6, 20, 5000
-_SMALL_MODEL_PARAMETERS = 30_000_000
+_TRAINING = {"plain": train_network, "retain": train_network, "probe": train_probe, "expert": train_expert}
 
 
 def finetune(
-    detector: DetectorSource,
+    detector: DetectorSource | Sequence[DetectorSource],
     data: str | Path,
     out: str | Path,
     *,
@@ -54,6 +39,9 @@ def finetune(
     seen: str | Sequence[str] = (),
     replay: str | Sequence[str] | None = None,
     layers: int | None = None,
+    augment: str | Sequence[str] | None = None,
+    encoder: str | Sequence[str] | None = None,
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
     fake_label: Labels | None = None,
     real_label: Labels | None = None,
     trust_remote_code: bool = False,
@@ -65,11 +53,13 @@ def finetune(
 
     Args:
         detector: A torch model as `load_detector` takes it, or a bare encoder, which gets a new head.
+            For "probe", one or several encoders. For "expert", any detector.
         data: A folder from `foice_dataset.build`, with a train split.
         out: The folder for the model and its card. Another checkpoint there is moved to `previous`.
-        on: The generators to train on.
-        method: "plain", or "retain", which keeps more of what the base knew.
-        seed: Of the batches, the crops and a new head.
+        on: The generators to train on, or "all".
+        method: "plain" and "retain" change the weights. "probe" fits a linear head on frozen encoders.
+            "expert" leaves the base as it is, and joins a probe to it.
+        seed: Of the batches, the crops and a new head, or of a probe's folds.
         steps: By default six passes over the clips, within 20 to 5,000.
         batch_size: An even number, as half the clips are real.
         learning_rate: By default, one that suits the model.
@@ -78,7 +68,12 @@ def finetune(
         conditions: To train under. By default clean alone.
         seen: Generators that the base was trained on, beside those that it records.
         replay: For "retain", or "none". By default, the seen generators that the data holds.
-        layers: How many layers of a bare encoder to keep.
+        layers: How many layers of a bare encoder to keep. A probe chooses among them, and by default among
+            the first third.
+        augment: Conditions to apply to the training audio, or "none". By default "probe" and "expert" take
+            noisy and denoised, if that helps in cross-validation.
+        encoder: One or several, for the probe of an expert. By default openai/whisper-base.
+        false_alarm_rate: The share of real validation clips that an expert and its base may reject together.
         fake_label: As in `load_detector`.
         real_label: As in `load_detector`.
         trust_remote_code: As in `load_detector`.
@@ -102,10 +97,9 @@ def finetune(
         >>> finetune("MODEL", data, "TUNED", on="piper", steps=1, batch_size=2).name
         'TUNED'
     """
-    dataset = BuiltDataset.open(data)
-    dataset.require_split("train")
+    dataset, sources = BuiltDataset.open(data), as_list(detector)
     settings = Settings(
-        dataset.find_generators(names_in(on), "train"),
+        target_generators(dataset, on),
         method,
         seed,
         steps=steps,
@@ -116,6 +110,9 @@ def finetune(
         seen=seen,
         replay=replay,
         layers=layers,
+        augment=augment,
+        encoder=_encoders(sources, method, encoder),
+        false_alarm_rate=false_alarm_rate,
         fake_label=fake_label,
         trust_remote_code=trust_remote_code,
     )
@@ -129,94 +126,54 @@ def finetune(
         token=token,
         subfolder=subfolder,
     )
-    return train(detector, dataset, Path(out), settings, options)
+    return train(sources[0], dataset, Path(out), settings, options)
 
 
-def train(
-    source: DetectorSource, dataset: BuiltDataset, out: Path, settings: Settings, options: LoadOptions
-) -> Path:
-    checkpoints.refuse_own_folder(out, source)
-    device = choose_device(options.device) if options.device else None
-    with locked(out, "finetune"):
-        finished = checkpoints.finished_key(out)
-        classifier = load_base(source, settings, options)
-        settings = _with_data_defaults(settings, classifier, dataset)
-        base = {"name": _base_name(source, classifier), "weights": classifier.weights_digest()}
-        key = digest([VERSION, base, classifier.settings_digest(), dataset.fingerprint, asdict(settings)])
-        if finished == key:
-            note(f"{out} is already trained with these settings.")
-            return out
-        work = out / f".training-{key}"
-        results = _fit(classifier, dataset, settings, work, device)
-        code = classifier.needed_code()
-        record = {
-            "format": checkpoints.FORMAT if code else 1,  # what an earlier release can open stays open to it
-            "version": VERSION,
-            "key": key,
-            "base": {**base, "revision": classifier.revision},
-            "code": code,
-            "data_fingerprint": dataset.fingerprint,
-            "notice": dataset.notice,
-            **results,
-        }
-        record["settings"]["real_label"] = options.real_label
-        if processes.rank() == 0:
-            checkpoints.save(classifier, record, work, out)
-        processes.gather(None)  # nobody goes on until the model is there
-    return out
+def target_generators(dataset: BuiltDataset, on: str | Sequence[str]) -> list[str]:
+    dataset.require_split("train")
+    names, known = names_in(on), dataset.generators("train")
+    if [name.lower() for name in names] == ["all"] and "all" not in map(str.lower, known):
+        return known
+    return dataset.find_generators(names, "train")
 
 
-def _base_name(source: DetectorSource, classifier: Classifier) -> str:
-    if not isinstance(source, str | Path):
-        return classifier.name
-    return next(iter(by_name([source])))
-
-
-def _fit(
-    classifier: Classifier, dataset: BuiltDataset, settings: Settings, work: Path, device: torch.device | None
-) -> dict[str, Any]:
-    """Train the classifier in place. Returns what its record says of that."""
-    data = read_training_data(dataset, [*settings.on, *(settings.replay or ())], settings.conditions or ())
-    settings = _with_model_defaults(settings, classifier, data)
-    if hasattr(classifier.model, "freeze_feature_encoder"):
-        classifier.model.freeze_feature_encoder()  # the usual practice for wav2vec2, and much of its cost
-    trainer = _TRAINERS[settings.method](classifier, data, settings, work, device)
-    adjustments = trainer.fit()
-    trained_on = [name.removeprefix("resynthesis/") for name in trainer.generators[1:]]
-    classifier.generators_seen = list(dict.fromkeys([*settings.seen, *trained_on]))
-    return {
-        "generators_seen": classifier.generators_seen,
-        "settings": {**asdict(settings), **adjustments},
-        "validation": trainer.validation_results(),
-    }
-
-
-def _with_data_defaults(settings: Settings, classifier: Classifier, dataset: BuiltDataset) -> Settings:
-    seen = list(dict.fromkeys([*classifier.generators_seen, *names_in(settings.seen)]))
-    if settings.method != "retain" or [name.lower() for name in names_in(settings.replay or ())] == ["none"]:
-        replay = []
-    elif settings.replay is None:
-        replay = [name for name in dataset.generators("train") if name.casefold() in map(str.casefold, seen)]
-    else:
-        replay = dataset.find_generators(names_in(settings.replay), "train")
+def checked(settings: Settings, dataset: BuiltDataset) -> Settings:
+    """With its conditions as lists of names that exist."""
     conditions = names_in(settings.conditions or [dataset.plainest_condition])
     if unknown := [name for name in conditions if name not in dataset.conditions]:
         raise InputError(
             f"{dataset.folder} has no condition {unknown[0]!r}; it has {', '.join(dataset.conditions)}."
         )
-    return replace(
-        settings,
-        seen=seen,
-        replay=[name for name in replay if name not in settings.on],
-        conditions=conditions,
-    )
+    augment = None
+    if settings.augment is not None:
+        augment = [name for name in names_in(settings.augment) if name.lower() != "none"]
+        augmentations(augment)
+    return replace(settings, conditions=conditions, augment=augment, seen=names_in(settings.seen))
 
 
-def _with_model_defaults(settings: Settings, classifier: Classifier, data: TrainingData) -> Settings:
-    clips = sum(len(data.train[name]) for name in (REAL, *settings.on))
-    steps = min(max(_PASSES * clips // (settings.batch_size * processes.count()), _FEWEST_STEPS), _MOST_STEPS)
-    if isinstance(classifier.model, WaveformClassifier):
-        rate = classifier.model.learning_rate
-    else:
-        rate = 1e-4 if classifier.count_parameters() < _SMALL_MODEL_PARAMETERS else 3e-5
-    return replace(settings, steps=settings.steps or steps, learning_rate=settings.learning_rate or rate)
+def train(
+    source: DetectorSource, dataset: BuiltDataset, out: Path, settings: Settings, options: LoadOptions
+) -> Path:
+    settings = checked(settings, dataset)
+    refuse_own_folder(out, source)
+    with locked(out, "finetune"):
+        _TRAINING[settings.method](source, dataset, out, settings, options)
+    return out
+
+
+def _encoders(
+    sources: Sequence[DetectorSource], method: TrainingMethod, encoder: str | Sequence[str] | None
+) -> list[str]:
+    if method == "probe":
+        if not all(isinstance(source, str | Path) for source in sources):
+            raise InputError(
+                "A probe's encoders are Hub ids or folders. For a detector, use --method expert."
+            )
+        # A text may name several, unless it is a folder with a comma in its name.
+        named = [[str(each)] if Path(str(each)).exists() else names_in(str(each)) for each in sources]
+        return names_in([*(name for names in named for name in names), *names_in(encoder or ())])
+    if len(sources) > 1:
+        raise InputError(f"{len(sources)} detectors were given, and only --method probe takes several.")
+    if encoder and method != "expert":
+        raise InputError(f"--encoder is for --method expert, and the method is {method}.")
+    return names_in(encoder or DEFAULT_ENCODERS)

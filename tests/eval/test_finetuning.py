@@ -16,8 +16,8 @@ from foice_eer_metric import InputError, compute_metrics
 from foice_eval import evaluate, finetune, load_detector, load_model, models
 from foice_eval.detectors.options import LoadOptions
 from foice_eval.training.base_model import load_classifier
-from foice_eval.training.batches import Draws
 from foice_eval.training.data import read_training_data
+from foice_eval.training.gradients.batches import Draws
 
 QUICK = {"on": "piper", "steps": 6, "batch_size": 4, "learning_rate": 1e-3}
 

@@ -17,7 +17,7 @@ from foice_dataset.audio.coding import decode
 from foice_eer_metric import InputError
 from foice_eval import finetune, load_detector, load_model, models
 from foice_eval.models.checkpoints import RELEASES
-from foice_eval.training.trainer import generator_classes, sharpness_aware
+from foice_eval.training.gradients.trainer import generator_classes, sharpness_aware
 
 SMALL = ["aasist", "sun", "ren", "tcm"]
 

@@ -60,7 +60,13 @@ def _add_no_cache(add: Add) -> None:
 
 
 def add_study(add: Add) -> None:
-    add("--methods", "--method", type=list_of(str), metavar="A,B", help="default: plain,retain")
+    add(
+        "--methods",
+        "--method",
+        type=list_of(str),
+        metavar="A,B",
+        help="also probe; default: plain,retain,expert",
+    )
     add("--seeds", "--seed", type=list_of(whole_number), metavar="0,1,2", help="default: 0")
     add(
         "--also-test",

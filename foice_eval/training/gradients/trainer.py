@@ -17,13 +17,15 @@ from foice_dataset.clips import REAL
 from foice_dataset.progress import track
 from foice_eer_metric import InputError, measure
 
-from .. import processes
-from ..detectors.classifiers.base import Classifier
-from ..detectors.classifiers.pretrained import PretrainedClassifier, quiet_transformers
-from ..models.base import WaveformClassifier
+from ... import processes
+from ...detectors.classifiers.base import Classifier
+from ...detectors.classifiers.pretrained import PretrainedClassifier, quiet_transformers
+from ...models.base import WaveformClassifier
+from ..augmenting import augmentations
+from ..checkpoints import validation_table
+from ..data import TrainingData
+from ..settings import Settings
 from .batches import Draws, collate, openings
-from .data import TrainingData
-from .settings import Settings
 
 UNLABELLED = -100  # the value that cross-entropy ignores
 _VALIDATIONS = 3
@@ -100,7 +102,14 @@ class DetectorTrainer(Trainer):
             classifier.model,
             arguments,
             partial(collate, classifier=classifier, generators=self.generators),
-            Draws(data.train, shares, classifier, steps * pairs * processes.count(), settings.seed),
+            Draws(
+                data.train,
+                shares,
+                classifier,
+                steps * pairs * processes.count(),
+                settings.seed,
+                augmentations(settings.augment or ()),
+            ),
             openings(data.validation, classifier),
             compute_metrics=lambda output: _validation_figures(*output),
             callbacks=[_Progress(f"Fine-tuning ({settings.method})")],
@@ -128,9 +137,8 @@ class DetectorTrainer(Trainer):
             return self.predict(self.eval_dataset)[:2]  # type: ignore[arg-type]
 
     def validation_results(self) -> dict[str, dict[str, Any]]:
-        measured = _by_source(*self.validation_scores())
-        keys = ("n_real", "n_fake", "eer", "far", "frr")
-        return {self.generators[source]: {key: row[key] for key in keys} for source, row in measured.items()}
+        scores, sources = self.validation_scores()
+        return validation_table(scores, np.array(self.generators)[sources])
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         with torch.autocast(self.args.device.type, torch.bfloat16, enabled=self.is_mixed_precision):

@@ -17,11 +17,11 @@ from foice_dataset.files import seed_from
 from foice_dataset.generators import griffin_lim, linear_prediction
 from foice_dataset.progress import track
 
-from ..detectors.classifiers.base import Classifier
-from ..detectors.classifiers.pretrained import PretrainedClassifier
-from ..detectors.classifiers.state_dicts import copy_of
-from .data import TrainingData, sample
-from .settings import Settings
+from ...detectors.classifiers.base import Classifier
+from ...detectors.classifiers.pretrained import PretrainedClassifier
+from ...detectors.classifiers.state_dicts import copy_of
+from ..data import TrainingData, sample
+from ..settings import Settings
 from .trainer import UNLABELLED, DetectorTrainer
 
 DISTILLATION_WEIGHT = 20.0

@@ -1,0 +1,7 @@
+"""`starter`: a probe whose head is in this folder, and whose encoder is fetched from the Hub."""
+
+from pathlib import Path
+
+NAME = "starter"
+HEAD = Path(__file__).with_name("head.safetensors")
+KNOWN_ERRORS = "It misses most modern generators, so a verdict of real proves little."

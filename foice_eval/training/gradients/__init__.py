@@ -1,0 +1,1 @@
+"""Methods that change a network's weights, on the `Trainer`: `plain` and `retain`."""
