@@ -82,18 +82,33 @@ def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:
 
 def clips_by_row(scores: pd.DataFrame) -> Iterator[tuple[RowKey, pd.DataFrame]]:
     """Each generator's clips with all the real clips of the same detector, dataset and condition."""
-    for (detector, dataset), own in with_dataset(scores).groupby(["detector", "dataset"], sort=False):
-        conditions = dict(list(own.groupby("condition", sort=False)))
-        places = {name: clips.groupby("generator").indices for name, clips in conditions.items()}
+    for (detector, dataset), own in with_dataset(scores).groupby(
+        ["detector", "dataset"], sort=False, observed=True
+    ):
+        conditions = dict(list(own.groupby("condition", sort=False, observed=True)))
+        places = {
+            name: clips.groupby("generator", observed=True).indices for name, clips in conditions.items()
+        }
         for generator in sorted(set(own.generator.unique()) - {REAL}) or [REAL]:
             for condition, clips in conditions.items():
                 if generator in places[condition]:
-                    rows = np.union1d(places[condition][generator], places[condition].get(REAL, []))
-                    yield RowKey(detector, generator, condition, dataset), clips.iloc[rows.astype(int)]
+                    is_in_row = np.zeros(len(clips), bool)
+                    for name in {generator, REAL} & places[condition].keys():
+                        is_in_row[places[condition][name]] = True
+                    yield RowKey(detector, generator, condition, dataset), clips.iloc[is_in_row.nonzero()[0]]
+
+
+def tracked_rows(scores: pd.DataFrame, description: str) -> Iterator[tuple[RowKey, pd.DataFrame]]:
+    """`clips_by_row` with progress, and with only the columns that measuring needs."""
+    needed = with_dataset(scores).filter([*SYSTEM, "generator", "speaker", "label", "score", "score_b"])
+    # The real clips are copied for every generator, and numbers copy far faster than text.
+    needed = needed.astype(dict.fromkeys([*SYSTEM, "generator", "speaker"], "category"))
+    n_rows = needed[needed.generator != REAL].groupby([*SYSTEM, "generator"], observed=True).ngroups
+    return track(clips_by_row(needed), description, n_rows or None, "row")
 
 
 def result_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[ResultRow]:
-    groups = track(clips_by_row(scores), "Measuring", unit="row")
+    groups = tracked_rows(scores, "Measuring")
     return [{**measured(clips, thresholds, measuring), "generator": key.generator} for key, clips in groups]
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 from support import python
 
+from foice_dataset.progress import reported_to
 from foice_eval.results.comparing.gate import holm
 
 KEY = "id,label\na,real\nb,real\nc,fake\nd,fake\n"
@@ -109,3 +110,13 @@ def test_score_files_never_import_torch(files, tmp_path):
     output = python("-c", script, "metrics", scores, "--key", key, "--report", tmp_path / "report.html")
     assert "minDCF" in output and output.split()[-1] == "False"
     assert "DET curves" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("command", "description"), [("metrics", "Measuring"), ("compare", "Comparing")])
+def test_progress_counts_the_generators(foice, tmp_path, command, description):
+    rows = "a,0.1,real,-\nb,0.6,real,-\nc,0.4,fake,A01\nd,0.9,fake,A02\n"
+    (tmp_path / "scores.csv").write_text(f"id,score,label,attack\n{rows}")
+    files, heard = [tmp_path / "scores.csv"] * (2 if command == "compare" else 1), []
+    with reported_to(lambda *progress: heard.append(progress)):
+        foice(command, *files)
+    assert heard == [(description, 0, 2), (description, 1, 2)]

@@ -13,7 +13,7 @@ from foice_eer_metric import Comparison, InputError, compare, measure
 from foice_eer_metric.records import EerMethod, ScoreType
 
 from ..records import ComparisonRow
-from ..rows import ALL_GENERATORS, NO_DATASET, clips_by_row, speaker_codes, systems
+from ..rows import ALL_GENERATORS, NO_DATASET, speaker_codes, systems, tracked_rows
 from ..score_files import NO_CONDITION, Reading, ScoreFile, read_scores
 from ..score_files.keys import unmatched
 from ..slicing import selected
@@ -43,7 +43,7 @@ def compare_files(
         paired, left_out = _paired(first, second, (one, other), names, readings[0].partial)
         skipped += left_out
         thresholds = first.thresholds[one].value, second.thresholds[other].value
-        for key, clips in clips_by_row(paired):
+        for key, clips in tracked_rows(paired, "Comparing"):
             compared = compare_clips(clips, thresholds, method, score_types)
             rows.append(_row(one, other, key.generator, clips, compared))
         for clips in systems(paired):
