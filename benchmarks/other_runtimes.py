@@ -1,4 +1,4 @@
-"""wav2vec2-base on one 4 s clip under other runtimes. Needs: pip install onnx onnxruntime openvino"""
+"""wav2vec2-base on one 4 s clip under other runtimes. Needs: pip install openvino"""
 
 import io
 from functools import partial

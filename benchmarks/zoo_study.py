@@ -1,6 +1,6 @@
 """Adaptation on real generators: the tables of docs/fine-tuning.md.
 
-python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK validation --detectors expert,starter
+python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK validation
 python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test
 
 `validation` scores the zoo's validation split and ASVspoof's train clips, and is the one to choose by. `test`
@@ -9,6 +9,7 @@ scores the zoo's test split and ASVspoof dev. Both resume. `plain` wants a GPU, 
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -34,12 +35,11 @@ def datasets(data, work):
     listed["file_name"] = [data / "zoo" / name for name in listed.file_name]
     listed.to_csv(work / "seen.csv", index=False)
     asvspoof = data / "asvspoof2019_la"
+    protocols = [f"train={asvspoof}/protocol.train.txt", f"test={asvspoof}/protocol.dev.txt"]
     recipes = {
         "zoo": lambda out: build(data / "zoo/metadata.csv", out),
         "seen": lambda out: build(work / "seen.csv", out, conditions=["clean"]),
-        "asvspoof": lambda out: build(
-            asvspoof, out, protocols=sorted(asvspoof.glob("protocol.*.txt")), conditions=["clean"]
-        ),
+        "asvspoof": lambda out: build(asvspoof, out, protocols=protocols, conditions=["clean"]),
     }
     for name, make in recipes.items():
         if not (work / name / "foice.json").exists():
@@ -47,9 +47,9 @@ def datasets(data, work):
     return {name: BuiltDataset.open(work / name) for name in recipes}
 
 
-def scored(detector, dataset, split):
+def scored(detector, dataset, split, condition):
     """Every clean clip, and the real clips of the other conditions."""
-    clips = dataset.describe(dataset.select(split))
+    clips = dataset.describe(dataset.select(split, condition))
     clips = clips[(clips.condition == "clean") | (clips.label == 0)]
     clips = Scorer(detector, None, cache=True).score_dataset(dataset, clips).joined(clips)
     return clips.assign(is_called_fake=clips.score >= (detector.calibration or {}).get("threshold", 0))
@@ -59,11 +59,9 @@ def eer(clips):
     return measure(clips.score, clips.label, score_type="log_odds", warn=False)["eer"]
 
 
-def figures(detector, built, zoo_split, asvspoof_split):
-    zoo, known = (
-        scored(detector, built["zoo"], zoo_split),
-        scored(detector, built["asvspoof"], asvspoof_split),
-    )
+def figures(detector, built, zoo_split, asvspoof_split, condition):
+    zoo = scored(detector, built["zoo"], zoo_split, condition)
+    known = scored(detector, built["asvspoof"], asvspoof_split, condition)
     corpora = zoo[zoo.condition == "clean"].groupby("corpus")
     eers = pd.Series({name: eer(own) for name, own in corpora if own.label.nunique() == 2})
     is_new, rejected = eers.index.isin(NEW_CORPORA), zoo[zoo.label == 0].groupby("condition").is_called_fake
@@ -81,24 +79,14 @@ def figures(detector, built, zoo_split, asvspoof_split):
     }
 
 
-def opened(name, source):
-    return resolve(name, source, LoadOptions())
-
-
-def expert(base, built, work):
-    return opened("expert", finetune(base, built["zoo"].folder, work / "expert", on=TARGET, method="expert"))
-
-
-def probe(built, work):
+def probe(data, work):
     """On the encoders with the least loss in cross-validation."""
     losses = {}
     for number, names in enumerate([*([name] for name in ENCODERS), ENCODERS]):
-        out = finetune(
-            names, built["seen"].folder, work / f"probe-{number}", on="all", method="probe", augment="none"
-        )
+        out = finetune(names, data, work / f"probe-{number}", on="all", method="probe", augment="none")
         losses[out] = json.loads((out / "training.json").read_text())["cross_validation"][0]["loss"]
         print(f"A probe on {' and '.join(names)} has a loss of {losses[out]:.4f}.", flush=True)
-    return opened("probe", min(losses, key=losses.get))
+    return min(losses, key=losses.get)
 
 
 def main():
@@ -106,26 +94,30 @@ def main():
     for name in ("data", "weights", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("split", choices=["validation", "test"])
-    parser.add_argument("--detectors", default="base,recalibrated,plain,expert,probe")
+    parser.add_argument("--detectors", default="base,recalibrated,plain,expert,probe,starter")
     parser.add_argument("--steps", type=int, help="of plain fine-tuning")
     parser.add_argument("--batch-size", type=int, default=16, help="of plain fine-tuning")
     arguments = parser.parse_args()
     base, work = f"aasist:{arguments.weights}", arguments.work
     work.mkdir(exist_ok=True)
     built = datasets(arguments.data, work)
-    plain = {"on": TARGET, "steps": arguments.steps, "batch_size": arguments.batch_size}
-    detectors = {
-        "base": lambda: opened("base", base),
-        "recalibrated": lambda: recalibrated(
-            opened("recalibrated", base), built["zoo"], Settings([TARGET], conditions=["clean"])
-        ),
-        "plain": lambda: opened("plain", finetune(base, built["zoo"].folder, work / "plain", **plain)),
-        "expert": lambda: expert(base, built, work),
-        "probe": lambda: probe(built, work),
-        "starter": lambda: opened("starter", "starter"),
+    adapt = partial(finetune, base, built["zoo"].folder, on=TARGET)
+    sources = {
+        "base": lambda: base,
+        "recalibrated": lambda: base,
+        "plain": lambda: adapt(work / "plain", steps=arguments.steps, batch_size=arguments.batch_size),
+        "expert": lambda: adapt(work / "expert", method="expert"),
+        "probe": lambda: probe(built["seen"].folder, work),
+        "starter": lambda: "starter",
     }
-    splits = {"validation": ("validation", "train"), "test": ("test", "validation")}[arguments.split]
-    table = {name: figures(detectors[name](), built, *splits) for name in arguments.detectors.split(",")}
+    splits = {"validation": ("validation", "train"), "test": ("test", "test")}[arguments.split]
+    table = {}
+    for name in arguments.detectors.split(","):
+        detector = resolve(name, sources[name](), LoadOptions())
+        if name == "recalibrated":
+            detector = recalibrated(detector, built["zoo"], Settings([TARGET], conditions=["clean"]))
+        # The probe is trained without noise, and is for clean audio.
+        table[name] = figures(detector, built, *splits, "clean" if name == "probe" else None)
     print(processes.machine())
     print((100 * pd.DataFrame(table)).round(1).dropna(how="all").to_string())
 

@@ -72,7 +72,7 @@ def training_data(data, work):
     clips.assign(split="train").drop(columns=["path", "text"]).to_csv(
         work / "source/metadata.csv", index=False
     )
-    # Silence gives ASVspoof's fakes away, and must not be what is learned.
+    # Trimmed before noise fills the silence, which gives ASVspoof's fakes away.
     return build(work / "source/metadata.csv", work / "data", conditions=["clean"], trim_silence=True)
 
 

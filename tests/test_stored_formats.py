@@ -38,3 +38,12 @@ def test_own_code_and_a_calibrated_detector_give_the_stored_run(monkeypatch):
     assert again.thresholds == stored.thresholds and stored.thresholds["calibrated"].source == "calibrated"
     assert [row["value"] for row in again.by] == [row["value"] for row in stored.by] != []
     assert "DET curves" in render(stored)
+
+
+def test_an_expert_and_its_probe_give_the_scores_that_they_gave():
+    expert, probe = (
+        evaluate(FORMAT_2 / path, FORMAT_2 / "data").scores.score.tolist()
+        for path in ("expert", "expert/members/2")
+    )
+    assert expert == pytest.approx([3.4698, 4.6471, 4.2563], abs=2e-3)
+    assert probe == pytest.approx([2.0707, 2.6134, 2.4333], abs=1e-3)

@@ -16,6 +16,7 @@ from foice_dataset.progress import printable
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
+from ..detectors import starter
 from ..detectors.kinds import open_detector
 from ..detectors.options import LoadOptions
 from ..detectors.protocol import Detector
@@ -26,7 +27,7 @@ from .jobs import awaited
 
 SAMPLE_DETECTOR = "sample-detector"
 DEFAULT_DETECTORS = (
-    SAMPLE_DETECTOR,
+    starter.NAME,
     "aasist",
     "aasist-l",
     "mo-thecreator/Deepfake-audio-detection",
@@ -34,8 +35,10 @@ DEFAULT_DETECTORS = (
     "garystafford/wav2vec2-deepfake-voice-detector",
     "Gustking/wav2vec2-large-xlsr-deepfake-audio-classification",
     "abhishtagatya/wav2vec2-base-960h-itw-deepfake",
+    SAMPLE_DETECTOR,
 )
 _KNOWN_ERRORS = {
+    starter.NAME: starter.KNOWN_ERRORS,
     SAMPLE_DETECTOR: "It is a toy, trained on a few voices. It called 29 of 29 other real speakers fake.",
     "aasist": (
         "It was trained on ASVspoof 2019. On a mix of 13 other corpora it called about two in three real "

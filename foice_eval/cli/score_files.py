@@ -88,9 +88,9 @@ def show_comparison(compared: Mapping[str, Any]) -> None:
         lower = "B" if compared["difference"] < 0 else "A"
         is_clear = compared["p_value"] < 0.05
         say(
-            f"{lower} has the lower EER, beyond noise."
+            f"{lower} has the lower EER, and the difference is real."
             if is_clear
-            else "The difference in EER is within noise."
+            else "There is no clear difference in EER."
         )
 
 

@@ -33,7 +33,7 @@ def load_detector(
     """Load a detector for scoring.
 
     Args:
-        detector: A Hub id, a folder, "aasist", "aasist-l", "NAME:CHECKPOINT", "FILE.py:NAME",
+        detector: A Hub id, a folder, "starter", "aasist", "aasist-l", "NAME:CHECKPOINT", "FILE.py:NAME",
             "MODULE:NAME", an ONNX or YAML file, or an `nn.Module`, which is copied. An object with a `score`
             method is returned as it is.
         precision: Of the arithmetic. The output layer stays in float32. "int8" needs an x86 processor.

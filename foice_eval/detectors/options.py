@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from importlib import import_module
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 from foice_eer_metric import InputError
@@ -16,7 +15,8 @@ Precision = Literal["float32", "bfloat16", "int8"]
 Labels = str | int | Sequence[str | int]  # names or indices of classes; a text may hold several, with commas
 
 EXPECTED_FORMS = (
-    "a Hub id, a folder, aasist, aasist-l, NAME:CHECKPOINT, FILE.py:NAME, MODULE:NAME, FILE.onnx or FILE.yaml"
+    "a Hub id, a folder, starter, aasist, aasist-l, NAME:CHECKPOINT, FILE.py:NAME, MODULE:NAME, "
+    "FILE.onnx or FILE.yaml"
 )
 
 # Settings that say how a model's files are fetched. All others override its configuration.
@@ -75,15 +75,6 @@ class LoadOptions:
 def check_precision(precision: str) -> None:
     if precision not in get_args(Precision):
         raise InputError(f"The precision is {precision!r}; expected one of {', '.join(get_args(Precision))}.")
-
-
-def import_extra(module: str, extra: str, reason: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(
-            f'{reason}, which needs the extra `{extra}`: pip install "foice-detection-eval[{extra}]".'
-        ) from None
 
 
 def settings_as_keywords(function: Callable[P, T]) -> Callable[P, T]:

@@ -10,6 +10,8 @@ from transformers.audio_utils import mel_filter_bank
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
+from foice_dataset.audio import speech_span
+
 STATISTICS = 3  # of each unit over time: its mean, its deviation, and its mean change from frame to frame
 _LEVEL = 0.05  # of ordinary speech, as a standard deviation
 _WINDOWS_AT_ONCE = 8
@@ -102,8 +104,12 @@ class ProbeForAudioClassification(PreTrainedModel):
         self.post_init()
 
     def windows(self, clip: Tensor) -> Tensor:
-        """The fewest that cover it, evenly spread, at unit variance. A shorter clip is repeated to one."""
+        """The fewest that cover it, evenly spread, at unit variance. A shorter clip is repeated to one.
+
+        Silence at its ends is left out: in many corpora, that alone tells real clips from fakes.
+        """
         length = self.config.window_samples
+        clip = clip[slice(*speech_span(clip.detach().float().cpu().numpy()))]
         clip = (clip - clip.mean()) / (clip.std(correction=0) + 1e-7)
         starts = torch.linspace(0, max(len(clip) - length, 0), -(-len(clip) // length), dtype=torch.float64)
         return clip[((starts.long()[:, None] + torch.arange(length)) % len(clip)).to(clip.device)]

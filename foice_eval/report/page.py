@@ -17,7 +17,6 @@ from .sentences import conclusion
 from .tables import detectors, ranking, results, slices
 from .tables.audits import cue_tables
 from .tables.formats import TEXT_FORMATS
-from .tables.notes import threshold_origin
 from .tables.table import Table, varies
 from .verdict import causes_of, verdicts
 
@@ -39,7 +38,6 @@ _TEMPLATES.globals.update(
     causes_of=causes_of,
     grouped_findings=grouped_findings,
     cue_tables=cue_tables,
-    threshold_origin=threshold_origin,
 )
 
 

@@ -271,11 +271,8 @@ def test_numpy_and_onnx_detectors_never_import_torch(net):
     assert python("-c", f"import sys; sys.path.append({str(ROOT)!r})\n{script}", DATA).split() == ["False"]
 
 
-def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
-    with pytest.raises(InputError, match=r"eval\[onnx\]"):
-        load_detector(save(tmp_path / "net.onnx", ""))
     with pytest.raises(InputError, match=r"eval\[peft\]"):
         load_detector(ROOT / "tests/cases/peft-adapter/adapter")
 

@@ -52,10 +52,10 @@ def test_a_probe_on_two_encoders_learns_and_opens_in_the_pipeline(probe, small_d
     assert "import foice_eval.models" in card and f"A probe on {WHISPER} and tiny" in card
 
 
-def test_neither_loudness_nor_length_nor_padding_moves_a_score(probe):
-    second = waveforms()[0][:16_000]
-    scores = load_detector(probe).score([second, second / 10, np.tile(second, 3)])
-    assert scores == pytest.approx([scores[0]] * 3, abs=2e-3)
+def test_neither_loudness_nor_length_nor_silence_nor_padding_moves_a_score(probe):
+    second = waveforms()[0][:16_000] + np.random.default_rng(0).normal(0, 0.01, 16_000).astype(np.float32)
+    scores = load_detector(probe).score([second, second / 10, np.tile(second, 3), np.pad(second, 8000)])
+    assert scores == pytest.approx([scores[0]] * 4, abs=2e-3)
     padded, mask = torch.tensor(np.pad(second, (0, 900)))[None], (torch.arange(16_900) < 16_000)[None]
     logits = load_model(probe)(padded, mask).logits[0].detach()
     assert float(logits[1] - logits[0]) == pytest.approx(scores[0], abs=2e-3)

@@ -97,7 +97,7 @@ def test_compare_pairs_by_id(foice, files):
     result = json.loads(foice("compare", weak, strong, "--key", key, "--json"))
     assert result["eer"]["b"] == 0 and result["interval"][1] < 0 and result["p_value"] < 0.001
     assert "B has the lower EER" in foice("compare", weak, strong, "--key", key)
-    assert "within noise" in foice("compare", weak, weak, "--key", key)
+    assert "no clear difference" in foice("compare", weak, weak, "--key", key)
 
 
 def test_holm():

@@ -12,12 +12,14 @@ def test_seeds_and_methods_in_one_run_that_resumes(foice, tiny, small_data, sour
     shutil.move(source / "fake/world", source / "fake/other")
     extra = build(source, tmp_path / "extra", conditions=["clean"], workers=1)
     command = ["study", tiny, "--data", small_data, "--on", "piper", "--seen", "world", "--seeds", "0,1"]
+    command += ["--encoder", tiny, "--augment", "none"]
     command += ["--also-test", extra, "--steps", 2, "--batch-size", 4, "--out", tmp_path / "run"]
     assert "tiny after retain fine-tuning" in foice(*command)
     run = Run.open(tmp_path / "run")
     assert list(run.scores.detector.unique()) == [
         "tiny",
-        *(f"tiny+{m}-seed{s}" for m in ("plain", "retain") for s in (0, 1)),
+        "tiny+recalibrated",
+        *(f"tiny+{m}-seed{s}" for m in ("plain", "retain", "expert") for s in (0, 1)),
     ]
     assert {
         row["role"] for row in run.results if "retain" in row["detector"] and row["generator"] == "griffinlim"
@@ -61,5 +63,5 @@ def test_the_demo(foice, small_data, tmp_path, monkeypatch):
     assert last == f"Report: {tmp_path / 'report.html'}" and len(summary) < 24
     assert max(map(len, summary)) <= 100
     run = Run.open(tmp_path)
-    assert len(run.results) == 27 and set(run.scores.speaker) == {"june"}
+    assert len(run.results) == 36 and set(run.scores.speaker) == {"june"}
     assert (tmp_path / "data/README.md").exists()

@@ -7,7 +7,7 @@ from typing import Any
 Add = Callable[..., Any]
 
 DETECTOR_HELP = (
-    "a Hub id, a folder, aasist, aasist-l, NAME:CHECKPOINT (aasist, aasist-l, tcm, sun, ren), "
+    "a Hub id, a folder, starter, aasist, aasist-l, NAME:CHECKPOINT (aasist, aasist-l, tcm, sun, ren), "
     "FILE.py:NAME, MODULE:NAME, FILE.onnx or FILE.yaml"
 )
 

@@ -10,7 +10,7 @@ from transformers.utils import cached_file
 from foice_dataset.progress import examples, note
 from foice_eer_metric import InputError
 
-from ..options import LoadOptions, import_extra
+from ..options import LoadOptions
 from . import pretrained
 from .state_dicts import StateDict, mismatch, read_state_dict
 
@@ -24,7 +24,12 @@ def is_adapter(name: str, options: LoadOptions) -> bool:
 
 
 def load_adapter(name: str, options: LoadOptions) -> pretrained.PretrainedClassifier:
-    peft = import_extra("peft", "peft", f"{name} is a PEFT adapter")
+    try:
+        import peft
+    except ImportError:
+        raise InputError(
+            f'{name} is a PEFT adapter, which needs an extra: pip install "foice-detection-eval[peft]".'
+        ) from None
     with pretrained.loading(name):
         config, weights = _read_config(peft, name, options), _read_weights(name, options)
         base, base_options = _base(name, options)

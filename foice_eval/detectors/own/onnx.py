@@ -16,7 +16,7 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
 from ..inputs import at_rate, fitted, mean_over_windows, trial_signal
-from ..options import LoadOptions, import_extra
+from ..options import LoadOptions
 from .code import users_code
 from .description import Description, write_description
 from .outputs import Reading, by_clip, chosen
@@ -108,7 +108,8 @@ class OnnxDetector:
 def _session(file: Path, device: str | None) -> tuple[Any, str]:
     if not file.is_file():
         raise InputError(f"{file} is not a file; expected an ONNX model.")
-    runtime = import_extra("onnxruntime", "onnx", f"{file} is an ONNX model")
+    import onnxruntime as runtime
+
     has_cuda = "CUDAExecutionProvider" in runtime.get_available_providers()
     kind, _, index = (device or ("cuda" if has_cuda else "cpu")).partition(":")
     if kind != "cpu" and not (kind == "cuda" and has_cuda):

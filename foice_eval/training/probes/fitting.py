@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from foice_dataset.audio import decode
+from foice_dataset.audio import decode, trimmed
 from foice_dataset.clips import REAL, StoredClip
 from foice_dataset.files import digest, seed_from
 from foice_dataset.progress import examples, note
@@ -116,10 +116,11 @@ def _usable(pools: Pools) -> list[StoredClip]:
     ]
     if len(clips) < (total := sum(map(len, pools.values()))):
         note(f"The probe takes a fixed sample of {len(clips)} of these {total} clips.")
-    is_short = [len(decode(clip.audio)) < ProbeConfig.window_samples for clip in clips]
+    is_short = [len(trimmed(decode(clip.audio))) < ProbeConfig.window_samples for clip in clips]
     if short := [clip.id for clip, left_out in zip(clips, is_short, strict=True) if left_out]:
         note(
-            f"Left out {len(short)} clip(s) under a second, so that length is not learned: {examples(short)}."
+            f"Left out {len(short)} clip(s) with under a second of sound, so that length is not learned: "
+            f"{examples(short)}."
         )
     return [clip for clip, left_out in zip(clips, is_short, strict=True) if not left_out]
 
