@@ -28,8 +28,10 @@ def visitors_model(name: str, device: str | None) -> Detector:
 
 
 def _snapshot(name: str) -> str:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import is_offline_mode, snapshot_download
 
+    if is_offline_mode():  # nothing can be downloaded, so there is nothing to measure
+        return str(snapshot_download(name, allow_patterns=_FILES))
     files = snapshot_download(name, allow_patterns=_FILES, dry_run=True)
     _check_size(name, sum(file.file_size or 0 for file in files))
     # The very commit that was measured.

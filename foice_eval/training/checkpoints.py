@@ -96,7 +96,8 @@ def finished_key(out: Path) -> str | None:
     """What identifies the finished checkpoint in `out`, if there is one. Someone else's model is refused."""
     if is_combined(str(out)):
         raise InputError(
-            f"{out} holds a calibrated detector or an expert, which hides a checkpoint; choose another --out."
+            f"{out} holds a calibrated detector or an expert, which would hide a checkpoint there. "
+            "Choose another --out."
         )
     if (out / RECORD).exists():
         key = read_record(out / RECORD, FORMAT).get("key")

@@ -144,7 +144,8 @@ def test_a_source_with_no_real_speech_says_so(tree, capsys):
 def test_one_parquet_file_that_holds_its_audio(tmp_path):
     audio = [{"bytes": speech("real", 1)[0].read_bytes(), "path": name} for name in ("a.wav", "b.wav")]
     pd.DataFrame({"audio": audio, "key": ["bonafide", "spoof"]}).to_parquet(tmp_path / "test.parquet")
-    clips = read_source(tmp_path / "test.parquet").clips
+    source = read_source(tmp_path / "test.parquet")  # the clips' files last as long as this
+    clips = source.clips
     assert [(clip.id, clip.label) for clip in clips] == [("a.wav", "real"), ("b.wav", "fake")]
     assert clips[0].path.read_bytes() == audio[0]["bytes"]
 

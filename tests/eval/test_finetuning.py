@@ -128,21 +128,11 @@ def test_mistakes(tiny, small_data, tmp_path):
 
 
 def test_a_study_in_two_processes(tiny, small_data, tmp_path):
-    options = [
-        "--data",
-        small_data,
-        "--on",
-        "piper",
-        "--out",
-        tmp_path,
-        "--steps",
-        2,
-        "--batch-size",
-        4,
-        "--json",
-    ]
+    options = ["--data", small_data, "--on", "piper", "--out", tmp_path, "--steps", 2, "--batch-size", 4]
+    options += ["--encoder", tiny, "--augment", "none", "--json"]
     printed = json.loads(two_processes("-m", "foice_eval", "study", tiny, *options))
-    assert {row["training"] for row in printed["results"]} == {"base", "plain", "retain"}
+    trainings = {row["training"] for row in printed["results"]}
+    assert trainings == {"base", "recalibrated", "plain", "retain", "expert"}
     assert weights(tmp_path / "checkpoints/tiny-retain-seed0") != weights(tiny)
     assert record(tmp_path / "checkpoints/tiny-plain-seed0")["validation"]["piper"]["n_fake"] == 3
 

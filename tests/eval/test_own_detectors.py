@@ -363,11 +363,11 @@ def test_an_object_from_python_is_stored_only_if_its_class_builds_it(tmp_path):
         store_detector(changed, LoadOptions(), tmp_path / "b")
 
 
-def test_a_study_of_a_module_and_the_refusal_of_what_only_scores(net, small_data):
-    run = study("mine.yaml", small_data, "study", **QUICK)
-    assert {row["training"] for row in run.results} == {"base", "plain", "retain"}
+def test_a_study_of_a_module_and_the_refusal_of_what_only_scores(net, tiny, small_data):
+    run = study("mine.yaml", small_data, "study", encoder=str(tiny), augment="none", **QUICK)
+    assert {row["training"] for row in run.results} == {"base", "recalibrated", "plain", "retain", "expert"}
     with pytest.raises(InputError, match="cannot be fine-tuned"):
-        study(["mine.yaml", "support:Loudness"], small_data, "refused", **QUICK)
+        study(["mine.yaml", "support:Loudness"], small_data, "refused", methods=["plain"], **QUICK)
     assert not Path("refused/checkpoints").exists()
 
 
