@@ -21,7 +21,7 @@ from foice_eval import finetune, load_model
 from foice_eval.detectors.classifiers.starter import save_head
 from foice_eval.detectors.starter import HEAD
 
-ENCODER = "openai/whisper-base"
+ENCODER = "facebook/wav2vec2-base-960h"
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 CLIPS = {"world": 90, "griffinlim": 45, "piper": 20}  # for Piper, of each voice
 SECONDS = 5

@@ -38,7 +38,7 @@ def test_an_encoder_with_other_weights_is_refused(monkeypatch):
 
     def changed(*arguments):
         encoder = read_encoder(*arguments)
-        encoder.weights["conv1.bias"] += 1
+        next(iter(encoder.weights.values())).add_(1)
         return encoder
 
     monkeypatch.setattr(loading, "read_encoder", changed)
