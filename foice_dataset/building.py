@@ -143,7 +143,7 @@ def build(
                     layout=found.layout,
                 )
             )
-        processes.gather(None)  # nobody goes on until it is there
+        processes.meet()  # nobody goes on until it is there
     return out
 
 

@@ -61,7 +61,7 @@ def my_turns(work: Sequence[T]) -> dict[int, T]:
 
 
 def gather(value: T) -> list[T]:
-    """Every process's value, in every process. Also where they wait for one another."""
+    """Every process's value, in every process."""
     values = [value] * count()
     if count() > 1:
         from torch import distributed
@@ -75,6 +75,11 @@ def gather(value: T) -> list[T]:
                 "Finished work is kept, and the same command resumes."
             ) from error
     return values
+
+
+def meet() -> None:
+    """Wait for the others. Long work starts so, since one that died unmet would be waited for, not missed."""
+    gather(None)
 
 
 def merge(mapping: dict[K, T]) -> dict[K, T]:

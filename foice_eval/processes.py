@@ -9,6 +9,7 @@ from pathlib import Path
 from foice_dataset.processes import count as count
 from foice_dataset.processes import gather as gather
 from foice_dataset.processes import is_mine as is_mine
+from foice_dataset.processes import meet as meet
 from foice_dataset.processes import merge as merge
 from foice_dataset.processes import rank as rank
 

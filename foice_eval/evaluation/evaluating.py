@@ -128,7 +128,7 @@ def evaluate(
     datasets = open_datasets(data)
     if folder:
         check_destination(folder)
-    processes.gather(None)  # one that dies before they have met would be waited for, and not missed
+    processes.meet()
     # Two jobs that appended at once would each write a run without the other's results.
     with made_by(call), locked(folder, "evaluate") if append and folder else nullcontext():
         earlier = earlier_run(folder) if append else None

@@ -71,7 +71,7 @@ def write_once(
     }
     if processes.rank() == 0:
         _save(classifier, record, work, out)
-    processes.gather(None)  # nobody goes on until the model is there
+    processes.meet()  # nobody goes on until the model is there
 
 
 def validation_table(scores: Scores, generators: NDArray[np.str_]) -> dict[str, dict[str, Any]]:

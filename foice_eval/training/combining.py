@@ -53,7 +53,7 @@ class Draft:
             # The record last, since it makes the folder a detector.
             for name in (MEMBERS, *(_OF_AN_EXPERT if training else ()), RECORD):
                 (self.scratch / name).replace(self.out / name)
-        processes.gather(None)  # nobody goes on until it is there
+        processes.meet()  # nobody goes on until it is there
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`build` and `evaluate` on two machines: network namespaces that reach only each other, and share a disk."""
+"""Commands on two machines: network namespaces that reach only each other, and share a disk."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def work():
     os.environ["MASTER_PORT"] = str(job["port"])
     for stream, name in enumerate(("out", "err"), 1):
         os.dup2(os.open(name + os.environ["RANK"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC), stream)
-    if job["words"][0] == "build":
+    if job["words"][0] != "evaluate":
         sys.exit(main(job["words"]))
     foice_eval.evaluate(Logged({"folder": os.getcwd()}), *job["words"][1:])
 
@@ -159,6 +159,17 @@ def test_build_and_evaluate_share_their_work_and_resume_after_a_kill(on_both, so
     run, expected = Run.open(tmp_path / "run"), evaluate(Loudness(), small_data)
     assert codes == [0, 0] and after[0] == 0 and sum(before + after) == len(expected.scores) == 64
     assert run.scores.score.equals(expected.scores.score) and run.scores.id.equals(expected.scores.id)
+
+
+def test_score_does_not_wait_for_a_machine_that_could_not_load_the_detector(on_both, source, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os\nassert os.environ['RANK'] == '0', 'no weights here'\n"
+        "class Mine:\n    def score(self, waveforms, sampling_rate):\n"
+        "        return [float(each.std()) for each in waveforms]\n"
+    )
+    codes, _ = on_both("score", "mine.py:Mine", source, "--json")
+    assert codes == [1, 1] and "no weights here" in (tmp_path / "err1").read_text()
+    assert "Lost another process" in (tmp_path / "err0").read_text()
 
 
 def test_one_process_of_a_training_script_builds_by_itself(source, tmp_path, monkeypatch):

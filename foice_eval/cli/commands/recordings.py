@@ -31,6 +31,7 @@ def score(
     recordings = recordings_in(files)
     if out:
         check_table(out)
+    processes.meet()
     (loaded,) = resolve_all([detector], LoadOptions(**loading))
     if (calibration := loaded.calibration) and threshold is None:
         note(f"The threshold is {calibration['threshold']:.3g}, {calibration_origin(calibration)}.")
