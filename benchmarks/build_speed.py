@@ -78,7 +78,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--released", type=Path, required=True)
-    parser.add_argument("--clips", type=int, default=48)
+    parser.add_argument("--clips", type=int, default=200)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         main(options.folder, options.released, options.clips, Path(temporary))

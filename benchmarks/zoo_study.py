@@ -75,6 +75,7 @@ def figures(detector, built, zoo_split, asvspoof_split, condition):
         "target recall": target[target.label == 1].is_called_fake.mean(),
         "ASVspoof EER": eer(known),
         "ASVspoof recall": known[known.label == 1].is_called_fake.mean(),
+        "ASVspoof real rejected": known[known.label == 0].is_called_fake.mean(),
         **{f"real rejected, {name}": value for name, value in rejected.mean().items()},
     }
 
