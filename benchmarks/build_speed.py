@@ -67,7 +67,8 @@ def main(folder, released, count, scratch):
     for name, seconds in now.items():
         print(f"{name}: {before[name] / seconds:.1f}x released, {audio / seconds:.0f}x real time")
     agreement = list(map(sdr_db, theirs, ours))
-    print(f"SDR against released: median {np.median(agreement):.0f} dB, least {min(agreement):.0f} dB")
+    least = ", ".join(f"{each:.0f}" for each in sorted(agreement)[:3])
+    print(f"SDR against released: median {np.median(agreement):.0f} dB; the least are {least} dB")
     for condition in resolve(["noisy", "denoised", "denoised_fft"]):
         pairs = zip((waveform for waveform, _ in clips), condition.apply_all(clips), strict=True)
         ratios = [sdr_db(speech * (speech @ output) / (speech @ speech), output) for speech, output in pairs]
