@@ -27,7 +27,13 @@ def run_demo(out: Path) -> Run:
     data = build(SAMPLE, out / "data")
     note(f"Training a small base detector on {KNOWN}")
     base = train_sample_detector(data, out / "checkpoints" / "sample-detector", KNOWN, _QUICK_BATCH)
-    methods = "plain", "expert"
     return study(
-        base, data, out, on=TARGET, methods=methods, steps=_STEPS, batch_size=_QUICK_BATCH, encoder=ENCODER
+        base,
+        data,
+        out,
+        on=TARGET,
+        methods=("plain", "expert"),
+        steps=_STEPS,
+        batch_size=_QUICK_BATCH,
+        encoder=ENCODER,
     )
