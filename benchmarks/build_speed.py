@@ -15,7 +15,7 @@ import numpy as np
 
 from foice_dataset.audio import RATE, audio_files, decode, encode
 from foice_dataset.conditions import resolve
-from foice_eval.processes import machine
+from foice_dataset.support.processes import machine
 
 # Runs in either checkout.
 MEASURE = """

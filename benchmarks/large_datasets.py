@@ -23,7 +23,7 @@ from foice_dataset.audio import RATE, encode
 from foice_dataset.clips import REAL, Clip
 from foice_dataset.conditions import DEFAULT_CONDITIONS
 from foice_dataset.storage import CARD, UNFINISHED, BuiltDataset, in_shards, publish
-from foice_eval.processes import machine
+from foice_dataset.support.processes import machine
 
 # These run in either checkout.
 BUILD = "import sys, foice_dataset; foice_dataset.build(*sys.argv[1:], conditions=['clean'], workers=1)"

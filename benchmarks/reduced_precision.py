@@ -9,9 +9,9 @@ import argparse
 
 import numpy as np
 
+from foice_dataset.support.processes import machine
 from foice_eer_metric import measure
 from foice_eval import evaluate
-from foice_eval.processes import machine
 
 CLIP = ["condition", "id"]
 

@@ -15,7 +15,7 @@ from timing import peak_megabytes, race
 from foice_dataset import build
 from foice_dataset.audio.coding import RATE, decode, encode
 from foice_dataset.audio.listing import audio_files
-from foice_dataset.progress import reported_to
+from foice_dataset.support.progress import reported_to
 
 SECONDS = 4
 # A detector that costs nothing, so that what is measured is the scoring around it.

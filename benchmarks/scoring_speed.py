@@ -149,10 +149,10 @@ def report(title, scorers, clips, floor):
 
 
 def main(arguments, scratch, worker):
+    from foice_dataset.support.processes import machine
     from foice_eval.detectors.acceleration.cores import core_count
     from foice_eval.detectors.acceleration.linear import has_onednn
     from foice_eval.detectors.torch_detector import lacks_fast_bfloat16
-    from foice_eval.processes import machine
 
     device, is_cpu = arguments.device, arguments.device == "cpu"
     usable = {

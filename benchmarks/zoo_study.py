@@ -16,8 +16,9 @@ import pandas as pd
 
 from foice_dataset import build
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
 from foice_eer_metric import measure
-from foice_eval import finetune, processes
+from foice_eval import finetune
 from foice_eval.detectors.options import LoadOptions
 from foice_eval.detectors.resolving import resolve
 from foice_eval.scoring.scorer import Scorer

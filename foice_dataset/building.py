@@ -12,12 +12,9 @@ from joblib import Parallel, cpu_count, delayed
 
 from foice_eer_metric import InputError
 
-from . import processes
 from .audio import MAX_SECONDS
 from .clips import SAMPLE, Clip
 from .conditions import DEFAULT_CONDITIONS, DEFAULT_SNR_DB, Condition, Transform, resolve
-from .files import digest
-from .progress import examples, note, track
 from .sources import read_source
 from .splits import assign_splits
 from .storage import (
@@ -37,6 +34,9 @@ from .storage import (
     with_stored_columns,
     write_shards,
 )
+from .support import processes
+from .support.files import digest
+from .support.progress import examples, note, track
 from .tables import Columns, LabelValues
 from .version import VERSION
 

@@ -19,9 +19,9 @@ import datasets
 from foice_dataset import SAMPLE
 from foice_dataset.building import build
 from foice_dataset.conditions import condition_in
-from foice_dataset.files import cache_dir, digest, write_cached
-from foice_dataset.progress import note
 from foice_dataset.storage import CARD, MANIFEST, BuiltDataset, check_destination, features
+from foice_dataset.support.files import cache_dir, digest, write_cached
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 

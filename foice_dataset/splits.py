@@ -10,8 +10,8 @@ import numpy as np
 from foice_eer_metric import InputError
 
 from .clips import REAL, SPLITS, Clip, StoredClip
-from .files import seed_from
-from .progress import examples, note
+from .support.files import seed_from
+from .support.progress import examples, note
 from .tables import stem
 
 _FAR_FROM_SHARE = 0.15

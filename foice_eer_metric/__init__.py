@@ -4,8 +4,8 @@ The `evaluate` module is `foice_eer_metric.py`. It is not imported here, because
 """
 
 from .cautions import ScoreWarning
-from .inputs import InputError
 from .measures import compare, compute_metrics, measure
+from .problems import InputError
 from .records import Comparison, Difference, Metrics
 
 __all__ = [

@@ -10,10 +10,11 @@ from .cautions import ScoreWarning
 from .curve import REJECTED_REAL_WEIGHT
 from .inputs import as_trials
 from .measures import measure
+from .problems import InputError
 from .records import Metrics
 from .systems import OPERATING_RATES
 
-__all__ = ["FoiceEer", "ScoreWarning"]
+__all__ = ["FoiceEer", "InputError", "ScoreWarning"]
 
 _DESCRIPTION = f"""\
 Equal error rate, accuracy, precision, recall and F1 of an audio deepfake detector, with fake as the

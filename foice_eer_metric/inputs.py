@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from .problems import InputError
 from .records import ScoreType
 
 Scores = NDArray[np.float64]
@@ -16,10 +17,6 @@ REAL_WORDS = frozenset({"real", "bonafide", "genuine", "human", "authentic"})
 FAKE_WORDS = frozenset({"fake", "spoof", "spoofed", "deepfake", "synthetic"})
 EVEN_ODDS: dict[ScoreType, float] = {"probability": 0.5, "log_odds": 0.0, "log_probability": math.log(0.5)}
 _LABEL_NUMBERS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
-
-
-class InputError(ValueError):
-    """A mistake in what the user gave. The message says what was found and what to do."""
 
 
 def word_is_fake(word: str) -> bool | None:

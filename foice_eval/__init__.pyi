@@ -1,14 +1,14 @@
 from .borrowed import InputError, ScoreWarning, __version__
 from .detectors.loading import load_detector, load_model
 from .detectors.protocol import Detector
-from .evaluation.evaluating import evaluate
-from .report.exports.exporting import export
 from .results.records import CrossRow, MeanChange, Provenance, ResultRow, SliceRow, Standing, Study
 from .runs import Run
 from .scoring.recordings import RecordingResult, score_recording
-from .studies import study
 from .training.calibration import calibrate
-from .training.finetuning import finetune
+from .workflows.evaluate import evaluate
+from .workflows.export import export
+from .workflows.finetune import finetune
+from .workflows.study import study
 
 __all__ = [
     "CrossRow",

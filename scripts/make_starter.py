@@ -16,7 +16,7 @@ import pandas as pd
 
 from foice_dataset import build, synthesize
 from foice_dataset.audio import RATE, decode, encode
-from foice_dataset.files import seed_from
+from foice_dataset.support.files import seed_from
 from foice_eval import finetune, load_model
 from foice_eval.detectors.classifiers.starter import save_head
 from foice_eval.detectors.starter import HEAD

@@ -10,7 +10,7 @@ from support import ROOT, Loudness, python, save_tiny_classifier, waveforms
 
 import foice_dataset
 import foice_eval
-from foice_dataset.files import read_record
+from foice_dataset.support.files import read_record
 from foice_eer_metric import InputError, compute_metrics
 
 PACKAGES = [importlib.import_module(name) for name in ("foice_eer_metric", "foice_dataset", "foice_eval")]

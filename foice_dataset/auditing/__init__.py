@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..files import cache_dir, digest, read_cached, write_cached
 from ..storage import BuiltDataset
+from ..support.files import cache_dir, digest, read_cached, write_cached
 from ..version import VERSION
 from .cues import measure_all
 from .findings import Audit, Finding

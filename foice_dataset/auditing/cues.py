@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ..audio import RATE, UnreadableAudio, Waveform, active_span, decibels, frame_levels_db, power, stream
 from ..clips import StoredClip
-from ..files import digest
-from ..progress import track
 from ..storage import BuiltDataset, count_clips
+from ..support.files import digest
+from ..support.progress import track
 from .findings import FindingKind
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..clips import REAL
-from ..progress import examples
+from ..support.progress import examples
 from .cues import Measured
 from .findings import Finding
 

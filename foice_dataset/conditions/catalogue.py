@@ -12,8 +12,8 @@ from numpy.random import Generator
 from foice_eer_metric import InputError
 
 from ..audio import Waveform
-from ..files import digest, file_digest
-from ..progress import note
+from ..support.files import digest, file_digest
+from ..support.progress import note
 from . import rnnoise
 from .codecs import CODECS, g722, mp3, opus, telephone
 from .condition import Condition, Together, Transform

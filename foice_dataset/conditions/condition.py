@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from foice_eer_metric import InputError
 
 from ..audio import RATE, Waveform, unclipped
-from ..files import seed_from
+from ..support.files import seed_from
 
 T = TypeVar("T")
 Transform = Callable[[Waveform, Generator], Waveform]

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from foice_eer_metric import InputError
 
 from ..audio import MAX_SECONDS, UnreadableAudio, Waveform, audio_files, decode, is_silent, power, unclipped
-from ..progress import note
+from ..support.progress import note
 
 DEFAULT_SNR_DB = 10.0
 

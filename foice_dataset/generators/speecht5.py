@@ -20,7 +20,7 @@ from foice_eer_metric import InputError
 
 from ..audio import RATE, UnreadableAudio, Waveform
 from ..clips import Clip
-from ..progress import examples, note
+from ..support.progress import examples, note
 from .spelling import spelled_out
 from .voices import Models, Voice
 from .xvector import CHECKPOINT, XVector

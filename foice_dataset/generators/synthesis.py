@@ -12,9 +12,9 @@ from foice_eer_metric.inputs import word_is_fake
 
 from ..audio import MAX_SECONDS, RATE, UnreadableAudio, Waveform, decode, encode, unclipped
 from ..clips import Clip
-from ..files import read_record, replacing, seed_from, write_json
-from ..progress import examples, note, track
 from ..sources import find_clips
+from ..support.files import read_record, replacing, seed_from, write_json
+from ..support.progress import examples, note, track
 from .catalogue import GENERATORS
 from .voices import Models, Voice
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..files import cache_dir, digest
+from ..support.files import cache_dir, digest
 
 _LOCK = ".lock"
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from foice_eer_metric import InputError
 
 from ..clips import Clip, one_spelling
-from ..progress import examples, note
+from ..support.progress import examples, note
 from ..tables import Columns, LabelValues, chosen_columns, describe, refuse_duplicates
 from .copies import Copies
 from .folders import note_speaker_folders, read_folders

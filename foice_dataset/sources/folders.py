@@ -10,7 +10,7 @@ from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
 from ..clips import KNOWN_GENERATORS, REAL, UNKNOWN_GENERATOR, Clip, generator_named, split_named
-from ..progress import examples, note
+from ..support.progress import examples, note
 from ..tables import stem
 from .source import Folder
 

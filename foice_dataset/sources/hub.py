@@ -13,7 +13,7 @@ from foice_eer_metric import InputError
 
 from ..audio import encode, unclipped
 from ..clips import require_split
-from ..progress import track
+from ..support.progress import track
 from ..tables import as_table
 from .copies import Copies
 from .source import Reading, Source, row_clip

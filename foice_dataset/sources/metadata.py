@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..clips import Clip, split_named
-from ..progress import examples, note
+from ..support.progress import examples, note
 from ..tables import Table, match, refuse_duplicates, stem
 from .source import Reading, Source, filled_in, row_clip
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from foice_eer_metric import InputError
 
 from ..clips import Clip, require_split
-from ..progress import examples, note
+from ..support.progress import examples, note
 from ..tables import Table, match, refuse_duplicates
 from .folders import by_folders
 from .source import Folder, Reading, Source, filled_in, relative_name, row_clip

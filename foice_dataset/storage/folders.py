@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ..clips import REAL
-from ..files import digest, replacing
+from ..support.files import digest, replacing
 from .shards import UNFINISHED, Shard
 
 _NAME = r"(?P<name>foice-[0-9a-f]{24}\.parquet|\.foice-[0-9a-f]{32}\.partial)"

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from foice_eer_metric import InputError
 
 from ..clips import REAL, SPLITS, Skipped, StoredClip
-from ..files import read_record
+from ..support.files import read_record
 from ..tables import ReadAs
 from .columns import BASE_COLUMNS, ColumnKind, schema
 from .hashes import DAMAGE, RowHashes, is_intact

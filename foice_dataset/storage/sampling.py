@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from foice_eer_metric import InputError
 
 from ..clips import REAL
-from ..files import digest
+from ..support.files import digest
 
 
 def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int = 0) -> set[str]:

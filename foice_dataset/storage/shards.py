@@ -24,7 +24,7 @@ from ..audio import (
 )
 from ..clips import Clip, Skipped
 from ..conditions import Condition, in_groups
-from ..files import digest, file_digest, replacing
+from ..support.files import digest, file_digest, replacing
 from ..version import VERSION
 from .columns import ColumnKinds, schema, typed
 from .hashes import DAMAGE, RowHashes, is_intact

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from foice_eer_metric import InputError
 
-from ..files import read_record, replacing, to_json
-from ..progress import note
+from ..support.files import read_record, replacing, to_json
+from ..support.progress import note
 from ..version import VERSION
 from . import card
 from .folders import placed, remove_others

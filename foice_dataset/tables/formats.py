@@ -12,7 +12,7 @@ from bs4 import UnicodeDammit
 
 from foice_eer_metric import InputError
 
-from ..progress import examples, note
+from ..support.progress import examples, note
 from .grid import Grid, grid_from
 from .rows import tidied
 from .text import text_grid

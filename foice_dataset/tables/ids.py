@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
-from ..progress import examples
+from ..support.progress import examples
 from .table import Table
 from .words import AUDIO_ENDING
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from foice_eer_metric import InputError
 
-from ..progress import examples
+from ..support.progress import examples
 from .formats import named_grid, read_grid
 from .grid import Grid
 from .labels import LabelValues, NamedLabels

@@ -11,7 +11,7 @@ import numpy as np
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores, word_is_fake
 
-from ..progress import examples, note
+from ..support.progress import examples, note
 from .official import ASVSPOOF_2021
 from .rows import SEPARATORS
 from .words import Class, as_number

@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import Path
 
 import foice_dataset
-from foice_dataset.files import cache_dir
-from foice_dataset.progress import printable
+from foice_dataset.support.files import cache_dir
+from foice_dataset.support.progress import printable
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
@@ -135,7 +135,7 @@ class Catalogue:
 
 
 def _sample_detector() -> Path:
-    from ..demo import train_sample_detector
+    from ..workflows.demo import train_sample_detector
 
     folder = cache_dir("app") / VERSION
     data = foice_dataset.build(foice_dataset.SAMPLE, folder / "sample", conditions=["clean"], workers=1)

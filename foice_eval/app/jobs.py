@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from foice_dataset.progress import reported_to
+from foice_dataset.support.progress import reported_to
 from foice_eer_metric import InputError
 
 from . import limits

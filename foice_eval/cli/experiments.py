@@ -7,11 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from foice_dataset.support.documents import read_yaml
 from foice_eer_metric import InputError
 
-from ..detectors.own.description import UniqueKeys
 from .arguments import COMMANDS
 
 # In the order in which they run.
@@ -30,13 +28,9 @@ STEPS = (
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class _Loader(UniqueKeys, yaml.BaseLoader):
-    """Every value stays text, as on a command line. Plain YAML would read the key `on` as true."""
-
-
 def command_lines(path: Path) -> list[list[str]]:
+    sections = read_yaml(path, as_text=True)
     try:
-        sections = yaml.load(path.read_bytes(), _Loader)
         if not isinstance(sections, dict) or not sections:
             raise InputError("expected sections such as `build:` and `evaluate:`.")
         _refuse_unknown(sections, STEPS, "section")
@@ -44,7 +38,7 @@ def command_lines(path: Path) -> list[list[str]]:
         for name in (step for step in STEPS if step in sections):
             for keys in _listed(sections[name]):
                 lines.append([name, *_words(name, keys, _outputs(sections))])
-    except (yaml.YAMLError, InputError) as error:
+    except InputError as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
     return lines
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import processes
+from foice_dataset.support import processes
+
 from ..report.cautions import cautions
 from ..report.observations import observations
 from ..report.sentences import conclusion

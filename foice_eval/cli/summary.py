@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from foice_dataset.progress import printable
+from foice_dataset.support.progress import printable
 
 from ..report.sentences import conclusion
 from ..report.verdict import described, verdicts

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from foice_dataset.files import to_json
-from foice_dataset.progress import printable
+from foice_dataset.support.files import to_json
+from foice_dataset.support.progress import printable
 
 
 def say(text: str) -> None:

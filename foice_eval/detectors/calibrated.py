@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foice_dataset.audio import RATE, Waveform, resample
-from foice_dataset.files import digest, read_record
+from foice_dataset.support.files import digest, read_record
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 

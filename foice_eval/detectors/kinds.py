@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
-from foice_dataset.progress import note
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from . import starter

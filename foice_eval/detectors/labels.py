@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from foice_dataset.progress import examples, note
+from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import FAKE_WORDS, REAL_WORDS, word_is_fake
 

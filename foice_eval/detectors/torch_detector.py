@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from foice_dataset.audio import RATE, Waveform
-from foice_dataset.progress import note
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 

@@ -10,8 +10,8 @@ import pooch
 import torch
 from torch import Tensor
 
-from foice_dataset.files import cache_dir
-from foice_dataset.progress import examples
+from foice_dataset.support.files import cache_dir
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 from . import aasist, ren, sun, tcm

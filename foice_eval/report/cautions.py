@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from foice_dataset import Audit, Finding
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 
 from ..results.runs import RunData
 from .tables.notes import scope

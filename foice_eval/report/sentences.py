@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 
 from ..results.comparing.effects import ThresholdRate
 from ..results.records import ResultRow, Standing

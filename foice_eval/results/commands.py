@@ -1,26 +1,12 @@
 """The command, or the Python call, that is making a run."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping
 from typing import Any
 
-_command: ContextVar[str | None] = ContextVar("command", default=None)
+from foice_dataset.support.options import current_command, made_by
 
-
-@contextmanager
-def made_by(command: str) -> Iterator[None]:
-    """Runs that are made within the block record this command, unless an outer block names one."""
-    token = _command.set(_command.get() or command)
-    try:
-        yield
-    finally:
-        _command.reset(token)
-
-
-def current_command() -> str:
-    return _command.get() or ""
+__all__ = ["current_command", "made_by", "python_call"]
 
 
 def python_call(function: Any, arguments: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
-from foice_dataset.progress import track
+from foice_dataset.support.progress import track
 from foice_eer_metric import measure
 from foice_eer_metric.cautions import Remedies
 from foice_eer_metric.records import EerMethod, ScoreType

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from foice_dataset import Audit
 from foice_dataset.clips import Skipped
-from foice_dataset.files import read_record, replacing, set_aside, to_json
+from foice_dataset.support.files import read_record, replacing, set_aside, to_json
 from foice_eer_metric import InputError
 
 from ..detectors.names import free_name

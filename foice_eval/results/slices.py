@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from foice_dataset.progress import track
+from foice_dataset.support.progress import track
 
 from .records import CrossRow, CrossSummary, Measured, SliceRow
 from .rows import Measuring, Thresholds, measured, systems

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from foice_dataset.files import cache_dir, digest, read_cached, write_cached
-from foice_dataset.progress import note
+from foice_dataset.support.files import cache_dir, digest, read_cached, write_cached
+from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 
 from ..detectors.protocol import ResolvedDetector

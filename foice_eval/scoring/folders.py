@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foice_dataset.audio import UnreadableAudio, audio_files
-from foice_dataset.files import digest, file_digest, replacing, set_aside
-from foice_dataset.progress import track
+from foice_dataset.support import processes
+from foice_dataset.support.files import digest, file_digest, replacing, set_aside
+from foice_dataset.support.progress import track
 from foice_eer_metric import InputError
 
-from .. import processes
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..text import spreadsheet_text
 from .cache import ScoreCache

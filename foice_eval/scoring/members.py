@@ -7,10 +7,10 @@ from statistics import fmean
 import numpy as np
 
 from foice_dataset.audio import Waveform, resample
-from foice_dataset.files import digest
+from foice_dataset.support import processes
+from foice_dataset.support.files import digest
 from foice_eer_metric.inputs import Scores
 
-from .. import processes
 from ..detectors.calibrated import CombinedDetector
 from ..detectors.protocol import ResolvedDetector
 from .cache import ScoreCache

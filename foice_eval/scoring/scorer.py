@@ -8,11 +8,11 @@ import pandas as pd
 
 from foice_dataset.audio import UnreadableAudio, Waveform, decode
 from foice_dataset.clips import Skipped, StoredClip
-from foice_dataset.files import digest
-from foice_dataset.progress import note, track
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
+from foice_dataset.support.files import digest
+from foice_dataset.support.progress import note, track
 
-from .. import processes
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..detectors.windows import windows
 from .batches import in_batches, one_ahead

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from foice_dataset.audio import UnreadableAudio, Waveform, is_silent, stream
-from foice_dataset.progress import track
+from foice_dataset.support.progress import track
 
 from ..detectors.protocol import ResolvedDetector, ScoringFailure
 from ..detectors.windows import LONGEST_WINDOW_SECONDS, windows

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from transformers import AutoFeatureExtractor
 
-from foice_dataset.progress import note
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from ..detectors.calibrated import MEMBERS, CombinedDetector

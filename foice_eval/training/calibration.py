@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
+from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError, ScoreWarning
 from foice_eer_metric.cautions import about_real_clips
 from foice_eer_metric.curve import threshold_at
 from foice_eer_metric.inputs import Scores
 
-from .. import processes
 from ..detectors.calibrated import FORMAT, CombinedRecord, Member
 from ..detectors.loading import DetectorSource, as_list, check_settings
 from ..detectors.options import Labels, LoadOptions, Precision, settings_as_keywords

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
-from foice_dataset.files import PREVIOUS, digest, read_record, set_aside, write_json
-from foice_dataset.progress import note
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
+from foice_dataset.support.files import PREVIOUS, digest, read_record, set_aside, write_json
+from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError, measure
 from foice_eer_metric.inputs import Scores
 
-from .. import processes
 from ..detectors.calibrated import is_combined
 from ..detectors.classifiers.base import Classifier
 from ..detectors.kinds import DetectorSource

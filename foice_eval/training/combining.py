@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from foice_dataset.files import read_record, set_aside, write_json
+from foice_dataset.support import processes
+from foice_dataset.support.files import read_record, set_aside, write_json
 from foice_eer_metric import InputError
 
-from .. import processes
 from ..detectors.calibrated import FORMAT, MEMBERS, RECORD, CombinedRecord
 from ..detectors.loading import DetectorSource, store_detector
 from ..detectors.options import LoadOptions

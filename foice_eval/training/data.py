@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foice_dataset.clips import REAL, StoredClip
-from foice_dataset.files import seed_from
-from foice_dataset.progress import note, track
 from foice_dataset.splits import related_groups
 from foice_dataset.storage import BuiltDataset, count_clips
+from foice_dataset.support.files import seed_from
+from foice_dataset.support.progress import note, track
 from foice_eer_metric import InputError
 
 Pools = dict[str, list[StoredClip]]  # by generator, with the real clips under REAL

@@ -5,8 +5,8 @@ from support import waveforms
 from foice_dataset import build
 from foice_dataset.conditions import condition, denoised, noisy, resolve, rnnoise
 from foice_dataset.conditions.rnnoise import spectra
-from foice_dataset.files import seed_from
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support.files import seed_from
 
 FIRST, SECOND, THIRD = waveforms(count=3)
 

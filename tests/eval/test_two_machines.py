@@ -15,8 +15,9 @@ import pytest
 from support import ROOT, Loudness, stored
 
 import foice_dataset
-from foice_dataset import build, processes
+from foice_dataset import build
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
 from foice_eval import evaluate
 from foice_eval.runs import Run
 
@@ -24,7 +25,7 @@ from foice_eval.runs import Run
 MACHINE = """
 import json, multiprocessing, os, signal, sys
 import torch.distributed
-import foice_dataset.building, foice_eval.evaluation, foice_eval.scoring.cache
+import foice_dataset.building, foice_eval.workflows.evaluate, foice_eval.scoring.cache
 from foice_dataset.storage import shards
 from foice_eval.cli import main
 from support import Loudness

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from foice_eer_metric import InputError
 
-from ...progress import note
+from ...support.progress import note
 from ..folders import by_folders
 from ..source import Folder, Reading, Source
 from . import asvspoof, codecfake, dfadd, fake_or_real, foice, in_the_wild, mlaad, spoofceleb, wavefake

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from foice_eer_metric.inputs import word_is_fake
 
 from ...clips import UNKNOWN_GENERATOR, Clip
-from ...progress import examples, note
+from ...support.progress import examples, note
 from ...tables import stem
 from ..folders import by_folders
 from ..source import Source

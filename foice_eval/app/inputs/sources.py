@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foice_dataset.audio import RATE, UnreadableAudio, stream
 from foice_dataset.clips import Clip, generator_named
-from foice_dataset.progress import track
+from foice_dataset.support.progress import track
 from foice_eer_metric import InputError
 
 from ...detectors.names import free_name

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from foice_dataset.audio import UnreadableAudio, Waveform, decode
 from foice_dataset.clips import Clip, Skipped
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 from .. import limits

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foice_dataset.audio import decode, encode
-from foice_dataset.progress import examples
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support.progress import examples
 
 from ...report import page
 from ...report.cautions import about_coverage, about_figures
-from ...report.exports.exporting import export
 from ...report.figures.galleries import further_galleries, main_galleries
 from ...report.observations import observations
 from ...report.page import render, render_part
@@ -20,6 +19,7 @@ from ...report.tables.formats import TEXT_FORMATS
 from ...report.tables.notes import thresholds_in_full
 from ...results.mistakes import worst_mistakes
 from ...results.runs import REPORT, RESULTS, SCORES, RunData, write_run
+from ...workflows.export import export
 from .. import limits
 from ..inputs.score_files import without_flags
 from ..jobs import step

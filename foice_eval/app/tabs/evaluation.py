@@ -13,8 +13,8 @@ from foice_eer_metric import InputError
 from foice_eer_metric.cautions import Remedies
 
 from ...detectors.protocol import ResolvedDetector
-from ...evaluation import Plan, open_datasets, run_detectors
 from ...results.rows import Measuring
+from ...workflows.evaluation import Plan, open_datasets, run_detectors
 from .. import limits
 from ..inputs.score_files import slicing_of
 from ..inputs.sources import gathered, one_generator, write_manifest

@@ -1,22 +1,40 @@
-"""One function for each command. Only the module of the command that was typed is imported."""
+"""The commands. Each has a module here, imported only when it is typed, so that `foice --help` is quick."""
 
-import shlex
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Any
+import argparse
+from typing import NoReturn
 
-from ...results.commands import made_by
-from ..arguments import COMMANDS
+from foice_dataset.version import VERSION
+
+SUMMARIES = {
+    "demo": "Run a small study on the bundled sample.",
+    "build": "Turn audio into a dataset, in each condition.",
+    "synthesize": "Add fakes to a source folder, made from its real clips.",
+    "audit": "Look for shortcuts and leaks in a dataset.",
+    "detectors": "List the detectors that are available by name.",
+    "evaluate": "Score a dataset and write a report.",
+    "score": "Give a verdict on each recording.",
+    "metrics": "Compute results from any score file.",
+    "compare": "Test whether two systems really differ.",
+    "export": "Export a run's tables, figures and score files.",
+    "finetune": "Fine-tune a detector.",
+    "study": "Measure what fine-tuning gains and forgets.",
+    "calibrate": "Give a detector calibrated scores and a threshold.",
+    "run": "Run a whole experiment from one file.",
+    "app": "Serve the Space on this machine.",
+    "register": 'Make evaluate.load("foice_eer") work from any folder.',
+}
 
 
-def call(words: Sequence[str], options: dict[str, Any]) -> int:
-    """Carry out a command line, given with the options that were parsed from it. Returns the exit code."""
-    name = options.pop("command")
-    module = import_module(f"{__name__}.{COMMANDS[name].module}")
-    with made_by(shlex.join(["foice", *words])):
-        return getattr(module, name)(**options) or 0
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
 
-def taken(options: dict[str, Any], *names: str) -> dict[str, Any]:
-    """Remove these options, where they were given, and return them."""
-    return {name: options.pop(name) for name in names if name in options}
+def choose_command(words: list[str]) -> str:
+    """The command that the words begin with. Exits after `--help`, `--version` or a mistake."""
+    parser = Parser("foice", description="Does an audio deepfake detector catch face-to-voice speech?")
+    parser.add_argument("--version", action="version", version=VERSION)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in SUMMARIES.items():
+        commands.add_parser(name, help=summary)
+    return str(parser.parse_args(words[:1]).command)

@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers.utils import cached_file
 
-from foice_dataset.progress import examples, note
+from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 
 from ..options import LoadOptions

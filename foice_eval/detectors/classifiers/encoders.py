@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import AutoFeatureExtractor, Wav2Vec2FeatureExtractor
 
 from foice_dataset.audio import RATE
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 from ...models.probe import EncoderRecord, ProbeConfig, ProbeForAudioClassification

@@ -14,8 +14,8 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file, extract_commit_hash
 
 from foice_dataset.audio import Waveform
-from foice_dataset.files import digest, file_digest
-from foice_dataset.progress import examples, note
+from foice_dataset.support.files import digest, file_digest
+from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 
 from ...models.base import WaveformClassifier

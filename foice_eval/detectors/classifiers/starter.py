@@ -7,7 +7,7 @@ from typing import Any
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from foice_dataset.files import digest
+from foice_dataset.support.files import digest
 from foice_eer_metric import InputError
 
 from ..options import LoadOptions

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 StateDict = dict[str, Tensor]

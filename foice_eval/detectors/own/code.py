@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from foice_dataset.files import digest
-from foice_dataset.progress import examples, note
+from foice_dataset.support.files import digest
+from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 
 from ..options import EXPECTED_FORMS

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from foice_dataset.files import digest, file_digest
+from foice_dataset.support.files import digest, file_digest
 
 _WEIGHTS_SUFFIXES = (
     *(".bin", ".ckpt", ".h5", ".joblib", ".keras", ".npy", ".npz", ".onnx", ".pb"),

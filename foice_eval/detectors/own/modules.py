@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from foice_dataset.audio import Waveform
-from foice_dataset.files import digest
+from foice_dataset.support.files import digest
 
 from ..acceleration.linear import pack_linear_layers
 from ..classifiers.base import Classifier, NeededCode

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from foice_dataset.audio import RATE
-from foice_dataset.files import digest
-from foice_dataset.progress import note
+from foice_dataset.support.files import digest
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foice_dataset.files import digest
-from foice_dataset.progress import note, reported_to
+from foice_dataset.support.files import digest
+from foice_dataset.support.progress import note, reported_to
 from foice_eer_metric import InputError
 
 from ..inputs import trial_signal

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from foice_dataset.progress import note
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 

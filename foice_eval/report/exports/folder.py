@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from foice_dataset.files import digest, file_digest, read_record, replacing, write_json
-from foice_dataset.progress import examples
+from foice_dataset.support.files import digest, file_digest, read_record, replacing, write_json
+from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 WRITTEN = ".foice-export.json"  # the hash of each file that we wrote

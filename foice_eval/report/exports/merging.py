@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from foice_dataset.progress import note
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from ...results.comparing.leaderboard import leaderboard

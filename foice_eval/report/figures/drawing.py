@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from foice_dataset.progress import printable
+from foice_dataset.support.progress import printable
 
 from ..colours import LIGHT, themed
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from foice_dataset.progress import printable
+from foice_dataset.support.progress import printable
 
 from ...text import markdown_text, spreadsheet_text
 from .table import Field, Table

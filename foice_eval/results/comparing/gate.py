@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_eer_metric import Difference, InputError
 
 from ..records import Rate, ResultRow

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from foice_dataset.clips import Skipped
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_dataset.tables import match, stem
 from foice_eer_metric import Comparison, InputError, compare, measure
 from foice_eer_metric.records import EerMethod, ScoreType

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import REAL, Skipped, generator_named, one_spelling
-from foice_dataset.progress import examples
+from foice_dataset.support.progress import examples
 from foice_dataset.tables import Table, match
 from foice_eer_metric import InputError
 

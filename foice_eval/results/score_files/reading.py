@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import Skipped
-from foice_dataset.files import file_digest
-from foice_dataset.progress import examples
+from foice_dataset.support.files import file_digest
+from foice_dataset.support.progress import examples
 from foice_dataset.tables import (
     ReadAs,
     Table,

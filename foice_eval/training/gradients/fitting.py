@@ -7,8 +7,8 @@ from typing import Any
 
 from foice_dataset.clips import REAL
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support import processes
 
-from ... import processes
 from ...detectors.classifiers.base import Classifier
 from ...detectors.kinds import DetectorSource
 from ...detectors.options import LoadOptions

@@ -13,9 +13,9 @@ from torch.nn import functional as F
 
 from foice_dataset.audio import RATE, Waveform, decode, encode, power, unclipped
 from foice_dataset.clips import REAL, StoredClip
-from foice_dataset.files import seed_from
 from foice_dataset.generators import griffin_lim, linear_prediction
-from foice_dataset.progress import track
+from foice_dataset.support.files import seed_from
+from foice_dataset.support.progress import track
 
 from ...detectors.classifiers.base import Classifier
 from ...detectors.classifiers.pretrained import PretrainedClassifier

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from foice_dataset.clips import REAL
-from foice_dataset.progress import track
+from foice_dataset.support import processes
+from foice_dataset.support.progress import track
 from foice_eer_metric import InputError, measure
 
-from ... import processes
 from ...detectors.classifiers.base import Classifier
 from ...detectors.classifiers.pretrained import PretrainedClassifier, quiet_transformers
 from ...models.base import WaveformClassifier

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
-from foice_dataset.files import read_record, seed_from
-from foice_dataset.progress import reported_to
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support.files import read_record, seed_from
+from foice_dataset.support.progress import reported_to
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 from foice_eer_metric.curve import threshold_at

@@ -15,11 +15,11 @@ from torch import nn
 from foice_dataset.audio import RATE, Waveform, decode
 from foice_dataset.clips import StoredClip
 from foice_dataset.conditions import Condition
-from foice_dataset.files import cache_dir, digest, replacing, seed_from
-from foice_dataset.progress import track
+from foice_dataset.support import processes
+from foice_dataset.support.files import cache_dir, digest, replacing, seed_from
+from foice_dataset.support.progress import track
 from foice_dataset.version import VERSION
 
-from ... import processes
 from ...detectors.acceleration.cores import on_cores
 from ...detectors.acceleration.layers import replace_layers
 from ...detectors.classifiers.base import tensors_digest

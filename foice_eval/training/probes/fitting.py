@@ -11,10 +11,10 @@ import torch
 
 from foice_dataset.audio import decode, trimmed
 from foice_dataset.clips import REAL, StoredClip
-from foice_dataset.files import digest, seed_from
-from foice_dataset.progress import examples, note
 from foice_dataset.splits import related_groups
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.support.files import digest, seed_from
+from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 
 from ...detectors.classifiers.base import Classifier, tensors_digest

@@ -14,8 +14,8 @@ from scipy import linalg
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
-from foice_dataset.files import seed_from
-from foice_dataset.progress import track
+from foice_dataset.support.files import seed_from
+from foice_dataset.support.progress import track
 from foice_eer_metric.inputs import Scores
 
 from .features import Features

@@ -1,0 +1,1 @@
+"""What every stage needs: files, output folders, options, progress and processes."""

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from foice_eval import Run
+from foice_eval.cli.arguments import parser
+from foice_eval.cli.experiments import command_lines
+
+DETECTOR = """
+class Level:
+    output = "log_odds"
+
+    def score(self, waveforms, sampling_rate):
+        with open("log", "a") as log:
+            log.write("." * len(waveforms))
+        return [100 * waveform.std() - 5 for waveform in waveforms]
+"""
+EXPERIMENT = """
+export:
+  out: tables
+build:
+  - {source: source, out: plain, conditions: [clean], workers: 1, trim_silence: false}
+  - {source: source, out: loud, conditions: noisy, snr: -5, workers: 1, trim-silence: yes}
+evaluate:
+  detectors: level.py:Level
+  where: {generator: [piper]}
+  out: run
+"""
+
+
+def test_an_experiment_runs_from_any_folder_and_skips_what_is_done(source, tmp_path, foice):
+    (tmp_path / "level.py").write_text(DETECTOR)
+    (tmp_path / "experiment.yaml").write_text(EXPERIMENT)
+    for _ in range(2):
+        foice("run", tmp_path / "experiment.yaml")
+        assert len((tmp_path / "log").read_text()) == 8
+    run = Run.open(tmp_path / "run")
+    assert [(row["dataset"], row["generator"], row["condition"]) for row in run.results] == [
+        ("plain", "piper", "clean"),
+        ("loud", "piper", "noisy"),
+    ]
+    assert [each["preparation"]["trim_silence"] for each in run.provenance["datasets"]] == [False, True]
+    assert run.provenance["command"] == "foice run experiment.yaml"
+    assert list(tmp_path.glob("tables/**/*.tex")) and not (tmp_path / "run/previous").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (EXPERIMENT + "  treshold: 2", "`treshold` is no key of `evaluate`. Did you mean `threshold`?"),
+        (EXPERIMENT + "evalute: {}", "Did you mean `evaluate`?"),
+        (EXPERIMENT + "  out: other", "`out` is given twice"),
+        (EXPERIMENT + "  append: maybe", "expected true or false"),
+        (EXPERIMENT + "  window:", "`window` holds ''"),
+        ("evaluate: {detectors: a, out: b}", "needs the key `data`"),
+        (EXPERIMENT + "  no_cache: yes\n  no-cache: no", "two spellings"),
+        ("evaluate: {detectors: a, data: a, out: [b, c]}", "takes one path"),
+        ("build: [", "experiment.yaml"),
+        ("", "expected sections"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(source, tmp_path, foice, text, message):
+    (tmp_path / "experiment.yaml").write_text(text)
+    assert message in foice("run", tmp_path / "experiment.yaml", fails=1)
+    assert not (tmp_path / "plain").exists()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path):
+    (tmp_path / "experiment.yaml").write_text("audit: {data: ~/data}")
+    assert command_lines(tmp_path / "experiment.yaml") == [["audit", str(Path.home() / "data")]]
+
+
+def test_the_papers_study_is_a_valid_experiment():
+    steps = [parser().parse_args(words) for words in command_lines(ROOT / "experiments/paper.yaml")]
+    assert [step.command for step in steps] == ["synthesize", "build", "study", "export"]
+    assert (steps[2].on, len(steps[2].detectors), steps[1].splits) == (["foice"], 4, [0.6, 0.2, 0.2])
