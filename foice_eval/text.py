@@ -37,3 +37,8 @@ def names_in(names: str | Sequence[str]) -> list[str]:
     """A list of names, from a list or from one text with commas."""
     listed = names.split(",") if isinstance(names, str) else names
     return list(dict.fromkeys(name.strip() for name in listed if name.strip()))
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 clip" and "1,200 clips"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
