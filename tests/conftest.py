@@ -21,13 +21,18 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Without a GPU its tests are deselected, since a skip would count under --no-skips."""
-    if need_gpu := [item for item in items if item.get_closest_marker("gpu")]:
+    """These tests are deselected, since a skip would count under --no-skips."""
+    unwanted = [] if "hub" in config.option.markexpr else _marked(items, "hub")
+    if need_gpu := _marked(items, "gpu"):
         import torch
 
-        if not torch.cuda.is_available():
-            config.hook.pytest_deselected(items=need_gpu)
-            items[:] = [item for item in items if item not in need_gpu]
+        unwanted += [] if torch.cuda.is_available() else need_gpu
+    config.hook.pytest_deselected(items=unwanted)
+    items[:] = [item for item in items if item not in unwanted]
+
+
+def _marked(items, marker):
+    return [item for item in items if item.get_closest_marker(marker)]
 
 
 def _without_skip(report, config):

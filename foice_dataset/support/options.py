@@ -55,6 +55,7 @@ class Option:
     flags: tuple[str, ...] = ()  # where the flag is not the parameter's name
     positional: bool = False  # on the command line
     required: bool = False  # on the command line, although Python has a default
+    repeats: bool = True  # whether a repeated flag adds to its list, or replaces it
     commas: bool = True  # whether a comma separates the items of a list; it never does in a path
     python_only: bool = False  # also kept out of the recorded command, since it may hold a secret
 

@@ -114,10 +114,11 @@ def help_text(parameter: Parameter) -> str:
 def _value(parameter: Parameter, typed: bool | str | list[str]) -> Any:
     if not isinstance(typed, list):
         return parameter.convert(typed)
+    if not (parameter.is_list and parameter.option.repeats) and len(set(typed)) > 1:
+        note(f"{spelling(parameter)} is given more than once; only the last is used.")
+        typed = typed[-1:]
     if not parameter.is_list:
-        if len(set(typed)) > 1:
-            note(f"{spelling(parameter)} is given more than once; only the last is used.")
-        return parameter.convert(typed[-1])
+        return parameter.convert(typed[0])
     if splits_at_commas(parameter):
         typed = [item.strip() for text in dict.fromkeys(typed) for item in text.split(",") if item.strip()]
     return [parameter.convert(text) for text in typed]
