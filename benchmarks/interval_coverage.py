@@ -1,53 +1,88 @@
-"""How often the 95 % intervals hold the truth, on simulated scores whose true rates are known."""
+"""How often the 95 % intervals hold the truth, on simulated scores whose true rates are known.
+
+python benchmarks/interval_coverage.py [SIMULATIONS]
+"""
+
+import sys
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import norm
 
 from foice_eer_metric import compare, measure
 
-TRIALS = 1000
-# Speakers, clips of each class a speaker, share of the variance that is the speaker's, true EER.
-CASES = [
-    (1, 100, 0.0, 0.10),
-    (1, 1000, 0.0, 0.02),
-    (1, 40, 0.0, 0.25),
-    (30, 20, 0.0, 0.10),
-    (8, 40, 0.3, 0.10),
-    (20, 25, 0.3, 0.10),
-    (60, 20, 0.3, 0.03),
-    (20, 25, 0.6, 0.20),
+RATES = ("eer", "far", "frr", "accuracy", "auc")
+RESAMPLES = 200
+
+
+class Design(NamedTuple):
+    name: str
+    real: list[int]  # each speaker's clips; the first number counts the clips of no known speaker
+    fake: list[int]
+    speaker_share: float = 0.3  # of the variance of the scores
+    eer: float = 0.1
+
+
+DESIGNS = [
+    Design("100 real and 100 fake clips", [100], [100]),
+    Design("1,000 of each", [1000], [1000], eer=0.02),
+    Design("400 real clips, 3 fakes", [400], [3]),
+    Design("400 real clips, 5 fakes", [400], [5]),
+    Design("400 real clips, 5 fakes", [400], [5], eer=0.25),
+    Design("400 real clips, 10 fakes", [400], [10], eer=0.03),
+    Design("2 speakers, 50 clips of each class", [0, 50, 50], [0, 50, 50]),
+    Design("3 speakers, 50 clips of each class", [0, *[50] * 3], [0, *[50] * 3]),
+    Design("7 speakers, 50 clips of each class", [0, *[50] * 7], [0, *[50] * 7]),
+    Design("7 speakers, 50 clips of each class", [0, *[50] * 7], [0, *[50] * 7], 0.6, 0.03),
+    Design("6 speakers, 5 to 160 clips", [0, 5, 10, 20, 40, 80, 160], [0, 5, 10, 20, 40, 80, 160]),
+    Design("60 speakers, 20 clips of each class", [0, *[20] * 60], [0, *[20] * 60], eer=0.03),
+    Design("20 real speakers, unnamed fakes", [0, *[25] * 20], [300], 0.5),
+    Design("3 real speakers, unnamed fakes", [0, *[50] * 3], [300]),
+    Design("8 speakers, 200 unnamed clips", [100, *[10] * 8], [100, *[10] * 8]),
+    Design("8 speakers, 200 unnamed clips", [100, *[25] * 8], [100, *[25] * 8], 0.0),
 ]
 
 
-def coverage(n_speakers, clips, speaker_share, eer, rng):
-    labels = np.tile(np.repeat([0, 1], clips), n_speakers)
-    speakers = np.repeat(np.arange(n_speakers), 2 * clips)
+def simulate(design, simulations, rng):
+    """The coverage of each rate and of a paired difference in EER and FRR, and the EER interval's width."""
+    speakers = np.concatenate([np.repeat(np.arange(len(own)) - 1, own) for own in (design.real, design.fake)])
+    labels = np.repeat([0, 1], [sum(design.real), sum(design.fake)])
+    share, eer = np.where(speakers < 0, 0, design.speaker_share), design.eer
 
-    def unit_noise():
-        voices = rng.normal(size=(n_speakers, 2))[speakers, labels]
-        return np.sqrt(speaker_share) * voices + np.sqrt(1 - speaker_share) * rng.normal(size=len(labels))
+    def noise():
+        voices = rng.normal(size=(speakers.max() + 2, 2))[speakers, labels]
+        return np.sqrt(share) * voices + np.sqrt(1 - share) * rng.normal(size=len(labels))
 
     def centres(rate):
         return norm.isf(rate) * (2 * labels - 1)
 
-    auc = norm.cdf(np.sqrt(2) * norm.isf(eer))
-    truth = {"eer": eer, "far": eer, "accuracy": 1 - eer, "f1": 1 - eer, "auc": auc}
-    hits = dict.fromkeys([*truth, "difference"], 0)
-    for _ in range(TRIALS):
-        noise = unit_noise()
-        first = centres(eer) + noise
-        second = centres(1.3 * eer) + 0.7 * noise + np.sqrt(1 - 0.7**2) * unit_noise()
-        result = measure(first, labels, intervals=True, speakers=speakers, resamples=300, warn=False)
-        for name, value in truth.items():
-            low, high = result[f"{name}_interval"]
-            hits[name] += low <= value <= high
-        low, high = compare(first, second, labels, speakers=speakers, resamples=300)["eer"]["interval"]
-        hits["difference"] += low <= 0.3 * eer <= high
-    return result["resampled"], [100 * count / TRIALS for count in hits.values()]
+    truth = [eer, eer, eer, 1 - eer, norm.cdf(np.sqrt(2) * norm.isf(eer)), 0.3 * eer, 0.3 * eer]
+    options = {"score_type": "log_odds", "intervals": True, "resamples": RESAMPLES, "warn": False}
+    ends, as_independent = [], []
+    for _ in range(simulations):
+        shared = noise()
+        first = centres(eer) + shared
+        second = centres(1.3 * eer) + 0.7 * shared + np.sqrt(1 - 0.7**2) * noise()
+        result = measure(first, labels, speakers=speakers, **options)
+        kinds = ("log_odds", "log_odds")
+        paired = compare(first, second, labels, score_types=kinds, speakers=speakers, resamples=RESAMPLES)
+        differences = [paired[name]["interval"] for name in ("eer", "frr")]
+        ends.append([*(result[f"{name}_interval"] for name in RATES), *differences])
+        if not design.speaker_share:
+            as_independent.append(np.ptp(measure(first, labels, **options)["eer_interval"]))
+    low, high = np.moveaxis(ends, -1, 0)
+    width = (high - low)[:, 0].mean()
+    relative = (
+        f" ({width / np.mean(as_independent):.2f} times that without speakers)" if as_independent else ""
+    )
+    return ((low <= truth) & (truth <= high)).mean(axis=0), f"{100 * width:.1f}{relative}"
 
 
 if __name__ == "__main__":
-    print("speakers | clips | speaker share | EER | resampled | eer | far | accuracy | f1 | auc | difference")
-    for seed, case in enumerate(CASES):
-        unit, percentages = coverage(*case, np.random.default_rng(seed))
-        print(*case, unit, *(f"{value:.1f}" for value in percentages), sep=" | ", flush=True)
+    simulations = int(sys.argv[1]) if sys.argv[1:] else 1000
+    print("design | speaker share | true EER", *RATES, "paired eer | paired frr | width of eer", sep=" | ")
+    for seed, design in enumerate(DESIGNS):
+        coverage, width = simulate(design, simulations, np.random.default_rng(seed))
+        share = design.speaker_share if len(design.real) > 1 else 0
+        figures = (f"{100 * each:.1f}" for each in coverage)
+        print(design.name, share, design.eer, *figures, width, sep=" | ", flush=True)

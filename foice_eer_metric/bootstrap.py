@@ -1,127 +1,260 @@
-"""Seeded resampling of clips or speakers, and the intervals made from it.
+"""Seeded resampling of speakers and clips: a Bayesian bootstrap.
 
-Clips that fall between the same corners of the ROC line are interchangeable. So a resample draws a count
-for each such stratum, or for each speaker, and not an index for each clip. Nothing is sorted twice.
+A resample gives each speaker a random weight, and each class keeps its size, so no class can go missing
+however few speakers it has. A clip of no known speaker has a weight of its own. Such clips are
+interchangeable between two corners of the ROC line, so one weight is drawn for each such stratum.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import stdtr, stdtrit
 
-from .curve import REJECTED_REAL_WEIGHT, Curve, SortedScores
-from .inputs import InputError, Labels, Scores
-from .records import Difference, Interval, ResampledUnit
+from .curve import REJECTED_REAL_WEIGHT, Curve
+from .inputs import NO_SPEAKER, Codes, Scores, as_speakers
+from .intervals import Estimate, Floats
+from .problems import InputError, Problem
+from .records import ResampledUnit
+from .systems import RATES, System, range_of
 
-Counts = NDArray[np.float64]  # how often each speaker or stratum is drawn, with a column for each resample
-
-CONFIDENCE = 0.95
-MIN_SPEAKERS = 8
-_MAX_CORNERS = 512  # a curve with more is resampled in a cheaper way
-_COUNTS_AT_ONCE = 1_000_000
+_CLASSES = ("real", "fake")
+_MAX_CORNERS = 512  # a curve with more is thinned
+_WEIGHTS_AT_ONCE = 1_000_000
+# Degrees of freedom assume this correlation within a speaker. An estimate of it fails with few speakers.
+_WORKING_CORRELATION = 0.2
+# Below this effective number, a class is one clip or mostly one speaker, and shows no spread to resample.
+_FEWEST_CLUSTERS = 1.5
 
 
 @dataclass(frozen=True)
-class Resampler:
-    """Draws speakers where each class has enough of them, and otherwise clips within each class."""
+class _Sample:
+    """How much the clips of one class can tell. Each clip has a share of the class's error rate."""
 
-    is_fake: Labels
-    speakers: NDArray[np.intp] | None
-    resamples: int
-    seed: int
+    clip_squares: float  # the sum of the squared shares: 1 / clips, where all count alike
+    cluster_squares: float  # the same with each speaker's shares added up first
+    variance: float  # of the error rate, relative to one clip's, under the working correlation
+    speaker_variances: Floats  # each speaker's part in the estimate of it
+    inflation: float  # what the bootstrap's variance must be multiplied by, since it is biased low
 
     @classmethod
-    def of(cls, is_fake: Labels, speakers: Any, resamples: int, seed: int) -> "Resampler":
+    def of(cls, shares: Floats, speakers: Codes, n_speakers: int) -> "_Sample":
+        is_named = speakers != NO_SPEAKER
+        alone, named = shares[~is_named], shares[is_named]
+        totals, squares = (np.bincount(speakers[is_named], each, n_speakers) for each in (named, named**2))
+        variances = _WORKING_CORRELATION * totals**2 + (1 - _WORKING_CORRELATION) * squares
+        cluster_squares, variance = totals @ totals + alone @ alone, variances.sum() + alone @ alone
+        # Resamples vary about the sample's own mean, which has followed the larger clusters.
+        by_speaker, by_clip = (
+            own * (1 - 2 * share) + share**2 * variance
+            for own, share in ((variances, totals), (alone**2, alone))
+        )
+        seen = by_speaker.sum() + by_clip.sum()
+        bias = variance / seen if seen > 1e-9 * variance else 1.0
+        return cls(
+            shares @ shares, cluster_squares, variance, by_speaker * bias, bias * (1 + cluster_squares)
+        )
+
+    def effective_clips(self, correlation: float, rate: float) -> float:
+        """`correlation` is that of errors at the median score. Rarer errors cluster less."""
+        rarity = min(max(min(rate, 1 - rate), self.cluster_squares / 4), 0.5)
+        correlation *= 2 * np.sqrt(rarity * (1 - rarity))
+        return float(1 / (correlation * self.cluster_squares + (1 - correlation) * self.clip_squares))
+
+
+class Bootstrap:
+    """The rates of several systems under the same resamples.
+
+    Args:
+        systems: Detectors, or parts of their clips, with the same `false_alarm_rate`.
+        speakers: One for each clip, or None.
+        resamples: How many to draw.
+        seed: Of the draws.
+        rows: For each system, where its clips stand in `speakers`. By default, each has them all.
+    """
+
+    def __init__(
+        self,
+        systems: Sequence[System],
+        speakers: Any,
+        resamples: int = 1000,
+        seed: int = 0,
+        rows: Sequence[Codes] | None = None,
+    ) -> None:
         if resamples < 2:
             raise InputError(f"resamples is {resamples}; expected at least 2.")
-        if speakers is None:
-            return cls(is_fake, None, resamples, seed)
-        if len(speakers) != len(is_fake):
-            raise InputError(f"Found {len(speakers)} speakers for {len(is_fake)} clips; expected one each.")
-        names = np.asarray(speakers)
-        codes = np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
-        fewest = min(map(len, _speakers_of_classes(codes, is_fake)))
-        return cls(is_fake, codes if fewest >= MIN_SPEAKERS else None, resamples, seed)
+        self._systems = systems
+        self._speakers = as_speakers(speakers, len(speakers if rows else systems[0].scores))
+        everyone = rows or [np.arange(len(self._speakers))] * len(systems)
+        self._classes = [
+            (own[~system.is_fake], own[system.is_fake]) for system, own in zip(systems, everyone, strict=True)
+        ]
+        self._has_one_voice = self._split_lone_voices()
+        self._n_speakers = int(self._speakers.max()) + 1
+        self._samples = [[self._sample([own]) for own in classes] for classes in self._classes]
+        self._correlations = [
+            [
+                _correlation_at_median(system.scores[system.is_fake == label], self._speakers[own])
+                for label, own in enumerate(classes)
+            ]
+            for system, classes in zip(systems, self._classes, strict=True)
+        ]
+        batches = list(self._resample(everyone, rows is None, resamples, seed))
+        self._draws = [
+            {name: np.concatenate([batch[name] for batch in own]) for name in own[0]}
+            for own in zip(*batches, strict=True)
+        ]
 
     @property
     def unit(self) -> ResampledUnit:
-        return "clips" if self.speakers is None else "speakers"
+        return "speakers" if (self._speakers != NO_SPEAKER).any() else "clips"
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        return max(len(self.is_fake) - 1, 1) if self.speakers is None else int(self.speakers.max())
-
-    def curves(
-        self, systems: Sequence[Scores], cuts: Sequence[float], false_alarm_rate: float
-    ) -> Iterator[list[Curve]]:
-        """Batches of resampled curves, one for each system, all from the same draws."""
-        ranked = [SortedScores.of(scores, self.is_fake) for scores in systems]
-        whole = [scores.curve(scores.corners(cuts)) for scores in ranked]
-        grids = [_grid(curve, cuts, false_alarm_rate) for curve in whole]
-        bins = [grid.searchsorted(scores, "right") for grid, scores in zip(grids, systems, strict=True)]
-        if self.speakers is None:
-            stratum = self.is_fake.astype(np.int64)
-            for part in bins:
-                stratum = stratum * (part.max() + 1) + part
-            _, counted, sizes = np.unique(stratum, return_index=True, return_counts=True)
-            units = np.arange(len(sizes))
-            is_large = any(len(curve.thresholds) > _MAX_CORNERS for curve in whole)
-            of_class = np.split(sizes, [np.count_nonzero(~self.is_fake[counted])])
-            draw = partial(_toss_clips if is_large else _draw_clips, [own for own in of_class if len(own)])
-        else:
-            counted, units = np.arange(len(self.is_fake)), self.speakers
-            draw = partial(_draw_speakers, _speakers_of_classes(units, self.is_fake))
-        tallies = [
-            _tally(len(grid), bin_of[counted], self.is_fake[counted], units)
-            for grid, bin_of in zip(grids, bins, strict=True)
+    def problems(self, members: Sequence[int] = (0,)) -> list[Problem]:
+        """What limits the intervals of the mean of these systems."""
+        flags = {
+            "one_speaker": [any(self._has_one_voice[at][label] for at in members) for label in (0, 1)],
+            "no_interval": list(map(_is_too_few, self._samples_of(members))),
+        }
+        return [
+            Problem(code, {"classes": [name for name, flag in zip(_CLASSES, own, strict=True) if flag]})
+            for code, own in flags.items()
+            if any(own)
         ]
-        rng = np.random.default_rng(self.seed)
-        batch = max(1, _COUNTS_AT_ONCE // max(units.max() + 1, *map(len, grids)))
-        for done in range(0, self.resamples, batch):
-            counts = draw(rng, min(batch, self.resamples - done))
-            yield [_accumulate(grid, tally @ counts) for grid, tally in zip(grids, tallies, strict=True)]
+
+    def estimates(self, members: Sequence[int] = (0,), names: Sequence[str] = RATES) -> dict[str, Estimate]:
+        """Each rate that is defined, as its mean over these systems, and divided by its `range_of`."""
+        samples = self._samples_of(members)
+        present = [label for label, sample in enumerate(samples) if sample.clip_squares]
+        inflations = [fmean(self._samples[at][label].inflation for at in members) for label in (0, 1)]
+        correlations = [fmean(self._correlations[at][label] for at in members) for label in (0, 1)]
+        estimates = {}
+        for name in (name for name in names if all(name in self._systems[at].rates for at in members)):
+            value = fmean(self._systems[at].rates[name] for at in members) / range_of(name)
+            draws = np.mean([self._draws[at][name] for at in members], axis=0) / range_of(name)
+            weights = _class_weights(name, {label: 1 / samples[label].clip_squares for label in present})
+            variance = sum(weight**2 * samples[label].variance for label, weight in weights.items())
+            inflated = sum(w**2 * samples[at].variance * inflations[at] for at, w in weights.items())
+            by_speaker = sum(w**2 * samples[at].speaker_variances for at, w in weights.items())
+            # Satterthwaite's approximation. Lone clips add no doubt, since a rate fixes their variance.
+            clusters = variance**2 / max(np.dot(by_speaker, by_speaker), 1e-6 * variance**2)
+            clips = {label: samples[label].effective_clips(correlations[label], value) for label in weights}
+            estimates[name] = Estimate(
+                value,
+                (draws - draws.mean()) * np.sqrt(inflated / variance),
+                degrees_of_freedom=round(max(float(clusters) - 1, 1), 1),
+                max_clips=_max_clips(name, value, clips, weights, self._systems[members[0]]),
+                has_interval=not any(_is_too_few(samples[label]) for label in weights),
+            )
+        return estimates
+
+    def _split_lone_voices(self) -> list[list[bool]]:
+        """One voice shows nothing of how voices differ, so its clips are resampled one by one."""
+        speakers = self._speakers
+        counts = [[np.bincount(speakers[own] + 1)[1:] for own in classes] for classes in self._classes]
+        is_lone = [[np.count_nonzero(own) == 1 and own.max() > 1 for own in both] for both in counts]
+        for classes, flags in zip(self._classes, is_lone, strict=True):
+            for own, flag in zip(classes, flags, strict=True):
+                if flag:
+                    speakers[own] = NO_SPEAKER
+        speakers[np.bincount(speakers + 1)[speakers + 1] == 1] = NO_SPEAKER
+        return is_lone
+
+    def _samples_of(self, members: Sequence[int]) -> list[_Sample]:
+        if len(members) == 1:
+            return self._samples[members[0]]
+        return [self._sample([self._classes[at][label] for at in members]) for label in (0, 1)]
+
+    def _sample(self, parts: Sequence[Codes]) -> _Sample:
+        """Of the mean of a rate over these sets of clips, which may overlap."""
+        shares = np.zeros(len(self._speakers))
+        for own in parts:
+            shares[own] += 1 / (len(parts) * max(len(own), 1))
+        rows = parts[0] if len(parts) == 1 else shares.nonzero()[0]
+        return _Sample.of(shares[rows], self._speakers[rows], self._n_speakers)
+
+    def _resample(
+        self, rows: Sequence[Codes], share_clips: bool, resamples: int, seed: int
+    ) -> Iterator[list[dict[str, Floats]]]:
+        """Batches of resampled rates, one for each system."""
+        systems, is_alone = self._systems, self._speakers == NO_SPEAKER
+        grids = [_grid(system) for system in systems]
+        slots = [
+            grid.searchsorted(system.scores, "right") + len(grid) * system.is_fake
+            for grid, system in zip(grids, systems, strict=True)
+        ]
+        stratum = np.arange(len(is_alone))
+        if share_clips:
+            stratum = np.ravel_multi_index(slots, [2 * len(grid) for grid in grids])
+        _, strata, sizes = np.unique(stratum[is_alone], return_inverse=True, return_counts=True)
+        units = self._speakers.copy()
+        units[is_alone] = self._n_speakers + strata
+        # The mean of so many weights varies this much.
+        spreads = np.append(np.ones(self._n_speakers), sizes**-0.5)
+        tallies = [
+            csr_array((np.ones(len(own)), (slot, units[own])), shape=(2 * len(grid), len(spreads)))
+            for grid, slot, own in zip(grids, slots, rows, strict=True)
+        ]
+        # A weight is 1 + spread * (exponential - 1). The constant part is the same in every resample.
+        fixed = [(tally @ (1 - spreads))[:, None] for tally in tallies]
+        for tally in tallies:
+            tally.data *= spreads[tally.indices]
+        rng = np.random.default_rng(seed)
+        batch = max(1, _WEIGHTS_AT_ONCE // max(len(spreads), *map(len, grids)))
+        for done in range(0, resamples, batch):
+            noise = rng.standard_exponential((len(spreads), min(batch, resamples - done)))
+            yield [
+                system.read(_accumulate(grid, tally @ noise + constant))
+                for system, grid, tally, constant in zip(systems, grids, tallies, fixed, strict=True)
+            ]
 
 
-def _speakers_of_classes(speakers: NDArray[np.intp], is_fake: Labels) -> list[NDArray[np.intp]]:
-    """The distinct speakers of each class that has clips."""
-    return [np.flatnonzero(np.bincount(speakers[own])) for own in (~is_fake, is_fake) if own.any()]
+def _is_too_few(sample: _Sample) -> bool:
+    return bool(sample.cluster_squares > 1 / _FEWEST_CLUSTERS)
 
 
-def _draw_speakers(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
-    n_speakers = max(own[-1] for own in of_class) + 1
-    counts = rng.multinomial(n_speakers, np.full(n_speakers, 1 / n_speakers), resamples).T
-    # Where speakers belong to one class only, a rare draw lacks a class and has no curve.
-    is_whole = np.all([counts[own].any(axis=0) for own in of_class], axis=0)
-    return counts[:, is_whole].astype(np.float64)
+def _class_weights(rate: str, clips: dict[int, float]) -> dict[int, float]:
+    """Roughly how much each class that has clips counts in a rate."""
+    if rate == "accuracy":
+        return {label: count / sum(clips.values()) for label, count in clips.items()}
+    only = {"frr": 0, "far": 1, "recall": 1}.get(rate)
+    return {only: 1.0} if only is not None and only in clips else dict.fromkeys(clips, 1 / len(clips))
 
 
-def _draw_clips(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
-    """`of_class` has the sizes of each class's strata."""
-    draws = [rng.multinomial(sizes.sum(), sizes / sizes.sum(), resamples).T for sizes in of_class]
-    return np.vstack(draws, dtype=np.float64)
+def _max_clips(
+    rate: str, value: float, clips: dict[int, float], weights: dict[int, float], of: System
+) -> float:
+    """The bound on a rate's precision where resamples show too little spread, as with few errors."""
+    together = 1 / sum(weights[label] ** 2 / count for label, count in clips.items())
+    if rate in ("accuracy", "far", "frr", "recall"):
+        return together
+    if rate == "precision":
+        return max(sum(clips.values()) * float(np.mean(of.scores >= of.threshold)), 1)
+    # The smaller class sets the limit. The other helps only as far as the two are seen to overlap.
+    fewest = clips[1] if rate == "f1" and 1 in clips else min(clips.values())
+    limit = fewest * (1 + fewest * min(value, 1 - value))
+    return min(
+        limit, {"eer": together, "balanced_accuracy": together, "miss_rate": clips.get(1)}.get(rate) or limit
+    )
 
 
-def _toss_clips(of_class: Sequence[NDArray[np.intp]], rng: np.random.Generator, resamples: int) -> Counts:
-    """A multiplier bootstrap: a coin moves each stratum's count up or down by its square root.
-
-    Over many strata the rates vary as with `_draw_clips`, and an interval uses only their variance.
-    """
-    sizes = np.concatenate(of_class)[:, None]
-    counts = rng.integers(2, size=(len(sizes), resamples), dtype=bool).astype(np.float64)
-    counts *= 2 * np.sqrt(sizes)
-    counts += sizes - np.sqrt(sizes)
-    for own, drawn in zip(of_class, np.split(counts, [len(of_class[0])]), strict=True):
-        drawn *= own.sum() / drawn.sum(axis=0)
-    return counts
+def _correlation_at_median(scores: Scores, speakers: Codes) -> float:
+    """How alike one speaker's clips are. The scores show that even where there are no errors."""
+    is_named = speakers != NO_SPEAKER
+    if not is_named.any():
+        return 0.0
+    is_high = scores > np.median(scores)
+    residuals = (is_high - is_high.mean())[is_named]
+    sizes, totals = np.bincount(speakers[is_named]), np.bincount(speakers[is_named], residuals)
+    expected = float(sizes @ (sizes - 1) * is_high.var())
+    return float(np.clip((totals @ totals - residuals @ residuals) / expected, 0, 1)) if expected else 0.0
 
 
-def _grid(curve: Curve, cuts: Sequence[float], false_alarm_rate: float) -> Scores:
+def _grid(system: System) -> Scores:
     """The thresholds of the resampled curves: all corners, or of very many, those that a rate can feel."""
+    curve = system.curve()
     corners = curve.thresholds
     if len(corners) <= _MAX_CORNERS:
         return corners
@@ -130,84 +263,15 @@ def _grid(curve: Curve, cuts: Sequence[float], false_alarm_rate: float) -> Score
     # that grow with the distance from it resolve every move equally well. Even steps serve the area.
     points = (
         (far >= frr).argmax(),
-        (frr <= false_alarm_rate).argmax(),
+        (frr <= system.false_alarm_rate).argmax(),
         (REJECTED_REAL_WEIGHT * frr + far).argmin(),
     )
     steps = np.geomspace(1, len(corners), 48).astype(int)
     near = np.add.outer(points, [*-steps, 0, *steps]).ravel().clip(0, len(corners) - 1)
     after = (far - frr).searchsorted(np.linspace(-1, 1, 48))
-    return np.unique([-np.inf, np.inf, *cuts, *corners[near], *corners[after], *corners[after - 1]])
-
-
-def _tally(n_bins: int, bins: NDArray[np.intp], is_fake: Labels, units: NDArray[np.intp]) -> csr_array:
-    """What one draw of each unit adds to each bin of the real clips, and below those, of the fakes."""
-    slots = np.where(is_fake, bins + n_bins, bins)
-    return csr_array((np.ones(len(units)), (slots, units)), shape=(2 * n_bins, units.max() + 1))
+    return np.unique([-np.inf, np.inf, *system.cuts, *corners[near], *corners[after], *corners[after - 1]])
 
 
 def _accumulate(grid: Scores, totals: NDArray[np.float64]) -> Curve:
     real, fake = (np.ascontiguousarray(side.T).cumsum(axis=-1) for side in np.split(totals, 2))
     return Curve(grid, real, fake)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A rate in [0, 1] with its resampled values.
-
-    Percentiles of the resamples cover too rarely with few speakers or few errors, and collapse to a point
-    with none. So their variance sets the effective number of clips in a Wilson score interval instead.
-    """
-
-    value: float
-    draws: NDArray[np.float64]
-    clips: int
-    degrees_of_freedom: int
-
-    @property
-    def varies(self) -> bool:
-        return 0 < self.value < 1 and self.draws.std() > 1e-12
-
-    def margins(self, quantile: Any) -> tuple[Any, Any]:
-        """How far the interval reaches below and above the value."""
-        spread = self.value * (1 - self.value)
-        size = float(max(self.clips, 1))
-        if self.varies:
-            size = spread / (self.draws.var() * (1 + 1 / self.degrees_of_freedom))
-        pull = quantile**2 / size
-        shift = pull * (0.5 - self.value) / (1 + pull)
-        half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-        return half - shift, half + shift
-
-    def interval(self) -> Interval:
-        below, above = self.margins(_critical_value(self.degrees_of_freedom))
-        return [float(np.clip(end, 0, 1)) for end in (self.value - below, self.value + above)]
-
-
-def paired_difference(first: Estimate, second: Estimate) -> Difference:
-    """Second minus first, by Newcombe's paired method. The p-value is the level at which zero is reached."""
-    correlation = np.corrcoef(first.draws, second.draws)[0, 1] if first.varies and second.varies else 0.0
-    difference, freedom = second.value - first.value, first.degrees_of_freedom
-
-    def combined(one: Any, other: Any) -> Any:
-        return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * one * other, 0))
-
-    def ends(quantile: Any) -> tuple[Any, Any]:
-        first_below, first_above = first.margins(quantile)
-        second_below, second_above = second.margins(quantile)
-        low = difference - combined(second_below, first_above)
-        return low, difference + combined(second_above, first_below)
-
-    quantiles = np.linspace(0, 20, 20_001)
-    low, high = ends(quantiles)
-    reaching = quantiles[(low <= 0) & (high >= 0)]
-    return {
-        "a": first.value,
-        "b": second.value,
-        "difference": difference,
-        "interval": [float(end) for end in ends(_critical_value(freedom))],
-        "p_value": float(2 * stdtr(freedom, -(reaching[0] if len(reaching) else quantiles[-1]))),
-    }
-
-
-def _critical_value(degrees_of_freedom: int) -> float:
-    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))

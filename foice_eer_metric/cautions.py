@@ -1,66 +1,121 @@
-"""Warnings about scores that look wrong, with each remedy in the caller's own words."""
+"""What limits a detector's figures: found as codes, and put into words for callers in Python."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from .curve import SortedScores, real_clips_needed
-from .records import ScoreType
+from .problems import InputError, Problem, option
+from .systems import System
 
-# A Mann-Whitney z that one in forty detectors at chance passes.
-_BEYOND_CHANCE = 1.96
+# Mann-Whitney z: one in forty detectors at chance passes the first, and one in a thousand the second.
+_BEYOND_CHANCE, _BEYOND_DOUBT = 1.96, 3.09
 
 
 class ScoreWarning(UserWarning):
     """The figures are right for these scores, but the scores look wrong."""
 
 
+def find_problems(system: System) -> list[Problem]:
+    ranked = system.ranked
+    lowest, highest = system.scores.min(), system.scores.max()
+    found = []
+    if system.threshold is None:
+        like = "log_probability" if highest <= 0 else "percent" if lowest >= 0 and highest <= 100 else None
+        found.append(Problem("unknown_scale", {"looks_like": like}))
+    if not system.has_both_classes:
+        return [Problem("one_class", {"present": "fake" if len(ranked.fake) else "real"}), *found]
+    if inverted := _worse_than_chance(system):
+        found.insert(0, inverted)
+    if system.threshold is not None and not lowest < system.threshold <= highest:
+        found.append(Problem("one_sided", {"called": "real" if lowest < system.threshold else "fake"}))
+    if ranked.is_coarse():
+        found.append(Problem("coarse_scores"))
+    if len(ranked.real) < (needed := real_clips_needed(system.false_alarm_rate)):
+        found.append(Problem("few_real_clips", {"rate": system.false_alarm_rate, "needed": needed}))
+    return found
+
+
+def refuse_unclear_direction(system: System) -> None:
+    """Raw scores of no stated type that are plainly worse than chance are most likely scores of real."""
+    if not (system.is_direction_assumed and system.has_both_classes):
+        return
+    if (problem := _worse_than_chance(system)) and problem.data["beyond_doubt"]:
+        as_fake, as_real = problem.data["eer"], problem.data["inverted_eer"]
+        raise InputError(
+            f"The polarity of the scores is unclear: the EER is {as_fake:.2%} if a higher score means fake, "
+            f"and {as_real:.2%} if it means real. If it means real, negate the scores. If it means fake, "
+            f"say so with {option('score_type')}, as in {option('score_type', 'log_odds')}.",
+            "unclear_direction",
+            eer_if_fake=as_fake,
+            eer_if_real=as_real,
+        )
+
+
+def _worse_than_chance(system: System) -> Problem | None:
+    real, fake, rates = system.ranked.real, system.ranked.fake, system.rates
+    z = (0.5 - rates["auc"]) / math.sqrt((len(real) + len(fake) + 1) / (12 * len(real) * len(fake)))
+    # On very many clips even a slight lean is beyond chance, but inverting the scores would not fix it.
+    if rates["eer"] <= 0.5 or rates["auc"] >= 0.45 or z <= _BEYOND_CHANCE:
+        return None
+    inverted = replace(system, ranked=SortedScores(-real[::-1], -fake[::-1])).rates["eer"]
+    data = {"eer": rates["eer"], "inverted_eer": inverted, "beyond_doubt": z > _BEYOND_DOUBT}
+    return Problem("worse_than_chance", data)
+
+
+def describe(problem: Problem) -> str:
+    """One of the metric's problems as a statement. It holds no advice, so it may be stored."""
+    data: Any = problem.data
+    match problem.code:
+        case "one_class":
+            return f"EER is undefined: every clip is {data['present']}."
+        case "unknown_scale":
+            return "The scale of the scores is unclear, so figures that need a threshold are undefined."
+        case "worse_than_chance":
+            return "Real clips score as more fake than the fakes do, which is worse than chance."
+        case "one_sided":
+            return f"Every clip was called {data['called']}: all scores are on one side of the threshold."
+        case "coarse_scores":
+            return "The scores are hard decisions or heavily tied, so the curve and its EER are coarse."
+        case "few_real_clips":
+            return (
+                f"There are too few real clips to resolve a false-alarm rate of {100 * data['rate']:g}%, "
+                f"which takes at least {data['needed']:,}."
+            )
+        case "one_speaker":
+            return (
+                f"Only one speaker is named among the {' and among the '.join(data['classes'])} clips, "
+                "so the intervals hold for that voice alone."
+            )
+        case "no_interval":
+            return (
+                f"Figures that depend on the {' or '.join(data['classes'])} clips have no interval: "
+                "there is only one such clip, or nearly all are of one speaker."
+            )
+    raise KeyError(problem.code)
+
+
+def advise(problem: Problem) -> str:
+    """The statement, with what to do about it."""
+    advice = ""
+    if problem.code == "unknown_scale":
+        like = problem.data["looks_like"] or "log_odds"
+        advice = f"Name it, as in {option('score_type', like)}, or pass {option('threshold')}."
+    elif problem.code == "worse_than_chance":
+        advice = f"Check the polarity: a higher score, or the column {option('fake_index')}, must mean fake."
+    elif problem.code == "one_sided":
+        advice = f"Check {option('score_type')}, or pass a {option('threshold')} that suits the detector."
+    return f"{describe(problem)} {advice}".strip()
+
+
 @dataclass(frozen=True)
 class Remedies:
-    """The last sentence of each warning, which says what to do. By default it names `measure`'s keywords."""
-
-    polarity: str = "A higher score must mean fake: turn the scores round, or for two columns set fake_index."
-    log_probability: str = "If they are log-probabilities, pass score_type='log_probability'."
-    probability: str = "If they are probabilities, pass score_type='probability'."
-    threshold: str = "If they are on another scale, pass a threshold that suits them."
+    polarity: str = ""
+    log_probability: str = ""
+    probability: str = ""
+    threshold: str = ""
 
 
-def about_polarity(scores: SortedScores, eer: float, auc: float, remedies: Remedies) -> str | None:
-    n_real, n_fake = len(scores.real), len(scores.fake)
-    spread_at_chance = math.sqrt((n_real + n_fake + 1) / (12 * n_real * n_fake))
-    # On very many clips even a slight lean is beyond chance, but turning the scores round would not mend it.
-    if eer <= 0.5 or auc >= min(0.45, 0.5 - _BEYOND_CHANCE * spread_at_chance):
-        return None
-    return f"Real clips look more fake than the fakes, beyond chance: check the polarity. {remedies.polarity}"
-
-
-def about_threshold(
-    scores: SortedScores, score_type: ScoreType, threshold: float, remedies: Remedies
-) -> str | None:
-    lowest, highest = min(scores.real[0], scores.fake[0]), max(scores.real[-1], scores.fake[-1])
-    # Log-probabilities that have saturated reach 0, and no further.
-    if lowest < threshold < highest:
-        return None
-    advice = remedies.threshold
-    if score_type == "log_odds" and threshold == 0:
-        if lowest >= 0 and highest <= 1:
-            advice = remedies.probability
-        elif highest <= 0:
-            advice = remedies.log_probability
-    side = "real" if lowest < threshold else "fake"
-    return f"Every score is on one side of the threshold, that of {side} clips. {advice}"
-
-
-def about_ties(scores: SortedScores) -> str | None:
-    if not scores.is_coarse():
-        return None
-    return "The scores are hard decisions or heavily tied, so the curve and its EER are coarse."
-
-
-def about_real_clips(n_real: int, false_alarm_rate: float) -> str | None:
-    needed = real_clips_needed(false_alarm_rate)
-    if n_real >= needed:
-        return None
-    return (
-        f"There are too few real clips to resolve a false-alarm rate of {100 * false_alarm_rate:g} %, "
-        f"which takes at least {needed:,}."
-    )
+def about_real_clips(n_real: int, rate: float) -> str | None:
+    needed = real_clips_needed(rate)
+    return describe(Problem("few_real_clips", {"rate": rate, "needed": needed})) if n_real < needed else None

@@ -132,11 +132,16 @@ class Curve:
     real_below: NDArray[Any]
     fake_below: NDArray[Any]
 
-    def decision_rates(self, threshold: float) -> dict[str, NDArray[np.float64]]:
-        """The rates at `threshold`, which must be one of the curve's. FAR or FRR of no clips is NaN."""
+    def decision_rates(self, threshold: float, n_real: int, n_fake: int) -> dict[str, NDArray[np.float64]]:
+        """The rates at `threshold`, which must be one of the curve's. FAR or FRR of no clips is NaN.
+
+        A resample's classes are scaled back to their true sizes.
+        """
         at = self.thresholds.searchsorted(threshold)
-        n_real, n_fake = self.real_below[..., -1], self.fake_below[..., -1]
-        passed, missed = self.real_below[..., at], self.fake_below[..., at]
+        passed, missed = (
+            np.minimum(below[..., at] * _ratio(size, below[..., -1]), size)
+            for below, size in ((self.real_below, n_real), (self.fake_below, n_fake))
+        )
         caught, rejected = n_fake - missed, n_real - passed
         far, frr = _ratio(missed, n_fake, np.nan), _ratio(rejected, n_real, np.nan)
         return {
@@ -167,10 +172,6 @@ class Curve:
             "min_dcf": (REJECTED_REAL_WEIGHT * frr + far).min(axis=-1),
         }
 
-    def actual_dcf(self) -> NDArray[np.float64]:
-        rates = self.decision_rates(BAYES_THRESHOLD)
-        return REJECTED_REAL_WEIGHT * rates["frr"] + rates["far"]
-
     def min_cllr(self) -> float:
         """Cllr after the best monotone calibration, in bits. The curve must be one, with every corner."""
         below = self.real_below, self.fake_below
@@ -194,8 +195,9 @@ def _convex_hull(below: NDArray[Any]) -> NDArray[Any]:
     return below[:, isotonic_regression(fake / (real + fake), weights=real + fake).blocks]
 
 
-def _ratio(count: NDArray[Any], total: NDArray[Any], empty: float = 0.0) -> NDArray[np.float64]:
-    return np.where(total > 0, count / np.maximum(total, 1), empty)
+def _ratio(count: Any, total: Any, empty: float = 0.0) -> NDArray[np.float64]:
+    # What rounding leaves of an empty sum of weights counts as nothing.
+    return np.where(total > 1e-9, count / np.maximum(total, 1e-9), empty)
 
 
 def _area_under(y: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:

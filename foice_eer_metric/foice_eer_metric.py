@@ -5,16 +5,17 @@ from typing import Any
 import datasets
 import evaluate
 
-from .bootstrap import MIN_SPEAKERS
+from .bootstrap import Bootstrap
 from .cautions import ScoreWarning
 from .curve import REJECTED_REAL_WEIGHT
 from .inputs import as_trials
+from .intervals import CONFIDENCE
 from .measures import measure
 from .problems import InputError
 from .records import Metrics
 from .systems import OPERATING_RATES
 
-__all__ = ["FoiceEer", "InputError", "ScoreWarning"]
+__all__ = ["Bootstrap", "FoiceEer", "InputError", "ScoreWarning"]
 
 _DESCRIPTION = f"""\
 Equal error rate, accuracy, precision, recall and F1 of an audio deepfake detector, with fake as the
@@ -23,17 +24,17 @@ positive class. Also AUC, Cllr and ASVspoof 5's detection cost, {REJECTED_REAL_W
 
 _INPUTS = f"""
 Args:
-    predictions: probabilities, log-probabilities or log-odds of fake, (N, 2) logits, or hard 0/1 decisions.
+    predictions: scores of fake, (N, 2) logits, or hard 0/1 decisions.
     references: 0/1 (1 is fake), booleans, or words such as real, bonafide, fake and spoof.
-    threshold: a score at or above it is called fake. By default even odds: 0.5, ln 0.5 or 0.
+    threshold: a score at or above it is called fake. By default even odds: 0.5, ln 0.5, 0 or 50.
     method: "interpolated" (where the ROC line crosses FAR = FRR) or "nearest" (ASVspoof).
-    score_type: "probability", "log_probability" or "log_odds". By default, scores all within [0, 1]
-        are probabilities, and others log-odds.
+    score_type: "probability", "log_probability", "log_odds" or "percent". By default, scores within [0, 1]
+        are probabilities and scores of both signs are log-odds. Others have no default threshold.
     fake_index: the fake column of (N, 2) logits.
-    false_alarm_rate: the share of real clips rejected at which miss_rate is read.
+    false_alarm_rate: the share of real clips called fake at which miss_rate is read.
         operating_points has that rate and {OPERATING_RATES}.
-    intervals: add 95 % bootstrap intervals, from `resamples` draws under `seed`.
-    speakers: one for each clip. Resampled in place of clips when each class has {MIN_SPEAKERS} or more.
+    intervals: add {CONFIDENCE:.0%} bootstrap intervals, from `resamples` draws under `seed`.
+    speakers: one for each clip, so that the intervals allow for new speakers. Empty where unknown.
 Returns:
     eer, eer_threshold, accuracy, precision, recall, f1, threshold, and the others in the metric card.
 Examples:

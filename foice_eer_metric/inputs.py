@@ -8,14 +8,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .problems import InputError
-from .records import ScoreType
+from .records import Scale
 
 Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]
+Codes = NDArray[np.intp]
 
 REAL_WORDS = frozenset({"real", "bonafide", "genuine", "human", "authentic"})
 FAKE_WORDS = frozenset({"fake", "spoof", "spoofed", "deepfake", "synthetic"})
-EVEN_ODDS: dict[ScoreType, float] = {"probability": 0.5, "log_odds": 0.0, "log_probability": math.log(0.5)}
+EVEN_ODDS: dict[Scale, float] = {
+    "probability": 0.5,
+    "log_probability": math.log(0.5),
+    "log_odds": 0.0,
+    "percent": 50.0,
+}
+RANGES: dict[Scale, tuple[float, float, str]] = {
+    "probability": (0, 1, "a probability lies within [0, 1]"),
+    "log_probability": (-math.inf, 0, "a log-probability is at most 0"),
+    "percent": (0, 100, "a percentage lies within [0, 100]"),
+}
+NO_SPEAKER = -1
+_MISSING_NAMES = ("", "None", "nan", "<NA>")  # as text
 _LABEL_NUMBERS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
 
@@ -83,36 +96,56 @@ def as_trials(predictions: Any, references: Any) -> tuple[Scores, Labels]:
     return values, fake
 
 
-def as_scores(
-    values: Scores, score_type: ScoreType | None = None, fake_index: int = 1
-) -> tuple[Scores, ScoreType]:
+def as_scores(values: Scores, score_type: Scale | None = None, fake_index: int = 1) -> tuple[Scores, Scale]:
     """One score for each clip, and the scale that the scores are on."""
-    if score_type not in (None, *get_args(ScoreType)):
-        raise InputError(
-            f"score_type is {score_type!r}; expected 'probability', 'log_odds' or 'log_probability'."
-        )
+    if score_type not in (None, *get_args(Scale)):
+        raise InputError(f"score_type is {score_type!r}; expected one of {', '.join(EVEN_ODDS)}.")
     if fake_index not in (0, 1):
         raise InputError(f"fake_index is {fake_index!r}; expected 0 or 1.")
     if not len(values):
         raise InputError("There are no predictions; expected at least one.")
-    within_unit = values.min() >= 0 and values.max() <= 1
-    if score_type == "probability" and not within_unit:
-        row = int(np.argwhere((values < 0) | (values > 1))[0, 0])
-        raise InputError(f"predictions[{row}] is {values[row]}; a probability lies within [0, 1].")
-    if score_type == "log_probability" and values.max() > 0:
-        row = int(np.argwhere(values > 0)[0, 0])
-        raise InputError(f"predictions[{row}] is {values[row]}; a log-probability is at most 0.")
+    if score_type in RANGES:
+        low, high, rule = RANGES[score_type]
+        if len(outside := np.argwhere((values < low) | (values > high))):
+            raise InputError(f"predictions[{outside[0, 0]}] is {values[outside[0, 0]]}; {rule}.")
+    scale = score_type or _guess_scale(values)
     if values.ndim == 1:
-        return values, score_type or ("probability" if within_unit else "log_odds")
-    # Two columns are logits, unless each row is plainly a softmax output.
-    is_softmax = within_unit and np.allclose(values.sum(axis=1), 1, atol=1e-2)
-    if score_type == "probability" or (score_type is None and is_softmax):
-        return values[:, fake_index], "probability"
+        return values, scale
+    if scale in ("probability", "percent"):
+        return values[:, fake_index], scale
     log_odds = values[:, fake_index] - values[:, 1 - fake_index]
-    if score_type == "log_probability":
-        # From both columns, because the fake one alone rounds to 0 for every confident clip.
-        return -np.logaddexp(0, -log_odds), score_type
-    return log_odds, "log_odds"
+    # From both columns, because the fake one alone rounds to 0 for every confident clip.
+    return -np.logaddexp(0, -log_odds) if scale == "log_probability" else log_odds, scale
+
+
+def _guess_scale(values: Scores) -> Scale:
+    lowest, highest = values.min(), values.max()
+    if values.ndim == 2:
+        # Two columns are logits, unless each row is plainly a softmax output.
+        totals = values.sum(axis=1)
+        if lowest >= 0 and highest <= 1 and np.allclose(totals, 1, atol=1e-2):
+            return "probability"
+        return "percent" if lowest >= 0 and np.allclose(totals, 100, atol=1) else "log_odds"
+    if lowest >= 0 and highest <= 1:
+        return "probability"
+    # Scores of one sign may as well be log-probabilities, percentages or distances.
+    return "log_odds" if lowest < 0 < highest else "unknown"
+
+
+def as_speakers(speakers: Any, n_clips: int) -> Codes:
+    """A number for each clip's speaker, in the order of the names.
+
+    An empty or missing name, or a negative number as pandas uses, gives `NO_SPEAKER`.
+    """
+    if speakers is None:
+        return np.full(n_clips, NO_SPEAKER, np.intp)
+    names = _as_array(speakers, "speakers")
+    if names.shape != (n_clips,):
+        raise InputError(f"Found {names.size} speakers for {n_clips} clips; expected one each.")
+    is_number = names.dtype.kind in "biuf"
+    distinct, positions = np.unique(names if is_number else names.astype(str), return_inverse=True)
+    is_known = distinct >= 0 if is_number else ~np.isin(np.strings.strip(distinct), _MISSING_NAMES)
+    return np.where(is_known, is_known.cumsum() - 1, NO_SPEAKER)[positions]
 
 
 def _as_array(values: Any, name: str) -> NDArray[Any]:

@@ -2,21 +2,17 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, cast
 
-from .bootstrap import Resampler, paired_difference
-from .cautions import Remedies, ScoreWarning, about_real_clips
-from .records import Comparison, EerMethod, Metrics, ScoreType
-from .systems import (
-    OPERATING_RATES,
-    PAPER_NAMES,
-    RATES,
-    USUAL_FALSE_ALARM_RATE,
-    cautions_about,
-    estimates_of,
-    range_of,
-    system_of,
-)
+from .bootstrap import Bootstrap
+from .cautions import ScoreWarning, advise, describe, find_problems, refuse_unclear_direction
+from .inputs import as_predictions, as_scores
+from .intervals import paired_difference
+from .records import Comparison, EerMethod, Metrics, Scale
+from .systems import OPERATING_RATES, PAPER_NAMES, RATES, USUAL_FALSE_ALARM_RATE, System, range_of
+
+_LIKELIHOOD_COSTS = ("cllr", "act_dcf")
 
 
 def measure(
@@ -25,7 +21,7 @@ def measure(
     *,
     threshold: float | None = None,
     method: EerMethod = "interpolated",
-    score_type: ScoreType | None = None,
+    score_type: Scale | None = None,
     fake_index: int = 1,
     false_alarm_rate: float = USUAL_FALSE_ALARM_RATE,
     intervals: bool = False,
@@ -33,74 +29,79 @@ def measure(
     resamples: int = 1000,
     seed: int = 0,
     warn: bool = True,
-    remedies: Remedies | None = None,
+    remedies: Any = None,
 ) -> Metrics:
     """EER, the rates at a threshold, and ASVspoof 5's costs.
 
     Args:
-        predictions: Probabilities, log-probabilities or log-odds of fake, (N, 2) logits, or 0/1 decisions.
+        predictions: Scores of fake, (N, 2) logits, or 0/1 decisions.
         references: 0/1 (1 is fake), booleans, or words such as real, bonafide, fake and spoof.
-        threshold: A score at or above it is called fake. By default even odds: 0.5, ln 0.5 or 0.
+        threshold: A score at or above it is called fake. By default even odds: 0.5, ln 0.5, 0 or 50.
         method: Where the ROC line crosses FAR = FRR, or ASVspoof's nearest point.
-        score_type: By default, probabilities if all lie within [0, 1], and otherwise log-odds.
+        score_type: "probability", "log_probability", "log_odds" or "percent". By default, scores within
+            [0, 1] are probabilities and scores of both signs are log-odds. Any others are "unknown", and
+            the figures that need a threshold are None unless you give one.
         fake_index: The fake column of (N, 2) logits.
-        false_alarm_rate: The share of real clips rejected at which `miss_rate` is read.
-        intervals: Whether to add 95 % bootstrap intervals.
-        speakers: One for each clip. They are resampled in place of clips if each class has 8 or more.
+        false_alarm_rate: The share of real clips called fake at which `miss_rate` is read.
+        intervals: Whether to add 95% bootstrap intervals.
+        speakers: One for each clip, so that the intervals allow for new speakers. An empty or missing name
+            means that the speaker is unknown.
         resamples: How many bootstrap draws to make.
-        seed: Of the draws.
-        warn: Whether to raise each of the result's `warnings` as a `ScoreWarning` too. Too few real
-            clips for the default `false_alarm_rate` are only listed, since that rate was not asked for.
-        remedies: The warnings' advice, for a program whose users set flags or controls, not keywords.
+        seed: The seed of those draws.
+        warn: Whether to raise the result's `warnings` as `ScoreWarning` too, with advice.
 
     Returns:
         The figures. An undefined one is None, with its reason under `undefined`.
 
     Raises:
-        InputError: A score is not finite, a label is unknown, or the lengths differ.
+        InputError: A score is not finite, a label is unknown, or the lengths differ. Also if raw scores
+            with no `score_type` or `threshold` are worse than chance beyond doubt.
 
     Example:
         >>> measure([0.1, 0.6, 0.4, 0.9], ["real", "real", "fake", "fake"], warn=False)["eer"]
         0.5
     """
-    system = system_of(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
-    rates, ranked = system.rates(), system.ranked
+    system = System.of(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
+    refuse_unclear_direction(system)
+    rates, ranked, problems = system.rates, system.ranked, find_problems(system)
     result: dict[str, Any] = {name: rates.get(name) for name in RATES}
     result["cllr"] = ranked.cllr() if "act_dcf" in rates else None
     result["min_cllr"] = rates.get("min_cllr")
     result["eer_threshold"] = ranked.nearest_point()[1] if system.has_both_classes else None
-    reason = (
-        "probabilities are not log-likelihood ratios"
-        if system.has_both_classes
-        else f"there are no {'fake' if len(ranked.real) else 'real'} clips"
-    )
-    cautions = cautions_about(system, rates, remedies or Remedies())
-    points, shortage = [], []
-    if system.has_both_classes:
-        points = [ranked.operating_point(rate) for rate in sorted({*OPERATING_RATES, false_alarm_rate})]
-        shortage = [message] if (message := about_real_clips(len(ranked.real), false_alarm_rate)) else []
+    result["threshold"] = system.threshold
+    undefined = {name: _why_undefined(name, system) for name, value in result.items() if value is None}
+    asked = sorted({*OPERATING_RATES, false_alarm_rate}) if system.has_both_classes else []
     result |= {
-        "operating_points": points,
-        "threshold": system.threshold,
+        "operating_points": list(map(ranked.operating_point, asked)),
         "score_type": system.score_type,
         "method": method,
         "false_alarm_rate": false_alarm_rate,
         "n_real": len(ranked.real),
         "n_fake": len(ranked.fake),
-        "undefined": {name: reason for name, value in result.items() if value is None},
-        "warnings": cautions + shortage,
     }
     if intervals:
-        resampler = Resampler.of(system.is_fake, speakers, resamples, seed)
-        (estimates,) = estimates_of([system], [rates], resampler)
+        bootstrap = Bootstrap([system], speakers, resamples, seed)
+        estimates = bootstrap.estimates()
         for name in RATES:
             ends = estimates[name].interval() if name in estimates else None
             result[f"{name}_interval"] = ends and [end * range_of(name) for end in ends]
-        result["resampled"] = resampler.unit
-    if warn:
-        for message in cautions if false_alarm_rate == USUAL_FALSE_ALARM_RATE else result["warnings"]:
-            warnings.warn(message, ScoreWarning, stacklevel=2)
-    return cast(Metrics, result)
+            if name in estimates and not ends:
+                undefined[f"{name}_interval"] = "a class has only one clip, or is nearly all of one speaker"
+        result["resampled"] = bootstrap.unit
+        problems += bootstrap.problems()
+    for problem in problems if warn else ():
+        if problem.code != "few_real_clips" or false_alarm_rate != USUAL_FALSE_ALARM_RATE:
+            warnings.warn(advise(problem), ScoreWarning, stacklevel=2)
+    result |= {"undefined": undefined, "problems": list(map(asdict, problems))}
+    return cast(Metrics, result | {"warnings": list(map(describe, problems))})
+
+
+def _why_undefined(figure: str, system: System) -> str:
+    if not system.has_both_classes and (system.threshold is not None or figure != "threshold"):
+        return f"there are no {'fake' if len(system.ranked.real) else 'real'} clips"
+    if figure in _LIKELIHOOD_COSTS and system.score_type != "unknown":
+        return "probabilities are not log-likelihood ratios"
+    return "the scale of the scores is unclear"
 
 
 def compare(
@@ -110,7 +111,7 @@ def compare(
     *,
     thresholds: tuple[float | None, float | None] = (None, None),
     method: EerMethod = "interpolated",
-    score_types: tuple[ScoreType | None, ScoreType | None] = (None, None),
+    score_types: tuple[Scale | None, Scale | None] = (None, None),
     speakers: Any = None,
     resamples: int = 1000,
     seed: int = 0,
@@ -126,10 +127,10 @@ def compare(
         score_types: One for each detector.
         speakers: One for each clip, as in `measure`.
         resamples: How many bootstrap draws to make.
-        seed: Of the draws.
+        seed: The seed of those draws.
 
     Returns:
-        For each rate, both values and b minus a, with its paired 95 % interval and p-value.
+        For each rate, both values and b minus a, with its paired 95% interval and p-value.
 
     Raises:
         InputError: As `measure` does.
@@ -139,14 +140,17 @@ def compare(
         -0.5
     """
     systems = [
-        system_of(scores, references, threshold, method, score_type)
+        System.of(scores, references, threshold, method, score_type)
         for scores, threshold, score_type in zip((a, b), thresholds, score_types, strict=True)
     ]
-    resampler = Resampler.of(systems[0].is_fake, speakers, resamples, seed)
-    first, second = estimates_of(systems, [system.rates() for system in systems], resampler)
-    shared = [name for name in RATES if name in first and name != "act_dcf"]
+    for system in systems:
+        refuse_unclear_direction(system)
+    bootstrap = Bootstrap(systems, speakers, resamples, seed)
+    first, second = bootstrap.estimates([0]), bootstrap.estimates([1])
+    shared = [name for name in first if name in second and name not in _LIKELIHOOD_COSTS]
     differences = {name: paired_difference(first[name], second[name]) for name in shared}
-    return cast(Comparison, {**differences, "resampled": resampler.unit})
+    problems = list(map(asdict, bootstrap.problems()))
+    return cast(Comparison, {**differences, "resampled": bootstrap.unit, "problems": problems})
 
 
 def compute_metrics(
@@ -155,9 +159,9 @@ def compute_metrics(
     *,
     threshold: float | None = None,
     method: EerMethod = "interpolated",
-    score_type: ScoreType | None = None,
+    score_type: Scale | None = None,
     fake_index: int = 1,
-    false_alarm_rate: float = 0.01,
+    false_alarm_rate: float = USUAL_FALSE_ALARM_RATE,
     intervals: bool = False,
     speakers: Any = None,
     resamples: int = 1000,
@@ -194,6 +198,9 @@ def compute_metrics(
         predictions, labels, *_ = predictions
         # A model that returns hidden states too gives a tuple, with the logits first.
         predictions = predictions[0] if isinstance(predictions, tuple) else predictions
+        # It was trained on these labels, so its outputs are known, however poor it is at first.
+        is_probability = as_scores(as_predictions(predictions))[1] == "probability"
+        score_type = score_type or ("probability" if is_probability else "log_odds")
     result: Mapping[str, Any] = measure(
         predictions,
         labels,

@@ -1,11 +1,19 @@
 """The choices that the metric takes, and the records that it returns. The metric card defines each key."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 EerMethod = Literal["interpolated", "nearest"]
-ScoreType = Literal["probability", "log_odds", "log_probability"]
+ScoreType = Literal["probability", "log_probability", "log_odds", "percent"]
+Scale = Literal[ScoreType, "unknown"]
 ResampledUnit = Literal["clips", "speakers"]
 Interval = list[float]  # the lower and the upper end
+
+
+class ProblemRecord(TypedDict):
+    """A `Problem` as JSON holds it."""
+
+    code: str
+    data: dict[str, Any]
 
 
 class Intervals(TypedDict, total=False):
@@ -39,10 +47,10 @@ class Metrics(Intervals):
     """One detector's figures. Rates are fractions, and `undefined` gives the reason for each None."""
 
     eer: float | None
-    accuracy: float
-    precision: float
-    recall: float
-    f1: float
+    accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
     far: float | None
     frr: float | None
     balanced_accuracy: float | None
@@ -54,14 +62,15 @@ class Metrics(Intervals):
     min_cllr: float | None
     operating_points: list[OperatingPoint]
     eer_threshold: float | None
-    threshold: float
-    score_type: ScoreType
+    threshold: float | None
+    score_type: Scale
     method: EerMethod
     false_alarm_rate: float
     n_real: int
     n_fake: int
     undefined: dict[str, str]
-    warnings: list[str]
+    problems: list[ProblemRecord]
+    warnings: list[str]  # the problems in words
 
 
 class Difference(TypedDict):
@@ -70,8 +79,8 @@ class Difference(TypedDict):
     a: float
     b: float
     difference: float
-    interval: Interval
-    p_value: float
+    interval: Interval | None
+    p_value: float  # 1 where there is no interval
 
 
 class Comparison(TypedDict, total=False):
@@ -89,3 +98,4 @@ class Comparison(TypedDict, total=False):
     miss_rate: Difference
     min_dcf: Difference
     resampled: ResampledUnit
+    problems: list[ProblemRecord]

@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn import metrics
 
 from foice_eer_metric import InputError, bootstrap, compare, compute_metrics, measure
-from foice_eer_metric.bootstrap import Resampler
-from foice_eer_metric.systems import RATES
+from foice_eer_metric.bootstrap import Bootstrap
+from foice_eer_metric.systems import RATES, System
 
 
 def of(real, fake, **options):
@@ -151,18 +152,83 @@ def test_errors_name_the_first_offender(predictions, labels, message):
 def test_no_errors_still_gives_intervals_with_width():
     result = of(-np.arange(1.0, 51), np.arange(1.0, 51), intervals=True)
     assert all(result[f"{rate}_interval"][1] - result[f"{rate}_interval"][0] > 0.03 for rate in RATES)
-    assert result["eer_interval"] == pytest.approx([0, 0.073], abs=1e-3)  # Wilson's, for 0 of 50
+    assert result["eer_interval"] == pytest.approx([0, 0.0714], abs=1e-3)  # Wilson's, for 0 of 50
 
 
-def test_speakers_are_resampled_when_there_are_enough():
-    rng = np.random.default_rng(0)
-    speakers, labels = np.repeat(np.arange(20), 60), np.tile([0, 1], 600)
-    scores = rng.normal(2 * labels - 1 + rng.normal(size=(20, 2))[speakers, labels], 0.5)
-    many, few = (
-        measure(scores, labels, intervals=True, speakers=names) for names in (speakers, speakers % 4)
-    )
-    assert (many["resampled"], few["resampled"]) == ("speakers", "clips")
-    assert np.ptp(many["eer_interval"]) > 2 * np.ptp(few["eer_interval"])
+def voices(speakers, labels, seed=0):
+    """Scores in which most of the variance is the speaker's. A negative number is no speaker."""
+    rng = np.random.default_rng(seed)
+    own = np.where(speakers < 0, rng.normal(size=len(labels)), rng.normal(size=(50, 2))[speakers, labels])
+    return rng.normal(2.5 * (labels - 0.5) + 0.8 * own, 0.6)
+
+
+def with_intervals(scores, labels, speakers=None):
+    options = {"score_type": "log_odds", "intervals": True, "resamples": 100, "warn": False}
+    return measure(scores, labels, speakers=speakers, **options)
+
+
+def codes(result):
+    return {problem["code"]: problem["data"] for problem in result["problems"]}
+
+
+@pytest.mark.parametrize(
+    ("real", "fake"),
+    [
+        ([-1] * 400, [-1] * 3),
+        ([*range(3)] * 50, [*range(3)] * 50),
+        ([*range(7)] * 50, [*range(7)] * 50),
+        ([*range(20)] * 20, [-1] * 200),
+    ],
+)
+def test_intervals_hold_the_truth_with_few_clips_or_speakers(real, fake):
+    speakers, labels = np.array([*real, *fake]), np.repeat([0, 1], [len(real), len(fake)])
+    results = [with_intervals(voices(speakers, labels, seed), labels, speakers) for seed in range(60)]
+    for rate in ("eer", "frr"):
+        low, high = np.transpose([result[f"{rate}_interval"] for result in results])
+        assert np.mean((low < 0.1056) & (high > 0.1056)) > 0.86  # the normal tail beyond 1.25
+
+
+@pytest.mark.parametrize("missing", ["", " ", None, float("nan"), pd.NA])
+def test_a_clip_with_no_speaker_is_its_own_cluster(missing):
+    labels = np.arange(360) % 2
+    names = [*np.repeat(list("abcdefgh"), 20), *[missing] * 200]
+    scores = np.random.default_rng(0).normal(2 * labels - 1)
+    some, none = with_intervals(scores, labels, names), with_intervals(scores, labels)
+    assert (some["resampled"], none["resampled"]) == ("speakers", "clips")
+    assert np.ptp(some["eer_interval"]) < 1.3 * np.ptp(none["eer_interval"])
+    assert with_intervals(scores, labels, [missing] * 360) == none
+    assert with_intervals(scores, labels, pd.Series(names)) == some
+
+
+def test_one_voice_is_resampled_by_clip_and_said_to_be_one():
+    labels = np.arange(200) % 2
+    scores = np.random.default_rng(0).normal(2 * labels - 1)
+    result = with_intervals(scores, labels, ["june"] * 200)
+    assert result["eer_interval"] == with_intervals(scores, labels)["eer_interval"]
+    assert codes(result) == {"one_speaker": {"classes": ["real", "fake"]}}
+    speakers = np.where(labels, 99, np.arange(200) // 20)
+    compared = compare(scores, scores + labels, labels, speakers=speakers)
+    assert (compared["resampled"], codes(compared)) == ("speakers", {"one_speaker": {"classes": ["fake"]}})
+
+
+@pytest.mark.parametrize("fakes", [[""], ["a"] * 40 + ["b"] * 2])
+def test_a_class_that_shows_no_spread_gets_no_interval(fakes):
+    labels, speakers = np.repeat([0, 1], [100, len(fakes)]), [""] * 100 + fakes
+    scores = np.random.default_rng(0).normal(2 * labels - 1)
+    result = with_intervals(scores, labels, speakers)
+    assert result["eer_interval"] is result["far_interval"] is None and result["frr_interval"]
+    assert codes(result)["no_interval"] == {"classes": ["fake"]} and "eer_interval" in result["undefined"]
+    change = compare(scores, scores + 9 * labels, labels, speakers=speakers)["eer"]
+    assert (change["interval"], change["p_value"]) == (None, 1)
+
+
+def test_a_mean_counts_shared_clips_once():
+    labels = np.arange(400) % 2
+    system = System.of(np.random.default_rng(0).normal(2 * labels - 1), labels, None, "interpolated", None)
+    rows = np.arange(400)
+    drawn = Bootstrap([system] * 3, [""] * 800, rows=[rows, rows, rows + 400])
+    alone, twice, apart = (np.ptp(drawn.estimates(each)["eer"].interval()) for each in ([0], [0, 1], [0, 2]))
+    assert twice == pytest.approx(alone) and apart == pytest.approx(alone / np.sqrt(2), rel=0.12)
 
 
 @pytest.mark.parametrize("clips", [300, 20_000])
@@ -170,12 +236,10 @@ def test_resampling_cells_is_resampling_clips(clips):
     rng = np.random.default_rng(1)
     labels = np.repeat([False, True], clips)
     scores = rng.normal(labels * 1.5, 1)
-    batches = Resampler.of(labels, None, 1500, 0).curves([scores], [], 0.01)
-    ours = np.concatenate([curve.ranking_rates(0.01)["eer"] for (curve,) in batches])
+    ours = Bootstrap([System.of(scores, labels, None, "interpolated", None)], None).estimates()["eer"]
     draws = (rng.integers(clips, size=2 * clips) + clips * labels for _ in range(300))
     plain = [measure(scores[rows], labels, warn=False)["eer"] for rows in draws]
-    assert ours.std() == pytest.approx(np.std(plain), rel=0.15)
-    assert ours.mean() == pytest.approx(np.mean(plain), abs=0.3 * ours.std())
+    assert ours.deviations.std() == pytest.approx(np.std(plain), rel=0.15)
 
 
 def test_comparison_is_paired():

@@ -8,8 +8,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss, roc_curve
 
-from foice_eer_metric import InputError, ScoreWarning, curve, measure
-from foice_eer_metric.cautions import Remedies
+from foice_eer_metric import InputError, ScoreWarning, compare, compute_metrics, curve, measure
 
 
 def trials(seed, clips=None):
@@ -91,26 +90,62 @@ def test_log_probabilities_give_what_probabilities_give():
         measure([-1, 0.2], [0, 1], score_type="log_probability")
 
 
-@pytest.mark.parametrize(
-    ("scores", "options", "advice"),
-    [
-        ([-3, 0], {}, "of real.*score_type='log_probability'"),
-        ([0.1, 0.9], {"score_type": "log_odds"}, "of fake.*score_type='probability'"),
-        ([20, 80], {}, "of fake.*pass a threshold"),
-        ([20, 80], {"remedies": Remedies(threshold="pass --threshold")}, "pass --threshold"),
-    ],
-)
-def test_scores_on_one_side_of_the_threshold(scores, options, advice):
-    with pytest.warns(ScoreWarning, match=f"one side of the threshold.*{advice}"):
-        measure(scores, [0, 1], **options)
+@pytest.mark.parametrize(("kind", "scale"), [("log_probability", np.log), ("percent", lambda p: 100 * p)])
+def test_an_unclear_scale_gives_no_figure_that_needs_a_threshold(kind, scale):
+    probabilities, labels = np.array([0.1, 0.2, 0.6, 0.4, 0.8, 0.9]), [0, 0, 0, 1, 1, 1]
+    expected = measure(probabilities, labels)
+    with pytest.warns(ScoreWarning, match=f"score_type='{kind}'"):
+        result = measure(scale(probabilities), labels, intervals=True)
+    unknown = {"threshold", "accuracy", "precision", "recall", "f1", "far", "frr", "balanced_accuracy"}
+    assert set(result["undefined"]) == unknown | {"cllr", "act_dcf"}
+    assert all(result[name] is None for name in result["undefined"]) and result["far_interval"] is None
+    assert result["eer"] == expected["eer"] and result["eer_interval"]
+    assert "far" not in compare(scale(probabilities), probabilities, labels)
+    for options in ({"score_type": kind}, {"threshold": scale(0.5)}):
+        named = measure(scale(probabilities), labels, **options)
+        assert (named["f1"], named["cllr"]) == (expected["f1"], None)
+
+
+def test_two_columns_of_percentages_are_not_logits():
+    result = measure([[90, 10], [30, 70]], [0, 1])
+    assert (result["score_type"], result["accuracy"], result["cllr"]) == ("percent", 1, None)
+    with pytest.raises(InputError, match=r"predictions\[1\]"):
+        measure([10, 101], [0, 1], score_type="percent")
+
+
+@pytest.mark.parametrize(("scores", "called"), [([-3, -1], "real"), ([0, 0.9], "fake")])
+def test_scores_on_one_side_of_the_threshold(scores, called):
+    with pytest.warns(ScoreWarning):
+        result = measure(scores, [0, 1], score_type="log_odds")
+    assert result["problems"][0] == {"code": "one_sided", "data": {"called": called}}
 
 
 def test_polarity_is_questioned_only_beyond_chance():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], 15)
 
-    def warned(shift):
-        found = measure(rng.normal(shift * (labels - 0.5)), labels, warn=False)["warnings"]
-        return "polarity" in found[0]
+    def is_questioned(shift):
+        found = measure(rng.normal(shift * (labels - 0.5)), labels, score_type="log_odds", warn=False)
+        return found["problems"][0]["code"] == "worse_than_chance"
 
-    assert sum(warned(0) for _ in range(200)) <= 10
-    assert all(warned(-3) for _ in range(20))
+    assert sum(is_questioned(0) for _ in range(200)) <= 10
+    assert all(is_questioned(-3) for _ in range(20))
+
+
+def test_raw_scores_that_are_worse_than_chance_stop_unless_their_direction_is_known():
+    labels = np.repeat([0, 1], 50)
+    scores = np.random.default_rng(0).normal(1.5 - 3 * labels)
+    right = measure(-scores, labels)["eer"]
+    for call in (lambda: measure(scores, labels), lambda: compare(-scores, scores, labels)):
+        with pytest.raises(InputError) as raised:
+            call()
+        assert raised.value.data == pytest.approx({"eer_if_fake": 1 - right, "eer_if_real": right})
+    logits = np.column_stack([0 * scores, scores])
+    for predictions, options in (
+        (scores, {"score_type": "log_odds"}),
+        (scores, {"threshold": 0}),
+        (logits, {}),
+        (softmax(logits, axis=1)[:, 1], {}),
+    ):
+        assert measure(predictions, labels, warn=False, **options)["eer"] == pytest.approx(1 - right)
+    untrained = compute_metrics((scores[:, None] + 20, labels), warn=False)  # as a Trainer passes them
+    assert untrained["EER"] == pytest.approx(1 - right) and untrained["Accuracy"] == 0.5
