@@ -18,7 +18,7 @@ class RenConfig(WaveformConfig):
     model_type = "ren"
     label_order = ("real", "fake")
 
-    input_samples: int = 65_536  # the decoder's output, 64 x width
+    input_samples: int | None = 65_536  # the decoder's output, 64 x width
     generator_names: Sequence[str] = (
         "real",
         "diffwave",
@@ -61,6 +61,7 @@ class RenForAudioClassification(WaveformClassifier):
     encoder_name = "artifacts"
     learning_rate = 2e-4
     sharpness_radius = 0.07
+    author_key = "encoder_f.first_bn.weight"
     author_unused = r"encoder_[fc]\.fc2_gru\."
     author_renames: ClassVar[dict[str, str]] = {
         **RAWNET_RENAMES,

@@ -15,7 +15,7 @@ class SunConfig(WaveformConfig):
     model_type = "sun"
 
     sampling_rate: int = 24_000
-    input_samples: int = 96_000
+    input_samples: int | None = 96_000
     generator_names: Sequence[str] = (
         "real",
         "wavegrad",
@@ -34,6 +34,7 @@ class SunConfig(WaveformConfig):
 class SunForAudioClassification(WaveformClassifier):
     config_class = SunConfig
 
+    author_key = "fc2_binary_gru.weight"
     author_unused = r"block\d\.0\.bn1\."  # the authors' blocks discard its output
     author_renames: ClassVar[dict[str, str]] = {
         r"^(?!fc\d)": "encoder.",

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .int8 import Int8Conv
+from .padding import can_pad as can_pad
+from .padding import mask_front_end as mask_front_end
 
 _FRONT_ENDS = {"Wav2Vec2FeatureEncoder", "HubertFeatureEncoder", "WavLMFeatureEncoder"}
 

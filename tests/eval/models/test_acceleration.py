@@ -7,9 +7,9 @@ from support import pipeline_log_odds, save_tiny_classifier, speech, waveforms
 
 from foice_eer_metric import InputError
 from foice_eval import finetune, load_detector, models
-from foice_eval.detectors.acceleration.aasist import TiledEncoder
 from foice_eval.detectors.acceleration.int8 import Int8Conv, Int8Linear
 from foice_eval.detectors.acceleration.linear import has_onednn
+from foice_eval.detectors.acceleration.tiled_aasist import TiledEncoder
 from foice_eval.detectors.kinds import load_source
 from foice_eval.detectors.options import LoadOptions
 from foice_eval.detectors.torch_detector import TorchDetector
