@@ -20,7 +20,7 @@ from scipy.signal import fftconvolve, firwin
 
 from foice_dataset import SAMPLE
 from foice_dataset.audio.coding import RATE, decode, encode, resample
-from foice_dataset.audio.levels import normalised, trimmed
+from foice_dataset.audio.waveforms import normalised, trimmed
 from foice_dataset.generators.catalogue import GENERATORS
 from foice_dataset.generators.piper import piper_files
 from foice_dataset.generators.vocoders import griffin_lim, world

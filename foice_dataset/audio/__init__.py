@@ -1,6 +1,6 @@
 """Decoding, encoding and levels. Audio is mono float32."""
 
-from .checks import SHORTEST_SECONDS, too_short
+from .checks import SHORTEST_SECONDS, waveform_faults
 from .coding import (
     MAX_SECONDS,
     UnreadableAudio,
@@ -9,9 +9,13 @@ from .coding import (
     fit_length,
     resample,
     stream,
+    stream_channels,
     to_pcm16,
 )
-from .levels import (
+from .listing import audio_files
+from .waveforms import (
+    RATE,
+    Waveform,
     active_span,
     decibels,
     frame_levels_db,
@@ -23,8 +27,6 @@ from .levels import (
     trimmed,
     unclipped,
 )
-from .listing import audio_files
-from .samples import RATE, Waveform
 
 __all__ = [
     "MAX_SECONDS",
@@ -46,8 +48,9 @@ __all__ = [
     "resample",
     "speech_span",
     "stream",
+    "stream_channels",
     "to_pcm16",
-    "too_short",
     "trimmed",
     "unclipped",
+    "waveform_faults",
 ]

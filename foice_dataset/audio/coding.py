@@ -1,4 +1,4 @@
-"""Audio files to mono float32 and back, through PyAV alone."""
+"""Audio files to float32 and back, through PyAV alone."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from foice_eer_metric import InputError
 
 from .checks import Checks
-from .headers import is_raw_gsm, lacks_its_end, length_tolerance, stated_seconds
-from .samples import RATE, Waveform
+from .waveforms import RATE, Waveform
 
 MAX_SECONDS = 3600.0
 
@@ -23,6 +22,7 @@ MAX_SECONDS = 3600.0
 _CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,au,caf,amr,asf,avi,nistsphere,wv"
 # Detectors listen close to 8 kHz, where the default filter already rolls off.
 _RESAMPLING = {"filter_size": "128", "cutoff": "0.99"}
+_GSM_FRAME_BYTES = 33
 
 
 class UnreadableAudio(InputError):
@@ -39,36 +39,18 @@ def stream(
 
     After the last piece, `warn` gets each fault of the recording, such as "it is silent".
     """
-    try:
-        with ExitStack() as stack:
-            # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
-            file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
-            if not file.read(1):
-                raise UnreadableAudio("the file is empty")
-            container = stack.enter_context(_opened(file))
-            if not container.streams.audio:
-                raise UnreadableAudio("the file has no audio track")
-            _check_length((container.duration or 0) / av.time_base, max_seconds)
-            samples, checks = 0, Checks() if warn else None
-            for piece in _resampled(_mono(container.decode(audio=0), checks), rate):
-                samples += len(piece)
-                _check_length(samples / rate, max_seconds)
-                if not np.isfinite(piece).all():
-                    raise UnreadableAudio("the audio holds NaN or infinite samples")
-                yield piece
-            if not samples:
-                raise UnreadableAudio("the file holds no samples")
-            if warn and checks:
-                for reason in checks.reasons(stated_seconds(container, file), length_tolerance(container)):
-                    warn(reason)
-                if lacks_its_end(container, file):
-                    warn("its Ogg stream has no end mark, so it may be cut short")
-    except UnreadableAudio:
-        raise
-    except (av.FFmpegError, ValueError) as error:
-        raise UnreadableAudio(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
-    except OSError as error:
-        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
+    for piece in _pieces(source, rate, max_seconds, warn, mix=True):
+        yield piece[0]
+
+
+def stream_channels(
+    source: Path | bytes,
+    rate: int = RATE,
+    max_seconds: float | None = None,
+    warn: Callable[[str], None] | None = None,
+) -> Iterator[Waveform]:
+    """`stream` without the mix to mono. Each piece has the shape (channels, samples)."""
+    return _pieces(source, rate, max_seconds, warn, mix=False)
 
 
 def decode(
@@ -108,7 +90,7 @@ def resample(waveform: Waveform, rate: int, new_rate: int) -> Waveform:
         return waveform
     # The tail flushes the filter, which would otherwise swallow a very short clip.
     padded = np.pad(waveform.astype(np.float32, copy=False), (0, rate // 20))
-    resampled = np.concatenate(list(_resampled([(padded, rate)], new_rate)))
+    resampled = np.concatenate(list(_resample_blocks([(padded[None], rate)], new_rate)), axis=1)[0]
     return resampled[: max(1, round(len(waveform) * new_rate / rate))]
 
 
@@ -120,11 +102,52 @@ def fit_length(waveform: Waveform, length: int) -> Waveform:
     return np.pad(waveform[:length], (0, max(0, length - len(waveform))))
 
 
-def _opened(file: BinaryIO) -> InputContainer:
+def _pieces(
+    source: Path | bytes, rate: int, max_seconds: float | None, warn: Callable[[str], None] | None, mix: bool
+) -> Iterator[Waveform]:
+    try:
+        with ExitStack() as stack:
+            # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
+            file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
+            if not file.read(1):
+                raise UnreadableAudio("the file is empty")
+            container = stack.enter_context(_open(file))
+            if not container.streams.audio:
+                raise UnreadableAudio("the file has no audio track")
+            _check_length((container.duration or 0) / av.time_base, max_seconds)
+            samples, checks = 0, Checks(mix) if warn else None
+            for piece in _resample_blocks(_blocks(container.decode(audio=0), checks, mix), rate):
+                samples += piece.shape[1]
+                _check_length(samples / rate, max_seconds)
+                if not np.isfinite(piece).all():
+                    raise UnreadableAudio("the audio holds NaN or infinite samples")
+                yield piece
+            if not samples:
+                raise UnreadableAudio("the file holds no samples")
+            if warn and checks:
+                for reason in checks.faults(container, file):
+                    warn(reason)
+    except UnreadableAudio:
+        raise
+    except (av.FFmpegError, ValueError) as error:
+        raise UnreadableAudio(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
+    except OSError as error:
+        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
+
+
+def _open(file: BinaryIO) -> InputContainer:
     # By its name alone, FFmpeg would take any bytes for GSM.
-    known_format = "gsm" if is_raw_gsm(file) else None
+    known_format = "gsm" if _is_raw_gsm(file) else None
     options = {"format_whitelist": known_format or _CONTAINERS, "protocol_whitelist": "none"}
     return av.open(file, "r", known_format, options=options, metadata_errors="ignore")
+
+
+def _is_raw_gsm(file: BinaryIO) -> bool:
+    """GSM 06.10 has no header, but each frame starts with the same four bits."""
+    file.seek(0)
+    starts = file.read(100 * _GSM_FRAME_BYTES)[::_GSM_FRAME_BYTES]
+    file.seek(0)
+    return len(starts) >= 5 and all(byte >> 4 == 0xD for byte in starts)
 
 
 def _check_length(seconds: float, limit: float | None) -> None:
@@ -132,9 +155,11 @@ def _check_length(seconds: float, limit: float | None) -> None:
         raise UnreadableAudio(f"longer than the limit of {limit:g} s")
 
 
-def _mono(frames: Iterable[av.AudioFrame], checks: Checks | None) -> Iterator[tuple[Waveform, int]]:
-    """The mean of the channels. FFmpeg's own downmix would make a stereo copy 3 dB louder."""
-    to_float = av.AudioResampler("flt")
+def _blocks(
+    frames: Iterable[av.AudioFrame], checks: Checks | None, mix: bool
+) -> Iterator[tuple[Waveform, int]]:
+    """Blocks of (channels, samples), with the first frame's number of channels or, mixed, with one."""
+    to_float, wanted = av.AudioResampler("flt"), 1 if mix else 0
     for frame in frames:
         if frame.format.name == "s16":  # the common case needs no filter graph
             blocks: list[NDArray[Any]] = [frame.to_ndarray() * np.float32(1 / 32768)]
@@ -142,22 +167,32 @@ def _mono(frames: Iterable[av.AudioFrame], checks: Checks | None) -> Iterator[tu
             frame.pts = None
             blocks = [converted.to_ndarray() for converted in to_float.resample(frame)]
         channels = frame.layout.nb_channels
-        for block in blocks:
+        wanted = wanted or channels
+        for block in (each.reshape(-1, channels) for each in blocks):
             if checks:
-                checks.add(block.reshape(-1, channels), frame.sample_rate)
-            mono = block[0] if channels == 1 else block.reshape(-1, channels).mean(axis=1)
-            yield mono.astype(np.float32, copy=False), frame.sample_rate
+                checks.add(block, frame.sample_rate)
+            # FFmpeg's own downmix would make a stereo copy 3 dB louder than the mean does.
+            rows = block.T if channels == wanted else block.mean(axis=1)[None].repeat(wanted, axis=0)
+            yield rows.astype(np.float32, copy=False), frame.sample_rate
 
 
-def _resampled(pieces: Iterable[tuple[Waveform, int]], rate: int) -> Iterator[Waveform]:
-    resampler = None
-    for piece, piece_rate in pieces:
-        if piece_rate == rate:
-            yield piece
+def _resample_blocks(blocks: Iterable[tuple[Waveform, int]], rate: int) -> Iterator[Waveform]:
+    resamplers: list[av.AudioResampler] = []
+
+    def convert(frames: Iterable[av.AudioFrame | None]) -> Iterator[Waveform]:
+        channels = [each.resample(frame) for each, frame in zip(resamplers, frames, strict=True)]
+        for together in zip(*channels, strict=True):
+            yield np.concatenate([frame.to_ndarray() for frame in together], dtype=np.float32)
+
+    for block, block_rate in blocks:
+        if block_rate == rate:
+            yield block
             continue
-        resampler = resampler or av.AudioResampler("flt", "mono", rate, options=_RESAMPLING)
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(piece)[None], "flt", "mono")
-        frame.sample_rate = piece_rate
-        yield from (np.asarray(out.to_ndarray()[0], np.float32) for out in resampler.resample(frame))
-    if resampler:
-        yield from (np.asarray(out.to_ndarray()[0], np.float32) for out in resampler.resample(None))
+        resamplers = resamplers or [
+            av.AudioResampler("flt", "mono", rate, options=_RESAMPLING) for _ in block
+        ]
+        frames = [av.AudioFrame.from_ndarray(np.ascontiguousarray(row)[None], "flt", "mono") for row in block]
+        for frame in frames:
+            frame.sample_rate = block_rate
+        yield from convert(frames)
+    yield from convert([None] * len(resamplers))

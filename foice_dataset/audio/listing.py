@@ -1,16 +1,25 @@
 """The audio files under a folder."""
 
 import os
+import re
 from pathlib import Path
 
 from foice_eer_metric import InputError
 
 # Every other file is tried as audio, so that a clip with an odd ending is never passed over in silence.
-_NOT_AUDIO = frozenset(
-    ".txt .md .csv .tsv .json .jsonl .yaml .yml .xml .html .pdf .log .ini .db .lab .textgrid .srt .jpg "  # noqa: SIM905
-    ".jpeg .png .npy .npz .pt .py .sh .zip .xlsx .docx .parquet .arrow".split()
+_ENDINGS_OF_OTHER_FILES = {
+    "documents": "txt md rst rtf doc docx odt pdf html htm tex bib log ppt pptx jpg jpeg png gif svg",
+    "tables": "csv tsv json jsonl xls xlsx ods parquet arrow db xml lst scp ark lab textgrid srt vtt rttm",
+    "programs": "py pyc ipynb sh yaml yml toml ini cfg",
+    "models and features": "ckpt pt pth bin safetensors onnx h5 hdf5 pkl pickle npy npz",
+    "downloads": r"zip z\d\d 7z rar tar tgz gz bz2 xz zst md5 sha\d+ torrent part crdownload aria2",
+}
+_NOT_AUDIO = re.compile(
+    rf"\.({'|'.join(' '.join(_ENDINGS_OF_OTHER_FILES.values()).split())})$"
+    r"|\.(zip|7z|tar|gz)[._]?(part\w*|a[a-t]|\d+)$"  # a piece of a split archive
+    r"|^(readme|licen[sc]e|copying|notes)$|^(readme|licen[sc]e)\.(?!wav|flac|mp3|ogg|opus|m4a)",
+    re.IGNORECASE,
 )
-_NOT_AUDIO_NAMES = frozenset({"readme", "license", "licence", "notes"})
 
 
 def audio_files(folder: Path) -> list[Path]:
@@ -21,17 +30,12 @@ def audio_files(folder: Path) -> list[Path]:
         here = Path(parent)
         above = {path.resolve() for path in (here, *here.parents)}  # a link back to one of these is a loop
         folders[:] = [name for name in folders if _is_visible(name) and (here / name).resolve() not in above]
-        found += [here / name for name in names if _may_be_audio(name)]
+        found += [here / name for name in names if _is_visible(name) and not _NOT_AUDIO.search(name)]
     return sorted(found)
 
 
 def _is_visible(name: str) -> bool:
     return not name.startswith((".", "__MACOSX"))
-
-
-def _may_be_audio(name: str) -> bool:
-    lower = name.lower()
-    return _is_visible(name) and Path(lower).suffix not in _NOT_AUDIO and lower not in _NOT_AUDIO_NAMES
 
 
 def _raise(error: OSError) -> None:

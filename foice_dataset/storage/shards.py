@@ -13,14 +13,13 @@ import pyarrow.parquet as pq
 
 from ..audio import (
     RATE,
-    SHORTEST_SECONDS,
     UnreadableAudio,
     Waveform,
     decode,
     encode,
     normalised,
-    too_short,
     trimmed,
+    waveform_faults,
 )
 from ..clips import Clip, Skipped
 from ..conditions import Condition, in_groups
@@ -85,8 +84,7 @@ class Preparation:
         waveform = decode(clip.path, max_seconds=self.max_seconds, warn=reasons.append)
         if self.trim_silence:
             waveform = trimmed(waveform)
-            if not reasons and len(waveform) < SHORTEST_SECONDS * RATE:
-                reasons.append(f"once trimmed {too_short(len(waveform) / RATE)}")
+            reasons = reasons or [f"once trimmed {fault}" for fault in waveform_faults(waveform)]
         return normalised(waveform) if self.normalize_loudness else waveform, reasons
 
 

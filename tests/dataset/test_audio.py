@@ -7,7 +7,7 @@ from scipy.io import wavfile
 from scipy.signal import correlate, resample_poly, welch
 from support import waveforms, write
 
-from foice_dataset.audio.coding import RATE, UnreadableAudio, decode, encode
+from foice_dataset.audio import RATE, UnreadableAudio, audio_files, decode, encode, stream_channels
 from foice_dataset.conditions.catalogue import CONDITIONS, resolve
 from foice_eer_metric import InputError
 
@@ -154,3 +154,23 @@ def test_bad_conditions():
         applied(broken, SPEECH[0])
     with pytest.raises(InputError, match="expected clean, noisy"):
         resolve(["loud"])
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_each_channel_streams_as_it_would_alone(rate):
+    def wav(samples):
+        file = io.BytesIO()
+        wavfile.write(file, rate, samples)
+        return file.getvalue()
+
+    left, faults = waveforms()[0], []
+    both = np.hstack(list(stream_channels(wav(np.stack([left, -left], axis=1)), warn=faults.append)))
+    assert np.array_equal(both, [decode(wav(left)), decode(wav(-left))]) and not faults
+
+
+def test_documents_archives_and_models_are_not_listed(tmp_path):
+    audio = ["a.gz.wav", "clip", "clip.odd", "readme.wav"]
+    others = ["README.rtf", "LICENSE.de", "all.tar.gz", "all.tar.gz.aa", "all.z01", "best.CKPT", "wav.scp"]
+    for name in (*audio, *others):
+        (tmp_path / name).touch()
+    assert [path.name for path in audio_files(tmp_path)] == audio

@@ -1,9 +1,11 @@
-"""Loudness and silence: measured for the audit, removed by the build."""
+"""Decoded audio: its type, its loudness and its silences."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .samples import RATE, Waveform
+Waveform = NDArray[np.float32]
 
+RATE = 16_000
 SILENCE_DBFS = -60.0
 TARGET_DBFS = -26.0
 _PAUSE_BELOW_PEAK_DB = 35.0
