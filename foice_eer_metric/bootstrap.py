@@ -204,7 +204,7 @@ class Bootstrap:
         rng = np.random.default_rng(seed)
         batch = max(1, _WEIGHTS_AT_ONCE // max(len(spreads), *map(len, grids)))
         for done in range(0, resamples, batch):
-            noise = rng.standard_exponential((len(spreads), min(batch, resamples - done)))
+            noise = rng.standard_exponential((min(batch, resamples - done), len(spreads))).T.copy()
             yield [
                 system.read(_accumulate(grid, tally @ noise + constant))
                 for system, grid, tally, constant in zip(systems, grids, tallies, fixed, strict=True)

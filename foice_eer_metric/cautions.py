@@ -10,6 +10,8 @@ from .systems import System
 
 # Mann-Whitney z: one in forty detectors at chance passes the first, and one in a thousand the second.
 _BEYOND_CHANCE, _BEYOND_DOUBT = 1.96, 3.09
+# A model that is still learning can be worse than chance, and must not end its own training with an error.
+_PLAINLY_INVERTED = 0.75
 
 
 class ScoreWarning(UserWarning):
@@ -40,7 +42,8 @@ def refuse_unclear_direction(system: System) -> None:
     """Raw scores of no stated type that are plainly worse than chance are most likely scores of real."""
     if not (system.is_direction_assumed and system.has_both_classes):
         return
-    if (problem := _worse_than_chance(system)) and problem.data["beyond_doubt"]:
+    problem = _worse_than_chance(system)
+    if problem and problem.data["beyond_doubt"] and problem.data["eer"] > _PLAINLY_INVERTED:
         as_fake, as_real = problem.data["eer"], problem.data["inverted_eer"]
         raise InputError(
             f"The polarity of the scores is unclear: the EER is {as_fake:.2%} if a higher score means fake, "

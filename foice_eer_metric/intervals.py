@@ -4,8 +4,10 @@ Percentiles of the resamples cover too rarely with few speakers or few errors, a
 none. So the resamples' variance sets the effective number of clips in a Wilson score interval instead.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,7 @@ from .records import Difference, Interval
 Floats = NDArray[np.float64]
 
 CONFIDENCE = 0.95
+SIGNIFICANCE = 0.05
 # Margins are computed at each of these normal quantiles, so that a p-value can be read off them.
 _AT_CONFIDENCE = 32
 _QUANTILES = ndtri((1 + CONFIDENCE) / 2) * np.arange(4 * _AT_CONFIDENCE + 1) / _AT_CONFIDENCE
@@ -50,8 +53,22 @@ class Estimate:
         return [max(self.value - below, 0.0), min(self.value + above, 1.0)]
 
 
-def paired_difference(first: Estimate, second: Estimate) -> Difference:
-    """Second minus first, by Newcombe's paired method. The p-value is the level at which zero is reached."""
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """Of estimates that share no clips, and were resampled with different seeds."""
+    return Estimate(
+        fmean(each.value for each in estimates),
+        np.mean([each.deviations for each in estimates], axis=0),
+        min(each.degrees_of_freedom for each in estimates),
+        len(estimates) / fmean(1 / each.max_clips for each in estimates),
+        all(each.has_interval for each in estimates),
+    )
+
+
+def paired_difference(first: Estimate, second: Estimate, tests: int = 1) -> Difference:
+    """Second minus first, by Newcombe's paired method. The p-value is the level at which zero is reached.
+
+    With several `tests`, the interval and the p-value are adjusted for them by Bonferroni's method.
+    """
     difference = second.value - first.value
     result = Difference(a=first.value, b=second.value, difference=difference, interval=None, p_value=1.0)
     if not (first.has_interval and second.has_interval):
@@ -71,12 +88,21 @@ def paired_difference(first: Estimate, second: Estimate) -> Difference:
 
     (first_below, first_above), (second_below, second_above) = first.margins(), second.margins()
     below, above = combined(second_below, first_above), combined(second_above, first_below)
-    low, high = float(difference - below[_AT_CONFIDENCE]), float(difference + above[_AT_CONFIDENCE])
+    critical = -ndtri(SIGNIFICANCE / (2 * tests))
+    low, high = (float(difference + np.interp(critical, _QUANTILES, margin)) for margin in (-below, above))
     result["interval"] = [max(low, -1.0), min(high, 1.0)]
     if difference:
         reaching_zero = np.interp(abs(difference), below if difference > 0 else above, _QUANTILES)
-        result["p_value"] = float(2 * ndtr(-reaching_zero))
+        result["p_value"] = min(float(2 * tests * ndtr(-reaching_zero)), 1.0)
     return result
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them stays at the nominal level."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(p_values), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
 
 
 def _margin_below(value: float, pull: Floats, clips: float) -> Floats:

@@ -55,7 +55,7 @@ def measure(
 
     Raises:
         InputError: A score is not finite, a label is unknown, or the lengths differ. Also if raw scores
-            with no `score_type` or `threshold` are worse than chance beyond doubt.
+            with no `score_type` or `threshold` have an EER above 75%, beyond doubt.
 
     Example:
         >>> measure([0.1, 0.6, 0.4, 0.9], ["real", "real", "fake", "fake"], warn=False)["eer"]

@@ -264,7 +264,7 @@ def test_a_large_curve_gets_the_intervals_of_the_plain_bootstrap(monkeypatch, n_
     other = scores + rng.normal(0, 0.5, len(labels))
 
     def widths():
-        found = measure(scores, labels, intervals=True, speakers=speakers, warn=False)
+        found = measure(scores, labels, intervals=True, speakers=speakers, resamples=2000, warn=False)
         ends = [value for key, value in found.items() if key.endswith("_interval")]
         return np.diff([*ends, compare(scores, other, labels, speakers=speakers)["eer"]["interval"]]).ravel()
 

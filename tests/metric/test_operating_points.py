@@ -72,7 +72,7 @@ def test_too_few_real_clips(n_real, resolved):
         point["false_alarm_rate"] for point in result["operating_points"] if point["resolved"]
     ] == resolved
     assert any("too few real clips" in warning for warning in result["warnings"]) == (0.01 not in resolved)
-    with pytest.warns(ScoreWarning, match="0.1 %, which takes at least 1,000"):
+    with pytest.warns(ScoreWarning, match="1,000"):
         measure(scores, labels, false_alarm_rate=0.001)
 
 

@@ -2,49 +2,72 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any, TypedDict
 
 import pandas as pd
 
+from foice_eer_metric import Difference
+from foice_eer_metric.bootstrap import Bootstrap
+from foice_eer_metric.intervals import SIGNIFICANCE, mean_of, paired_difference
 from foice_eer_metric.records import Interval
+from foice_eer_metric.systems import System
 
-from ..records import ResultRow, Standing
-from ..rows import paired, plain_condition
-from .pairs import compare_clips
+from ..rows import paired, plain_condition, speaker_codes
 
-_Rows = dict[str, ResultRow]  # one detector's pooled rows in one condition, by dataset
+_Row = Mapping[str, Any]
+_Detectors = dict[str, dict[str, _Row]]  # the pooled rows of one condition, by detector and dataset
 
 
-def leaderboard(scores: pd.DataFrame, pooled: Sequence[ResultRow]) -> list[Standing]:
+class Standing(TypedDict):
+    """A detector's place among the others in one condition, by its pooled EER on each dataset."""
+
+    detector: str
+    condition: str
+    datasets: list[str]  # those that every detector was scored on
+    mean_eer: float
+    worst_eer: float
+    worst_dataset: str
+    rank: int  # by the mean
+    rank_by_worst: int
+    behind_best: Interval | None  # of its mean EER minus the best one's; all of them hold together at 95 %
+    tied_with_best: bool
+
+
+def leaderboard(scores: pd.DataFrame, pooled: Sequence[_Row]) -> list[Standing]:
     """A ranking for each condition that has several detectors, the best first."""
-    conditions: dict[str, dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
+    conditions: dict[str, _Detectors] = defaultdict(lambda: defaultdict(dict))
     for row in pooled:
         if row["eer"] is not None:
             conditions[plain_condition(row)][row["detector"]][row["dataset"]] = row
+    # Any detector might have come out best, so every pair counts as a test.
+    tests = sum(math.comb(len(detectors), 2) for detectors in conditions.values())
     return [
-        each for condition, detectors in conditions.items() for each in _ranked(scores, condition, detectors)
+        standing
+        for condition, detectors in conditions.items()
+        if len(detectors) > 1
+        for standing in _rank(scores, condition, detectors, tests)
     ]
 
 
-def _ranked(scores: pd.DataFrame, condition: str, detectors: dict[str, _Rows]) -> list[Standing]:
-    first, *others = detectors.values()
-    if not others:
-        return []
-    datasets = [name for name in first if all(name in rows for rows in others)]
+def _rank(scores: pd.DataFrame, condition: str, detectors: _Detectors, tests: int) -> list[Standing]:
     datasets = [
-        name for name in datasets if _share_clips(scores, [rows[name] for rows in detectors.values()])
+        name
+        for name in next(iter(detectors.values()))
+        if all(name in rows for rows in detectors.values())
+        and _share_clips(scores, [rows[name] for rows in detectors.values()])
     ]
     if not datasets:
         return []
-    eers = {name: {each: rows[each]["eer"] or 0.0 for each in datasets} for name, rows in detectors.items()}
+    eers = {name: {each: rows[each]["eer"] for each in datasets} for name, rows in detectors.items()}
     means = {name: fmean(own.values()) for name, own in eers.items()}
     worsts = {name: max(own.values()) for name, own in eers.items()}
     order = sorted(means, key=means.__getitem__)
     standings = []
     for name in order:
         pairs = [(detectors[order[0]][each], detectors[name][each]) for each in datasets]
-        behind = [0.0, 0.0] if name == order[0] else _mean_difference(scores, pairs)
+        gap = None if name == order[0] else _mean_difference(scores, pairs, tests)
         standing = Standing(
             detector=name,
             condition=condition,
@@ -54,14 +77,14 @@ def _ranked(scores: pd.DataFrame, condition: str, detectors: dict[str, _Rows]) -
             worst_dataset=max(datasets, key=eers[name].__getitem__),
             rank=1 + sum(other < means[name] for other in means.values()),
             rank_by_worst=1 + sum(other < worsts[name] for other in worsts.values()),
-            behind_best=behind,
-            tied_with_best=behind[0] <= 0,
+            behind_best=gap["interval"] if gap else [0.0, 0.0],
+            tied_with_best=not gap or gap["difference"] <= 0 or gap["p_value"] >= SIGNIFICANCE,
         )
         standings.append(standing)
     return standings
 
 
-def _share_clips(scores: pd.DataFrame, rows: Sequence[ResultRow]) -> bool:
+def _share_clips(scores: pd.DataFrame, rows: Sequence[_Row]) -> bool:
     """Whether all these detectors scored some of the same real clips and fakes, which the test pairs."""
     first, *others = (_clips_of(scores, row) for row in rows)
     for other in others:
@@ -69,21 +92,19 @@ def _share_clips(scores: pd.DataFrame, rows: Sequence[ResultRow]) -> bool:
     return first.label.nunique() == 2
 
 
-def _mean_difference(scores: pd.DataFrame, pairs: Sequence[tuple[ResultRow, ResultRow]]) -> Interval:
-    """Each dataset gives a paired interval. They share no clips, so their margins add in quadrature."""
-    differences = []
-    for a, b in pairs:
+def _mean_difference(scores: pd.DataFrame, pairs: Sequence[tuple[_Row, _Row]], tests: int) -> Difference:
+    estimates = []
+    for seed, (a, b) in enumerate(pairs):
         clips = paired(_clips_of(scores, a), _clips_of(scores, b))
-        kinds = a["score_type"], b["score_type"]
-        differences.append(compare_clips(clips, (a["threshold"], b["threshold"]), a["method"], kinds)["eer"])
-    mean = fmean(each["difference"] for each in differences)
-    below, above = (
-        math.hypot(*(each["interval"][end] - each["difference"] for each in differences)) / len(differences)
-        for end in (0, 1)
-    )
-    return [mean - below, mean + above]
+        systems = [
+            System.of(own, clips.label, None, a["method"], "unknown") for own in (clips.score, clips.score_b)
+        ]
+        bootstrap = Bootstrap(systems, speaker_codes(clips), seed=seed)
+        estimates.append([bootstrap.estimates([side], ["eer"])["eer"] for side in (0, 1)])
+    best, other = map(mean_of, zip(*estimates, strict=True))
+    return paired_difference(best, other, tests)
 
 
-def _clips_of(scores: pd.DataFrame, row: ResultRow) -> pd.DataFrame:
+def _clips_of(scores: pd.DataFrame, row: _Row) -> pd.DataFrame:
     own = scores[scores.detector == row["detector"]]
     return own[(own.dataset == row["dataset"]) & (own.condition == row["condition"])]
