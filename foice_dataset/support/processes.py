@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
@@ -21,6 +22,7 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 _is_alone = ContextVar("is_alone", default=False)
+_we_connected = Event()
 
 
 def rank() -> int:
@@ -47,7 +49,8 @@ def machine() -> str:
 def are_connected() -> bool:
     """Whether the program has set up `torch.distributed` already, as a training script does."""
     distributed = sys.modules.get("torch.distributed")
-    return distributed is not None and distributed.is_available() and distributed.is_initialized()
+    is_set_up = distributed is not None and distributed.is_available() and distributed.is_initialized()
+    return is_set_up and not _we_connected.is_set()
 
 
 @contextmanager
@@ -127,5 +130,6 @@ def _group() -> Any:
     patience = timedelta(days=7)
     if not distributed.is_initialized():
         distributed.init_process_group(timeout=patience)
+        _we_connected.set()
         atexit.register(distributed.destroy_process_group)
     return distributed.new_group(backend="gloo", timeout=patience)
