@@ -9,13 +9,12 @@ from foice_dataset.audio import Waveform, resample
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
-from .windows import LONGEST_WINDOW_SECONDS, window_samples, windows
-
+LONGEST_INPUT_SECONDS = 30
 _SHORTEST_INPUT = 400  # one frame of wav2vec2, and of a filter bank
 
 
 def at_rate(waveforms: Sequence[Any], rate: int, wanted: int) -> list[Waveform]:
-    return [resample(_checked(waveform, index), rate, wanted) for index, waveform in enumerate(waveforms)]
+    return [resample(as_waveform(waveform, index), rate, wanted) for index, waveform in enumerate(waveforms)]
 
 
 def fitted(waveform: Waveform, input_samples: int | None) -> Waveform:
@@ -27,13 +26,14 @@ def mean_over_windows(
     score: Callable[[list[Waveform]], Scores], waveforms: list[Waveform], rate: int, input_samples: int | None
 ) -> Scores:
     """A clip that is too long to take whole gets the mean score of its windows."""
-    length = window_samples(LONGEST_WINDOW_SECONDS, rate, input_samples)
+    longest = LONGEST_INPUT_SECONDS * rate
     pieces, owners = [], []
     for index, waveform in enumerate(waveforms):
-        is_long = len(waveform) > LONGEST_WINDOW_SECONDS * rate
-        own = [window for _, window in windows([waveform], length)] if is_long else [waveform]
-        pieces += own
-        owners += [index] * len(own)
+        length = min(longest, input_samples or longest) if len(waveform) > longest else len(waveform)
+        last = len(waveform) - length  # it reaches back, to be as long as the others
+        for start in (*range(0, last, length), last):
+            pieces.append(waveform[start : start + length])
+            owners.append(index)
     return np.bincount(owners, score(pieces)) / np.bincount(owners) if pieces else np.empty(0)
 
 
@@ -42,7 +42,14 @@ def trial_signal(rate: int, input_samples: int | None) -> Waveform:
     return np.random.default_rng(0).normal(0, 0.1, input_samples or 4 * rate).astype(np.float32)
 
 
-def _checked(waveform: Any, index: int) -> Waveform:
+def probe_signals(rate: int, input_samples: int | None) -> list[Waveform]:
+    """Signals so unlike each other that a model's scores for them spread widely."""
+    noise = trial_signal(rate, input_samples)
+    tone = np.sin(2 * np.pi * 220 / rate * np.arange(len(noise))).astype(np.float32)
+    return [noise / 100, (5 * noise).clip(-1, 1), tone / 2]
+
+
+def as_waveform(waveform: Any, index: int) -> Waveform:
     samples = np.asarray(waveform)
     if samples.ndim != 1 or not samples.size or not np.isfinite(samples).all():
         raise InputError(

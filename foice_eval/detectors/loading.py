@@ -1,53 +1,58 @@
 """From whatever names a detector to one that is ready to score."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, TypeVar, Unpack
 
+from foice_dataset.support.options import Option, command
 from foice_eer_metric import InputError
 
-from .kinds import DetectorSource, load_source, open_detector, unknown_settings
-from .options import Labels, LoadOptions, Precision, UnknownKeyword, settings_as_keywords
-from .own.code import has_score
-from .own.opening import make_storable, store_object
-from .protocol import Detector
+from . import old_loading
+from .base import Detector
+from .custom.objects import ObjectDetector
+from .description import Description
+from .old_loading import as_list, check_settings  # noqa: F401
+from .sources import is_loaded, kind_of
+from .spec import DetectorSource, DetectorSpec, ModelOptions, OneDetector, Precision
+from .specifying import specify
 
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel
+__all__ = ["build_detector", "load_detector", "load_model", "open_detector", "specify", "store_detector"]
+
+T = TypeVar("T")
 
 
-@settings_as_keywords
+def _settings_as_keywords(function: Callable[..., T]) -> Callable[..., T]:
+    """Let `filter_rate=16_000` stand for `settings={"filter_rate": 16_000}`. No model knows a typo."""
+    own = inspect.signature(function).parameters
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> T:
+        loose = {name: keywords.pop(name) for name in list(keywords) if name not in own}
+        return function(*arguments, **keywords | {"settings": {**(keywords.get("settings") or {}), **loose}})
+
+    return call
+
+
+@_settings_as_keywords
+@command
 def load_detector(
-    detector: DetectorSource,
-    precision: Precision = "float32",
+    detector: OneDetector,
+    precision: Annotated[Precision, Option("The number format. int8 needs an x86 processor.")] = "float32",
     *,
-    device: str | None = None,
-    fake_label: Labels | None = None,
-    real_label: Labels | None = None,
-    trust_remote_code: bool = False,
-    revision: str | None = None,
-    token: str | bool | None = None,
-    subfolder: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    device: Annotated[str | None, Option("By default a GPU if there is one, or else the CPU.")] = None,
+    **options: Unpack[ModelOptions],
 ) -> Detector:
-    """Load a detector for scoring.
+    """Load a detector for scoring. A setting may also be a keyword, as in `filter_rate=16_000`.
 
-    Args:
-        detector: A Hub id, a folder, "starter", "aasist", "aasist-l", "NAME:CHECKPOINT", "FILE.py:NAME",
-            "MODULE:NAME", an ONNX or YAML file, or an `nn.Module`, which is copied. An object with a `score`
-            method is returned as it is.
-        precision: Of the arithmetic. The output layer stays in float32. "int8" needs an x86 processor.
-        device: By default CUDA or MPS where present, and otherwise the CPU.
-        fake_label: The names or indices of the fake classes, where the model does not tell.
-        real_label: Those of the real classes. All the others are then fake.
-        trust_remote_code: Whether a model may run code of its own.
-        revision: The branch, tag or commit of a Hub model.
-        token: For a private Hub model.
-        subfolder: Where in its repository or folder the model is.
-        settings: Values that override the model's configuration, such as `{"filter_rate": 16_000}`.
+    A model in memory is copied, so yours does not change. An object with `score` is returned as it is,
+    unless labels or settings say how to read it.
 
     Returns:
-        An object whose `score(waveforms, sampling_rate)` gives the log-odds of fake.
+        A detector, whose `score(waveforms, sampling_rate)` gives the log-odds of fake.
 
     Raises:
         InputError: The detector does not load, its fake class is unclear, or a setting is unknown.
@@ -55,48 +60,20 @@ def load_detector(
     Example:
         >>> from foice_eval.models import AasistConfig, AasistForAudioClassification
         >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
-        >>> untrained.save_pretrained("MODEL")
-        >>> load_detector("MODEL").score([[0.1, -0.1] * 8000]).shape
+        >>> load_detector(untrained).score([[0.1, -0.1] * 8000]).shape
         (1,)
     """
-    options = LoadOptions(
-        precision=precision,
-        device=device,
-        fake_label=fake_label,
-        real_label=real_label,
-        trust_remote_code=trust_remote_code,
-        revision=revision,
-        token=token,
-        subfolder=subfolder,
-        settings=settings or {},
+    spec = _specify_one(detector, {**options, "precision": precision, "device": device})
+    loaded = _open(spec)
+    is_plain = isinstance(loaded, ObjectDetector) and not (
+        loaded.is_estimator or spec.has_labels or spec.settings
     )
-    check_settings([detector], options)
-    return open_detector(detector, options)
+    return detector if is_plain and spec.source is detector and not spec.text else loaded  # type: ignore[return-value]
 
 
-@settings_as_keywords
-def load_model(
-    detector: str | Path,
-    *,
-    fake_label: Labels | None = None,
-    real_label: Labels | None = None,
-    trust_remote_code: bool = False,
-    revision: str | None = None,
-    token: str | bool | None = None,
-    subfolder: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> "PreTrainedModel":
+@command
+def load_model(detector: OneDetector, **options: Unpack[ModelOptions]) -> Any:
     """Load the plain `transformers` model of a detector, to train, save or put in a `pipeline`.
-
-    Args:
-        detector: A Hub id, a folder, "aasist", "aasist-l" or "NAME:CHECKPOINT".
-        fake_label: The names or indices of the fake classes, where the model does not tell.
-        real_label: Those of the real classes. All the others are then fake.
-        trust_remote_code: Whether a model may run code of its own.
-        revision: The branch, tag or commit of a Hub model.
-        token: For a private Hub model.
-        subfolder: Where in its repository or folder the model is.
-        settings: Values that override the model's configuration, such as `{"filter_rate": 16_000}`.
 
     Returns:
         The model, in float32 on the CPU. Of two classes, 0 is real and 1 is fake, as in a dataset.
@@ -108,58 +85,64 @@ def load_model(
         >>> from foice_eval.models import AasistConfig, AasistForAudioClassification
         >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
         >>> untrained.save_pretrained("MODEL")
-        >>> load_model("MODEL").config.model_type
-        'aasist'
+        >>> load_model("MODEL").config.id2label
+        {0: 'real', 1: 'fake'}
     """
-    from .classifiers.pretrained import PretrainedClassifier
+    from .pretrained import PretrainedNetwork
 
-    options = LoadOptions(
-        fake_label=fake_label,
-        real_label=real_label,
-        trust_remote_code=trust_remote_code,
-        revision=revision,
-        token=token,
-        subfolder=subfolder,
-        settings=settings or {},
-    )
-    check_settings([detector], options)
-    if not isinstance(loaded := load_source(detector, options), PretrainedClassifier):
-        raise InputError(f"{detector} is not a `transformers` model; use `load_detector` or `finetune`.")
+    if not isinstance(loaded := _build(_specify_one(detector, options)), PretrainedNetwork):
+        message = f"{loaded.name} is not a `transformers` model; use `load_detector` or `finetune`."
+        raise InputError(message, "not_transformers")
     return loaded.in_dataset_order()
 
 
-def store_detector(
-    source: DetectorSource, options: LoadOptions, folder: Path, remember: bool = False
-) -> Path:
+def open_detector(detector: DetectorSource) -> Detector:
+    """Ready to score, from a spec or any source."""
+    return _open(_specify_one(detector, {}))
+
+
+def build_detector(detector: DetectorSource) -> Detector:
+    """As it was saved, so that it can be trained or stored."""
+    return _build(_specify_one(detector, {}))
+
+
+def _build(spec: DetectorSpec) -> Detector:
+    if is_loaded(loaded := spec.source):  # preparing it has used it up
+        spec = replace(loaded.spec, name=spec.name)  # type: ignore[attr-defined]
+    built = kind_of(spec).build(spec)
+    built.spec, built.name, built.source = spec, spec.name, spec.written
+    if (seen := spec.settings.get("generators_seen")) is not None:
+        seen = Description().with_settings({"generators_seen": seen}, spec.name).generators_seen or []
+        built.generators_seen = list(dict.fromkeys([*built.generators_seen, *seen]))
+        built.training_data_known = True
+    return built
+
+
+def store_detector(detector: DetectorSource, folder: Path, *old: Any, remember: bool = False) -> Path:
     """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is.
 
     With `remember`, a module that only Python could build is not refused, and opens in this process.
     """
-    if has_score(source):
-        store_object(source, folder)
-        return folder
-    loaded: Any = load_source(source, options)
-    if not isinstance(loaded, Detector):
-        make_storable(loaded, remember)
-    loaded.save(folder)
+    if not isinstance(folder, Path):  # TEMPORARY
+        return old_loading.store_detector(detector, folder, *old, remember=remember)
+    built = build_detector(detector)
+    built.make_storable(remember)
+    built.save(folder)
     return folder
 
 
-def check_settings(sources: Sequence[DetectorSource], options: LoadOptions) -> None:
-    """Refuse a setting that none of these detectors has."""
-    unknown = set(options.overrides)
-    for source in sources:
-        if unknown:
-            unknown &= unknown_settings(source, options)
-    if unknown:
-        raise UnknownKeyword(
-            f"Unknown keyword {', '.join(sorted(unknown))}: neither an option nor a setting of the model."
-        )
+def _specify_one(detector: DetectorSource, options: Any) -> DetectorSpec:
+    spec, *others = specify(detector, options)
+    if others:
+        raise InputError(f"Got {len(others) + 1} detectors; expected one.", "several_detectors")
+    return spec
 
 
-def as_list(detectors: DetectorSource | Sequence[DetectorSource]) -> list[DetectorSource]:
-    if isinstance(detectors, str) or not isinstance(detectors, Sequence):
-        return [detectors]
-    if not detectors:
-        raise InputError("No detector was given; expected at least one.")
-    return list(detectors)
+def _open(spec: DetectorSpec) -> Detector:
+    if not is_loaded(spec.source):
+        return _build(spec).prepare()
+    loaded: Any = spec.source
+    if getattr(loaded, "name", None) != spec.name:
+        loaded = copy.copy(loaded)
+        loaded.name = spec.name
+    return loaded

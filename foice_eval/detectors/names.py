@@ -1,9 +1,29 @@
-"""Short names for detectors and datasets that were given as paths."""
+"""Short names for detectors and datasets that were given as paths, and the spellings of a generator."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from itertools import count
 from pathlib import Path
+
+# Words around a generator's name that say who published it, what it does, or whose speech it was given.
+_FILLER = {
+    *("coqui", "facebook", "google", "meta", "microsoft", "nvidia", "openai", "suno"),
+    *(
+        "en",
+        "eng",
+        "english",
+        "fake",
+        "fakes",
+        "generated",
+        "model",
+        "models",
+        "multilingual",
+        "multi",
+        "dataset",
+    ),
+    *("tts", "vc", "vocoder", "jsut", "librispeech", "libritts", "ljspeech", "vctk"),
+}
 
 
 def short_names(sources: Iterable[str]) -> dict[str, str]:
@@ -19,6 +39,29 @@ def free_name(name: str, taken: Container[str]) -> str:
     """The name, with a number if it is taken."""
     numbered = (f"{name} ({number})" for number in count(2))
     return next(each for each in numbered if each not in taken) if name in taken else name
+
+
+def has_seen(generator: str, generators_seen: Iterable[str], training_data_known: bool) -> bool | None:
+    """Whether a detector was trained on this generator; None if nobody can tell.
+
+    Example:
+        >>> has_seen("SpeechT5", ["microsoft_speecht5_tts"], True), has_seen("foice", ["A01"], False)
+        (True, None)
+    """
+    spellings = _spellings(generator)
+    if any(spellings & _spellings(seen) for seen in generators_seen):
+        return True
+    return False if training_data_known else None
+
+
+def _spellings(generator: str) -> set[str]:
+    """The name without case or separators, with any amount of filler taken off either end."""
+    words = re.findall(r"[^\W_]+", generator.casefold())
+    kept = [index for index, word in enumerate(words) if word not in _FILLER]
+    if not kept:
+        return {"".join(words) or generator}
+    starts, ends = range(kept[0] + 1), range(kept[-1] + 1, len(words) + 1)
+    return {"".join(words[start:end]) for start in starts for end in ends}
 
 
 def _distinct(sources: Iterable[str], names_of: Callable[[str], tuple[str, str]]) -> dict[str, str]:

@@ -23,7 +23,7 @@ from ...models.checkpoints import RELEASES, from_authors, release_file
 from ..acceleration.layers import replace_layers
 from ..acceleration.padding import can_pad, mask_front_end
 from ..inputs import fitted
-from ..labels import fake_classes
+from ..old_labels import fake_classes
 from ..options import EXPECTED_FORMS, LoadOptions
 from .base import Classifier
 from .state_dicts import read_state_dict, unwrapped

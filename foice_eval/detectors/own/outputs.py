@@ -11,7 +11,7 @@ from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
-from ..labels import fake_classes
+from ..old_labels import fake_classes
 from ..options import LoadOptions
 from .description import Description
 

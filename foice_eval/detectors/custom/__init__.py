@@ -1,0 +1,1 @@
+"""Users' own detectors: their code, their ONNX files, and objects that they pass in Python."""

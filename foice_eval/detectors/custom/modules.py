@@ -1,0 +1,261 @@
+"""A user's `nn.Module`, or a `transformers` model in memory, as a network."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from foice_dataset.audio import Waveform
+from foice_dataset.support.files import digest
+from foice_dataset.support.privacy import shareable_path
+from foice_dataset.support.progress import note, reported_to
+from foice_eer_metric import InputError
+
+from ...models.state_dicts import copy_of, load_checkpoint, unshared
+from ..acceleration.devices import choose_device, on_cores
+from ..description import STORED, Description
+from ..inputs import trial_signal
+from ..network import NeededCode, Network, count_parameters, tensors_digest
+from ..seeding import seeded
+from ..spec import DetectorSpec
+from .code import REMEMBERED, Code, build, users_code
+from .imports import Imports
+from .outputs import ABOVE_0, BELOW_1, DescribedDetector, choose_output, one_row_each
+from .storing import absolute_reference, cannot_store, code_of_module, describe_object, store
+
+
+class _Output(NamedTuple):
+    logits: Tensor
+
+
+class Wrapped(nn.Module):
+    """Called as a `transformers` model is."""
+
+    has_channel_axis = False
+
+    def __init__(self, network: nn.Module, name: str, output_index: Any, imports: Imports) -> None:
+        super().__init__()
+        self.network, self.name, self.output_index, self.imports = network, name, output_index, imports
+
+    def forward(self, input_values: Tensor) -> _Output:
+        with self.imports.active():
+            returned = self.network(input_values[:, None] if self.has_channel_axis else input_values)
+        values = choose_output(returned, self.output_index, self.name)
+        return _Output(one_row_each(values, len(input_values), self.name))
+
+    def state_dict(self, *arguments: Any, **keywords: Any) -> Any:
+        # The Trainer saves it as it comes.
+        return unshared(super().state_dict(*arguments, **keywords))
+
+
+class ModuleNetwork(DescribedDetector, Network):
+    """It takes over the module. `code` is None where the module's classes are in no file."""
+
+    is_own_code = True
+    _python_object: str | None = None  # set where only this process can build the module again
+
+    def __init__(self, spec: DetectorSpec, description: Description, network: Any, code: Code | None) -> None:
+        self._describe(spec, description.with_attributes_of(network, spec.name))
+        self._code, self.reads_opening_only = code, self.input_samples is not None
+        self.device = choose_device(spec.device)
+        imports = code.imports if code else Imports()
+        self.model = Wrapped(network, self.name, self.description.output_index, imports).float().eval()
+        self._find_input_shape()
+        example, self._output_layer = self._trial()
+        self._learn_format(example.numpy(), getattr(getattr(network, "config", None), "id2label", None))
+        self.parameters = count_parameters(network)
+        # Only its scores show what was done to an object in Python, such as adding a hook.
+        self._behaviour = None if description.model else [f"{value:.4g}" for value in example[0]]
+        saved = description.stored and description.stored.trial_score
+        if saved is not None and not np.isclose(float(self.log_odds(example)), saved, 1e-3, 1e-2):
+            note(f"{self.name} scores differently than when it was saved, so its code has changed.")
+
+    @property
+    def output_layer(self) -> tuple[str, nn.Linear] | None:
+        return self._output_layer
+
+    def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
+        return {"input_values": torch.from_numpy(np.stack(list(map(self.description.preprocess, waveforms))))}
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        assert self._format
+        self._format.check(logits.detach())
+        if not self._format.is_probability:
+            return super().log_odds(logits)
+        # In training, float32 needs a floor whose gradient it can hold.
+        logs = logits.clamp(ABOVE_0 if logits.dtype == torch.float64 else BELOW_1).log()
+        return super().log_odds(logs if logits.shape[1] > 1 else logs - (1 - logits).clamp(BELOW_1).log())
+
+    def shift(self, amount: float) -> bool:
+        """Undone if what follows the last linear layer changes its effect."""
+        before = self._trial_score()
+        if not super().shift(amount):
+            return False
+        if abs(self._trial_score() - before - amount) < 1e-3:
+            return True
+        super().shift(-amount)
+        return False
+
+    def weights_digest(self) -> str:
+        return tensors_digest(self.model.network.state_dict(prefix="network."))
+
+    def settings_digest(self) -> str:
+        return digest([self._code and self._code.digest, self._scoring_settings(), self._behaviour])
+
+    def portable_digest(self) -> str | None:
+        return self.settings_digest() if self._code else None
+
+    def needed_code(self) -> NeededCode:
+        reference, code = absolute_reference(self.description), self._code
+        return {
+            "model": reference and shareable_path(reference),
+            "files": [shareable_path(file) for file in code.files] if code else [],
+            "digest": code.digest if code else None,
+        }
+
+    def make_storable(self, remember: bool) -> None:
+        super().make_storable(remember)
+        if self.description.model or self._python_object:
+            return
+        if rebuilt := self._rebuild():
+            self.description, self._code = rebuilt.description, rebuilt._code
+            return
+        network = self.model.network
+        if not remember:
+            raise cannot_store(network)
+        self._python_object = f"{type(network).__name__}-{digest([repr(network), self.settings_digest()])}"
+        REMEMBERED[self._python_object] = _copy(network, self.name).cpu()
+        note(
+            f"{self.name} cannot be rebuilt from its class alone. To open its checkpoint in another process, "
+            f"add `model` and `arguments` to the {STORED} there."
+        )
+
+    def save(self, folder: Path) -> None:
+        description = self._full_description().replace(generators_seen=list(self.generators_seen) or None)
+        facts = {"training_data_known": self.training_data_known, "trial_score": self._trial_score()}
+        remembered = {"python_object": self._python_object} if self._python_object else {}
+        store(self.model.network, description, folder, **facts, **remembered)
+
+    def _find_input_shape(self) -> None:
+        """With or without a channel axis. A convolution reads a single clip as a channel, so try two."""
+        on_cores(self.model.to, [self.device], self.device)
+        failures = []
+        for clips in (2, 1):
+            for self.model.has_channel_axis in (False, True):
+                try:
+                    if self._trial(clips)[0].shape[1] == self._trial()[0].shape[1]:
+                        self.takes_batches = clips > 1
+                        return
+                except InputError as error:
+                    failures.append(error)
+        # A model that ran and gave an unusable output says more than one that did not run.
+        raise min(failures[-2:], key=lambda error: error.code == "cannot_load")
+
+    def _trial(self, clips: int = 1) -> tuple[Tensor, tuple[str, nn.Linear] | None]:
+        """Its output for noise, and the linear layer that last gave as many values."""
+        calls = []
+
+        def keep(name: str, layer: nn.Linear, inputs: Any, output: Tensor) -> None:
+            calls.append((name, layer, output.shape))
+
+        # Training may have moved it.
+        device = next(
+            (each.device for each in (*self.model.parameters(), *self.model.buffers())), self.device
+        )
+        batch = self.inputs([trial_signal(self.sampling_rate, self.input_samples)] * clips)["input_values"]
+        failure = f"{self.name} failed on {batch.shape[1]:,} samples of noise; check `input_samples`"
+        with ExitStack() as hooks, torch.no_grad(), seeded(0), users_code(failure):
+            for name, layer in self.model.eval().named_modules():
+                if type(layer) is nn.Linear:
+                    hooks.enter_context(layer.register_forward_hook(partial(keep, name)))
+            (logits,) = on_cores(lambda each: self.model(each.to(device)).logits.cpu(), [batch], device)
+        layers = [(name, layer) for name, layer, shape in calls if shape == logits.shape]
+        return logits.double(), layers[-1] if layers else None
+
+    def _trial_score(self) -> float:
+        return float(self.log_odds(self._trial()[0]))
+
+    def _rebuild(self) -> "ModuleNetwork | None":
+        """From its class, if that gives the same network."""
+        network = self.model.network
+        if not (description := describe_object(network, self._full_description())):
+            return None
+        with suppress(InputError, RuntimeError), reported_to(lambda *_: None):
+            built, code = build(description, self.name)
+            built.load_state_dict(network.state_dict())
+            again = ModuleNetwork(DetectorSpec(built, name=self.name, device="cpu"), description, built, code)
+            is_close = np.isclose(again._trial_score(), self._trial_score(), rtol=1e-5, atol=1e-6)
+            if repr(built) == repr(network) and is_close:
+                return again
+        return None
+
+
+def open_module(spec: DetectorSpec, description: Description, module: Any, code: Code | None) -> Network:
+    """A module that others may hold is copied, so that theirs keeps its mode, weights and device."""
+    module = _unwrap(module) if code is None else module
+    if code is None or not code.imports.roots:
+        module = _copy(module, spec.name)
+    inner = module.get_base_model() if hasattr(module, "merge_and_unload") else module
+    is_stock = type(inner).__module__.startswith(("transformers.", "foice_eval.models."))
+    # A stock classifier gets its feature extractor, unless the user describes its input and output.
+    if is_stock and not description.replace(generators_seen=None).stated:
+        return _as_pretrained(spec, module, None)
+    return ModuleNetwork(spec, description, module, code or code_of_module(module))
+
+
+def open_with_extractor(spec: DetectorSpec, model: Any, extractor: Any) -> Network:
+    return _as_pretrained(spec, _copy(_unwrap(model), spec.name), extractor)
+
+
+def open_remembered(spec: DetectorSpec, description: Description) -> Network:
+    """A stored module that has no code to name opens only in the process that stored it."""
+    key = (description.stored and description.stored.python_object) or ""
+    if key not in REMEMBERED:
+        raise InputError(
+            f"{spec.name} needs the code of a module that was made in Python. "
+            f"Add `model: FILE.py:NAME` and any `arguments` to {description.folder / STORED}.",
+            "missing_code",
+        )
+    network = _copy(REMEMBERED[key], spec.name)
+    load_checkpoint(network, description.path(str(description.checkpoint)), spec.name)
+    return ModuleNetwork(spec, description, network, code_of_module(network))
+
+
+def _as_pretrained(spec: DetectorSpec, model: Any, extractor: Any) -> Network:
+    from ..pretrained import PretrainedNetwork, read_extractor
+
+    if hasattr(model, "merge_and_unload"):
+        model = model.merge_and_unload().requires_grad_(True)
+    if (
+        not any(kind.__name__.endswith("Classification") for kind in type(model).__mro__)
+        and extractor is None
+    ):
+        message = f"{spec.name} is a {type(model).__name__}; expected a model for audio classification."
+        raise InputError(message, "not_a_detector")
+    try:
+        extractor = extractor or read_extractor(replace(spec, source=model.name_or_path), model)
+    except (OSError, ValueError):
+        raise InputError(
+            f"Cannot find the feature extractor of {spec.name}. Pass the pair (model, feature_extractor), or "
+            "set `sampling_rate` if the model takes the samples as they are.",
+            "no_extractor",
+        ) from None
+    return PretrainedNetwork(spec, model.float().eval().cpu(), copy.deepcopy(extractor))
+
+
+def _unwrap(module: Any) -> Any:
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        module = module.module
+    return getattr(module, "_orig_mod", module)  # from `torch.compile`
+
+
+def _copy(module: Any, name: str) -> Any:
+    with users_code(f"Cannot copy {name}"):
+        return copy_of(module)

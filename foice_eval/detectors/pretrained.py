@@ -1,0 +1,242 @@
+"""A `transformers` audio classifier: from the Hub, a folder, the catalogue or memory."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import transformers
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForAudioClassification
+from transformers.dynamic_module_utils import get_relative_import_files
+from transformers.utils import cached_file, extract_commit_hash
+
+from foice_dataset.audio import Waveform
+from foice_dataset.support.files import digest, file_digest
+from foice_dataset.support.progress import examples, note
+from foice_eer_metric.problems import InputError, option
+
+from ..models.base import WaveformClassifier
+from ..preprocessing import preprocess
+from . import catalogue
+from .acceleration.wav2vec2 import can_pad, mask_front_end
+from .description import PREPROCESSING, Description
+from .labels import fake_classes
+from .network import Network, count_parameters
+from .spec import EXPECTED_FORMS, DetectorSpec
+
+# What saving rewrites in a configuration. None of it bears on a score, given the classes and their code.
+_BOOKKEEPING = (
+    *("architectures", "auto_map", "dtype", "id2label", "label2id"),
+    *("generators_seen", "training_data_known"),
+)
+
+
+class BareEncoder(InputError):
+    """A model whose weights hold no classifier's head."""
+
+
+class PretrainedNetwork(Network):
+    """It takes over the model."""
+
+    def __init__(self, spec: DetectorSpec, model: Any, extractor: Any, revision: str | None = None) -> None:
+        self.spec, self.name, self.revision = spec, spec.name or spec.text, revision
+        self.model, self.extractor = model, extractor
+        self.fake_classes = fake_classes(model.config.id2label, spec)
+        self.sampling_rate, self.parameters = extractor.sampling_rate, count_parameters(model)
+        is_ours = isinstance(model, WaveformClassifier)  # it preprocesses clips itself
+        self.generators_seen = list(getattr(model.config, "generators_seen", []))
+        # Any other model that lists generators was fine-tuned here, from weights of unknown origin.
+        known = is_ours and bool(self.generators_seen)
+        self.training_data_known = getattr(model.config, "training_data_known", known)
+        given = {key: value for key, value in spec.overrides.items() if key in PREPROCESSING}
+        if given and not is_ours:
+            model.config.preprocessing = Description().with_settings(given, self.name).preprocessing
+        self._steps = {"input_samples": None, **getattr(model.config, "preprocessing", {})}
+        fixed_length = model.config.input_samples if is_ours else self._steps["input_samples"]
+        self.reads_opening_only = fixed_length is not None
+        self.input_samples = fixed_length or _longest_input(extractor)
+
+    @property
+    def output_layer(self) -> tuple[str, nn.Linear] | None:
+        return output_layer(self.model)
+
+    def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
+        if isinstance(self.model, WaveformClassifier):
+            return self.model.inputs(waveforms)
+        clips = [preprocess(waveform, **self._steps) for waveform in waveforms]
+        padding = {"padding": True, "return_attention_mask": True} if self.takes_padding else {}
+        return dict(self.extractor(clips, sampling_rate=self.sampling_rate, return_tensors="pt", **padding))
+
+    def settings_digest(self) -> str:
+        config = {key: value for key, value in self.model.config.to_dict().items() if key[0] != "_"}
+        return digest([config, self.extractor.to_dict(), self.fake_classes])
+
+    def portable_digest(self) -> str:
+        parts = (self.model, self.extractor)
+        settings = [_without_bookkeeping(each.to_dict()) for each in (self.model.config, self.extractor)]
+        return digest([settings, [_describe_class(type(part)) for part in parts], self.fake_classes])
+
+    def save(self, folder: Path) -> None:
+        self.model.config.generators_seen = list(self.generators_seen)
+        self.model.config.training_data_known = self.training_data_known
+        self._set_labels(self._labels())
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.extractor.save_pretrained(folder)
+
+    def prepare(self) -> Self:
+        super().prepare()
+        if self.device.type != "cpu":
+            self.allow_padding()
+        return self
+
+    def allow_padding(self) -> None:
+        if can_pad(self.model) and type(self.extractor) is transformers.Wav2Vec2FeatureExtractor:
+            mask_front_end(self.model)
+            self.takes_padding, self.extractor.padding_side = True, "right"
+
+    def in_dataset_order(self) -> Any:
+        """The model, with class 0 real and class 1 fake, which is what a `Trainer` takes labels to mean."""
+        labels = self._labels()
+        if len(labels) == 2 and self.fake_classes == (0,) and self.output_layer:
+            for parameter in self.output_layer[1].parameters():
+                parameter.data = parameter.data.flip(0)
+            labels.reverse()
+        elif len(labels) != 2 or self.fake_classes != (1,):
+            note(
+                f"The classes of {self.name} ({examples(labels)}) are not a dataset's 0 for real and 1 for "
+                "fake. Map your labels to them before you train it, or use `finetune`, which does."
+            )
+        self._set_labels(labels)
+        return self.model
+
+    def _labels(self) -> list[str]:
+        """Labels that the user had to explain become plain ones, so that nobody has to again."""
+        labels = self.model.config.id2label
+        if self.spec.has_labels:
+            return ["fake" if index in self.fake_classes else "real" for index in sorted(labels)]
+        return [labels[index] for index in sorted(labels)]
+
+    def _set_labels(self, labels: Sequence[str]) -> None:
+        self.model.config.id2label = dict(enumerate(labels))
+        self.model.config.label2id = {label: index for index, label in enumerate(labels)}
+
+
+def _without_bookkeeping(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    kept = [key for key in settings if key not in _BOOKKEEPING and not str(key).startswith("_")]
+    return {key: _without_bookkeeping(settings[key]) for key in kept}
+
+
+def _describe_class(kind: type) -> list[str]:
+    """A class by its name, and one that came with the model by its files too."""
+    if not kind.__module__.startswith("transformers_modules."):
+        return [kind.__name__]
+    files = {inspect.getfile(kind), *get_relative_import_files(inspect.getfile(kind))}
+    return [kind.__name__, *sorted(file_digest(Path(file)) for file in files)]
+
+
+def output_layer(model: Any) -> tuple[str, nn.Linear] | None:
+    layers = [(name, layer) for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
+    return next((each for each in reversed(layers) if each[1].out_features == model.config.num_labels), None)
+
+
+def _longest_input(extractor: Any) -> int | None:
+    if isinstance(extractor, transformers.ASTFeatureExtractor):
+        return extractor.max_length * extractor.sampling_rate // 100
+    return getattr(extractor, "n_samples", None)
+
+
+def load_from_catalogue(spec: DetectorSpec) -> PretrainedNetwork:
+    model, revision = catalogue.load(spec.text, spec.overrides, **spec.hub)
+    return PretrainedNetwork(spec, model, model.config.feature_extractor(), revision)
+
+
+def load_pretrained(spec: DetectorSpec) -> PretrainedNetwork:
+    """From a Hub id or a folder. No code of theirs runs without `trust_remote_code`."""
+    with loading(spec.text):
+        model, untrained = read_model(spec, read_config(spec))
+        extractor = read_extractor(spec, model)
+    _require_trained(model, untrained, spec.text)
+    return PretrainedNetwork(spec, model, extractor, resolved_revision(spec))
+
+
+def read_config(spec: DetectorSpec, **values: Any) -> Any:
+    return AutoConfig.from_pretrained(spec.text, **spec.hub, **spec.overrides, **values)
+
+
+def read_model(spec: DetectorSpec, config: Any) -> tuple[Any, list[str]]:
+    """The model, and the names of the tensors that its files lack."""
+    model, report = AutoModelForAudioClassification.from_pretrained(
+        spec.text,
+        config=config,
+        dtype=torch.float32,
+        output_loading_info=True,
+        use_safetensors=spec.settings.get("safetensors_only") or None,
+        # An adapter that `transformers` finds by itself is applied unchecked, so it looks where none can be.
+        adapter_kwargs={"subfolder": ".git"},
+        **spec.hub,
+    )
+    # The mask embedding serves training alone, and many checkpoints lack it.
+    return model, sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key)
+
+
+def read_extractor(spec: DetectorSpec, model: Any) -> Any:
+    if hasattr(model.config, "feature_extractor"):  # one of our own networks
+        return model.config.feature_extractor()
+    return AutoFeatureExtractor.from_pretrained(spec.text, **spec.hub)
+
+
+def _require_trained(model: Any, untrained: Sequence[str], name: str) -> None:
+    """Told from the weights. The class name in a config is whatever its author chose."""
+    if not untrained:
+        return
+    found = f"{name} is not a trained classifier: it lacks {examples(untrained, 2)}."
+    encoder, _ = max(model.named_children(), key=lambda child: len(child[1].state_dict()))
+    head = output_layer(model)
+    if head and f"{head[0]}.weight" in untrained and not any(k.startswith(f"{encoder}.") for k in untrained):
+        raise BareEncoder(f"{found} Train it with `foice finetune`.", "bare_encoder")
+    raise InputError(f"{found} If it has a class of its own, name that as FILE.py:NAME.", "missing_weights")
+
+
+def resolved_revision(spec: DetectorSpec, file: str = "config.json") -> str | None:
+    """The commit of a Hub model that has just been fetched; None for a folder."""
+    if Path(spec.text).is_dir():
+        return None
+    cached = spec.hub | {"local_files_only": True, "force_download": False}
+    return extract_commit_hash(cached_file(spec.text, file, **cached), None)
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn the many ways that `from_pretrained` fails into one short message."""
+    try:
+        with quiet_transformers():
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            message = f"{name} runs its own code. If you trust it, pass {option('trust_remote_code', True)}."
+            raise InputError(message, "remote_code") from None
+        reason = str(error).strip().partition("\n")[0][:300]
+        message = f"Cannot load the detector {name}: {reason}\nExpected {EXPECTED_FORMS}."
+        raise InputError(message, "cannot_load") from None
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide its bars and load reports. We check what is missing ourselves."""
+    logging = transformers.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,210 @@
+"""The kinds of source, each with how it is checked and built. Torch is imported only where one needs it.
+
+Only a path or a module that the user names can lead to their code. A Hub id reaches the catalogue and the
+last kind alone, which read weights and settings and nothing else.
+"""
+
+import os
+import re
+from collections.abc import Callable, Collection, Sequence
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foice_dataset.support.progress import note
+from foice_eer_metric import InputError
+
+from . import catalogue, starter
+from .base import Detector
+from .calibrated import CombinedDetector, is_combined
+from .custom.code import build, has_score, is_module, locate
+from .custom.objects import ObjectDetector
+from .custom.onnx import OnnxDetector
+from .description import CODE_REFERENCE, PREPROCESSING, SETTINGS, STORED, Description, read_description
+from .spec import EXPECTED_FORMS, DetectorSpec
+
+
+class Kind(NamedTuple):
+    matches: Callable[[DetectorSpec], bool]
+    build: Callable[[DetectorSpec], Detector]
+    settings: Callable[[DetectorSpec], Collection[str]] = lambda spec: ()  # those that it has a place for
+    check: Callable[[DetectorSpec], None] = lambda spec: None  # finds mistakes without loading anything
+
+
+def kind_of(spec: DetectorSpec) -> Kind:
+    return next(kind for kind in KINDS if kind.matches(spec))
+
+
+def is_yaml(text: str) -> bool:
+    return text.lower().endswith((".yaml", ".yml")) and not os.path.isdir(text)  # noqa: PTH112
+
+
+def is_loaded(source: Any) -> bool:
+    """A user's subclass of `Detector` has a `score` of its own, and needs the adapter."""
+    return getattr(type(source), "score", None) is Detector.score
+
+
+def model_and_extractor(source: Any) -> tuple[Any, Any] | None:
+    """Those of a `pipeline`, or of a pair in either order. A processor stands for its feature extractor."""
+    if isinstance(source, str | Path) or is_module(source) or has_score(source):
+        return None
+    is_pair = isinstance(source, Sequence) and len(source) == 2
+    parts = source if is_pair else [getattr(source, name, None) for name in ("model", "feature_extractor")]
+    model, other = sorted(parts, key=is_module, reverse=True)
+    extractor = other if is_module(other) else getattr(other, "feature_extractor", other)
+    is_extractor = hasattr(extractor, "model_input_names") and hasattr(extractor, "sampling_rate")
+    return (model, extractor) if is_module(model) and is_extractor else None
+
+
+def _lazy(module: str, function: str) -> Callable[..., Any]:
+    return lambda *arguments: getattr(import_module(module, __package__), function)(*arguments)
+
+
+def _holds(spec: DetectorSpec, file: str) -> bool:
+    return bool(spec.text) and os.path.isfile(Path(spec.text, file))  # noqa: PTH113 (`Path` raises on long text)
+
+
+def _is_custom(spec: DetectorSpec) -> bool:
+    """A `transformers` folder stays one, whatever else it holds."""
+    if not (text := spec.text):
+        return has_score(spec.source) or is_module(spec.source)
+    if os.path.isdir(text):  # noqa: PTH112
+        return _holds(spec, STORED) and not _holds(spec, "config.json")
+    is_code = bool(CODE_REFERENCE.fullmatch(text)) and not Path(text).exists() and not catalogue.matches(text)
+    is_onnx = text.lower().endswith(".onnx") and not catalogue.matches(text)
+    return is_yaml(text) or is_code or is_onnx
+
+
+def _describe(spec: DetectorSpec) -> Description:
+    if is_yaml(spec.text) or _holds(spec, STORED):
+        description = read_description(Path(spec.text) if is_yaml(spec.text) else Path(spec.text, STORED))
+    else:
+        description = Description(model=spec.text or None)
+    return description.with_settings(spec.settings, spec.name)
+
+
+def _check_custom(spec: DetectorSpec) -> None:
+    description = _describe(spec)
+    is_onnx = (description.model or "").lower().endswith(".onnx")
+    if description.model and not is_onnx:
+        locate(description, spec.name)
+    if (file := description.model if is_onnx else description.checkpoint) and not description.path(
+        file
+    ).is_file():
+        raise InputError(
+            f"{description.path(file)} is not a file; expected the weights of {spec.name}.", "no_file"
+        )
+
+
+def _build_custom(spec: DetectorSpec) -> Detector:
+    description = _describe(spec)
+    if spec.text and not description.model:
+        return _lazy(".custom.modules", "open_remembered")(spec, description)
+    if (description.model or "").lower().endswith(".onnx"):
+        return OnnxDetector(spec, description)
+    built, code = build(description, spec.name) if spec.text else (spec.source, None)
+    if has_score(built):
+        return ObjectDetector(spec, description, built, code)
+    return _lazy(".custom.modules", "open_module")(spec, description, built, code)
+
+
+def _build_combined(spec: DetectorSpec) -> Detector:
+    def open_member(folder: Path) -> Detector:
+        member = DetectorSpec(
+            folder,
+            name=spec.name,
+            precision=spec.precision,
+            device=spec.device,
+            trust_remote_code=spec.trust_remote_code,
+        )
+        detector = kind_of(member).build(member).prepare()
+        detector.spec, detector.scale_known = member, True  # it was calibrated on its values as they are
+        return detector
+
+    if spec.has_labels:
+        note(f"{spec.name} keeps the classes that it was calibrated with.")
+    if Detector not in CombinedDetector.__mro__:  # TEMPORARY
+        return _through_old(spec)
+    return CombinedDetector(Path(spec.text), open_member)
+
+
+def _through_old(spec: DetectorSpec) -> Any:  # TEMPORARY
+    from .kinds import open_detector
+    from .options import LoadOptions
+
+    old: Any = open_detector(spec.text, LoadOptions(precision=spec.precision, device=spec.device))
+    old.prepare = lambda: old
+    return old
+
+
+def _catalogue_settings(spec: DetectorSpec) -> set[str]:
+    config = catalogue.config_class(spec.text)()
+    return {key for key in spec.overrides if hasattr(config, key)}
+
+
+def _check_hub(spec: DetectorSpec) -> None:
+    """What is left must be a folder, or have the form of a Hub id."""
+    if not (text := spec.text):
+        is_class = isinstance(spec.source, type)
+        found = f"The class {spec.name}" if is_class else f"An object of type {type(spec.source).__name__}"
+        expected = (
+            "an instance"
+            if is_class
+            else "a name, a path, a pipeline, an nn.Module or an object with `score`"
+        )
+        raise InputError(f"{found} is not a detector; expected {expected}.", "not_a_detector")
+    if os.path.isfile(text):  # noqa: PTH113
+        advice = (
+            f"{text}:NAME, with the name of the class in it"
+            if text.endswith(".py")
+            else (
+                f"NAME:{text}, with NAME one of {', '.join(catalogue.FAMILIES)}, or name it as the "
+                "`checkpoint` of your own model in a YAML file"
+            )
+        )
+        raise InputError(f"{text} is a file; write {advice}.", "unknown_detector")
+    if not os.path.isdir(text) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", text):  # noqa: PTH112
+        close = get_close_matches(
+            text.partition(":")[0].lower(), [*catalogue.CATALOGUE, *catalogue.FAMILIES], 1
+        )
+        advice = f"Did you mean {close[0]}?" if close else f"Expected {EXPECTED_FORMS}."
+        raise InputError(f"Cannot find the detector {text}. {advice}", "unknown_detector")
+
+
+CUSTOM = Kind(
+    lambda spec: not isinstance(spec.source, type) and _is_custom(spec),
+    _build_custom,
+    lambda spec: SETTINGS,
+    _check_custom,
+)
+CATALOGUE = Kind(
+    lambda spec: bool(spec.text) and catalogue.matches(spec.text),
+    _lazy(".pretrained", "load_from_catalogue"),
+    _catalogue_settings,
+)
+HUB = Kind(lambda spec: True, _lazy(".hub", "load_from_hub"), _lazy(".hub", "known_settings"), _check_hub)
+
+# The first that matches is taken.
+KINDS = [
+    Kind(lambda spec: is_loaded(spec.source), lambda spec: spec.source),  # type: ignore[arg-type,return-value]
+    Kind(
+        lambda spec: model_and_extractor(spec.source) is not None,
+        lambda spec: _lazy(".custom.modules", "open_with_extractor")(
+            spec, *model_and_extractor(spec.source) or ()
+        ),
+        lambda spec: PREPROCESSING,
+    ),
+    Kind(lambda spec: bool(spec.text) and is_combined(spec.text), _build_combined),
+    CUSTOM,
+    CATALOGUE,
+    Kind(
+        lambda spec: spec.text.lower() == starter.NAME and not _holds(spec, "config.json"),
+        lambda spec: (
+            _lazy(".starter.loading", "load_starter")(spec)
+            if (Path(__file__).parent / "starter/loading.py").exists()
+            else _through_old(spec)
+        ),
+    ),
+    HUB,
+]
