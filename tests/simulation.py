@@ -1,15 +1,13 @@
 """Runs of simulated scores, which cost no model time."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 
-from foice_eval.results.analysis import analyse
-from foice_eval.results.comparing.changes import Variant, mean_changes, with_changes
-from foice_eval.results.rows import Measuring, Threshold
-from foice_eval.results.slicing import Slicing
-from foice_eval.runs import Run
+from foice_dataset.selection import Selection
+from foice_eval.results.run import Run
+from foice_eval.results.thresholds import Threshold, choose_threshold
 
 
 def clips(dataset, generators):
@@ -39,27 +37,25 @@ def simulated_run(detectors, datasets=None, calibrated=(), method="interpolated"
         ],
         ignore_index=True,
     )
-    thresholds = {
-        name: Threshold(calibrated[name], "calibrated") if name in calibrated else Threshold()
-        for name in detectors
-    }
     calibration = {"false_alarm_rate": 0.05, "dataset": "calls", "conditions": ["clean"], "n_real": 100}
+    calibrations = {name: calibration | {"threshold": calibrated[name]} for name in calibrated}
+    thresholds = {name: choose_threshold(None, calibrations.get(name)) for name in detectors}
     provenance = {
         "split": split,
         "detectors": {
-            name: {
-                "weights": str(detectors[name]),
-                "threshold": each.value,
-                "threshold_source": each.source,
-                "calibration": {**calibration, "threshold": each.value} if name in calibrated else None,
-            }
-            for name, each in thresholds.items()
+            name: {"weights": str(skill), "calibration": calibrations.get(name)}
+            for name, skill in detectors.items()
         },
         "datasets": [
             {"name": name, "fingerprint": str(size), "conditions": {}} for name, size in datasets.items()
         ],
     }
-    return Run(**vars(analyse(scores, thresholds, Measuring(method), Slicing.of(**slicing), provenance)))
+    return selected_run(scores, thresholds, provenance | {"method": method}, slicing)
+
+
+def selected_run(scores, thresholds, provenance, options):
+    selection = Selection.of(options)
+    return Run.from_scores(selection.apply(scores), thresholds, provenance | asdict(selection))
 
 
 def run_of_means(means, thresholds=None, where=None):
@@ -79,15 +75,15 @@ def run_of_means(means, thresholds=None, where=None):
     }
     provenance = {"datasets": [{"name": "data", "conditions": settings}]}
     thresholds = {name: Threshold() for name in means} | (thresholds or {})
-    return Run(**vars(analyse(scores, thresholds, Measuring(), Slicing.of(where), provenance)))
+    return selected_run(scores, thresholds, provenance, {"where": where})
 
 
 def study_of_means(means, thresholds=None, where=None):
     """Each detector is named after its training. The study is on `target`, and the base knew `known`."""
-    run = run_of_means(means, thresholds, where)
-    variants = [Variant(name, "base", name) for name in means]
-    rows = with_changes(run.results, run.scores, variants, ["target"], {name: ["KNOWN"] for name in means})
-    return replace(run, results=rows, study={"on": ["target"], "verdict": [], "cells": mean_changes(rows)})
+    from foice_eval.workflows.study import Variant, add_study
+
+    variants = {name: Variant("base", name) for name in means}
+    return add_study(run_of_means(means, thresholds, where), variants, on=["target"], seen=["KNOWN"])
 
 
 def simulated(clips, detector="model", generator="g", condition="clean"):
@@ -97,5 +93,5 @@ def simulated(clips, detector="model", generator="g", condition="clean"):
     scores = pd.DataFrame(
         {"label": labels, "generator": np.where(labels, generator, "real"), "score": score, **names}
     )
-    run = analyse(scores, {detector: Threshold()}, Measuring(), Slicing(), {"command": detector})
-    return Run(**vars(run) | {"skipped": [{"id": "<img src=x>", "reason": "empty"}]})
+    run = Run.from_scores(scores, {detector: Threshold()}, {"command": detector})
+    return replace(run, skipped=[{"id": "<img src=x>", "reason": "empty"}])

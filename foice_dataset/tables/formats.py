@@ -1,7 +1,6 @@
 """A text, JSON, Parquet or spreadsheet file as columns of cells."""
 
 import io
-import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from bs4 import UnicodeDammit
 
 from foice_eer_metric import InputError
 
+from ..support.documents import parse_json
 from ..support.progress import examples, note
 from .grid import Grid, grid_from
 from .rows import tidied
@@ -63,7 +63,7 @@ def _parquet(path: Path) -> Grid:
 
     try:
         table = pq.ParquetFile(path).read()
-        described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+        described = parse_json((table.schema.metadata or {}).get(b"huggingface", "{}"), "its description")
         table = table.flatten()
         columns = {
             name: column.to_pylist()
@@ -98,7 +98,8 @@ def _spreadsheet(data: bytes, path: Path, expected: Collection[str]) -> Grid:
     if others:
         note(f"{path}: read the sheet {name!r} and not {examples(others)}. To read another, move it first.")
     rows = tidied((line, map(_as_shown, cells)) for line, cells in enumerate(sheets.get(name, []), 1))
-    return replace(grid_from(rows, path, f"sheet {name}", expected), unit="row")
+    open_ends = {line: len(sheets[name][0]) - len(cells) for line, cells in rows[:100]}
+    return replace(grid_from(rows, path, f"sheet {name}", expected, open_ends), unit="row")
 
 
 def _as_shown(value: object) -> str:
@@ -108,16 +109,20 @@ def _as_shown(value: object) -> str:
 
 def _json(text: str, path: Path, expected: Collection[str]) -> Grid:
     try:
-        return _json_document(json.loads(text), path, expected)
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise InputError(f"{path}, line {error.lineno}: this is not valid JSON. {error.msg}.") from None
+        document = parse_json(text, path)
+    except InputError as error:
+        if "trailing characters" not in str(error):
+            raise
+    else:
+        return _json_document(document, path, expected)
     records = {}
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
-                records[number] = _flat(json.loads(line))
-        except (ValueError, AttributeError):
+                records[number] = _flat(parse_json(line, f"{path}, line {number},"))
+        except (InputError, AttributeError) as error:
+            if getattr(error, "code", None) == "too_deep":
+                raise
             raise InputError(f"{path}, line {number}: expected one JSON object on each line.") from None
     grid = named_grid(_by_column(list(records.values())), path, "JSON Lines")
     return replace(grid, lines=list(records), unit="line")

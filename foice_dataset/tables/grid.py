@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -36,8 +36,17 @@ class Grid:
         )
 
 
-def grid_from(rows: list[Row], path: Path, format: str, expected: Collection[str] = ()) -> Grid:
-    """`expected` are the names of columns that the user spoke of."""
+def grid_from(
+    rows: list[Row],
+    path: Path,
+    format: str,
+    expected: Collection[str] = (),
+    open_ends: Mapping[int, int] = {},
+) -> Grid:
+    """`expected` are the names of columns that the user spoke of.
+
+    `open_ends` counts the empty cells at the end of each opening line: in a header, columns with no name.
+    """
     if _has_numbered_header(rows):
         has_index = rows[0][1][0] == ""
         grid = grid_from(
@@ -58,12 +67,15 @@ def grid_from(rows: list[Row], path: Path, format: str, expected: Collection[str
     body = kept + [row for row in below if row[1] != header]
     if not body:
         raise InputError(f"{path} has no rows of data; expected one row for each clip.")
-    if header and _has_row_names(header, body, format):
+    longest = max(len(cells) for _, cells in body)
+    if header and width < longest <= width + open_ends.get(rows[start or 0][0], 0):
+        header, width = (*header, *[""] * (longest - width)), longest
+    elif header and _has_row_names(header, body, format):
         header, width = ("", *header), width + 1
     for line, cells in body:
         if len(cells) > width or (not header and len(cells) < width):
             raise InputError(
-                f"{path}, line {line}: found {len(cells)} cell(s), {list(cells[:6])}, and expected {width}. "
+                f"{path}, line {line}: expected {width} cells and found {len(cells)}, {list(cells[:6])}. "
                 "Check for a missing value, a stray note, or an unquoted comma."
             )
     columns = [[cells[index] if index < len(cells) else "" for _, cells in body] for index in range(width)]

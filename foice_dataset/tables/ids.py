@@ -19,9 +19,8 @@ def stem(name: str) -> str:
 def refuse_duplicates(names: Sequence[str], where: object) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(
-            f"{where} has {len(repeated)} duplicate id(s): {examples(repeated)}. Keep one row for each clip."
-        )
+        message = f"{where} has duplicate ids: {examples(repeated)}. Keep one row for each clip."
+        raise InputError(message, "duplicate_ids", ids=repeated)
 
 
 def fitting_ids(table: Table, key: Table) -> tuple[list[str], list[str]]:

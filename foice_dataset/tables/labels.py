@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
+from foice_eer_metric.problems import InputError, option
 
 from .words import Class, is_class_word, is_missing
 
@@ -21,7 +21,7 @@ def _spelled(value: object) -> str:
 
 
 def _listed(values: LabelValues) -> frozenset[str]:
-    given = [values] if isinstance(values, str | int) else values or ()
+    given = [values] if isinstance(values, str | int) else () if values is None else values
     return frozenset(_spelled(item) for value in given for item in str(value).split(",") if item.strip())
 
 
@@ -37,7 +37,7 @@ class NamedLabels:
         named = cls(_listed(real), _listed(fake))
         if both := named.real & named.fake:
             raise InputError(
-                f"--real-label and --fake-label both name {min(both)!r}; give it to one of them."
+                f"{option('real_label')} and {option('fake_label')} both name {min(both)!r}; give it to one."
             )
         return named
 

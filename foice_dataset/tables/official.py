@@ -23,7 +23,7 @@ _HEADERLESS = (
     (
         f"{ASVSPOOF_2021} PA",
         rf"(\S+ ){{9}}{_PHASE}",
-        "speaker id asv_room asv_mic asv_distance att_room att_mic att_device attack label trim phase",
+        "speaker id asv_room asv_mic asv_distance att_room att_mic att_device att_to_spk label trim phase",
     ),
     (
         "ASVspoof 5",
@@ -57,10 +57,20 @@ def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
     for corpus, pattern, header in _HEADERLESS:
         if mostly(rows, re.compile(pattern).match):
             known = ["" if name == "-" else name for name in header.split()]
-            return replace(grid, header=tuple((known + names)[: len(names)])), corpus
+            return _with_two_distances(replace(grid, header=tuple((known + names)[: len(names)]))), corpus
     if not has_scores and all(re.fullmatch(r"\S+ (real 0|fake [1-9]\d?)", row) for row in rows):
         return replace(grid, header=("id", "label", "generator")), "Codecfake"
     return grid, None
+
+
+def _with_two_distances(grid: Grid) -> Grid:
+    """ASVspoof 2021 PA has two factors in one column: D1 to D6 for real clips, and d1 to d6 for fakes."""
+    if "asv_distance" not in grid.header:
+        return grid
+    at, columns = grid.header.index("asv_distance"), list(grid.columns)
+    of_fakes = [cell if cell.islower() else "-" for cell in columns[at]]
+    columns[at] = ["-" if cell.islower() else cell for cell in columns[at]]
+    return replace(grid, header=(*grid.header, "att_to_asv"), columns=[*columns, of_fakes])
 
 
 def _with_labels(grid: Grid, labels: list[str]) -> Grid:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError, option
 
 from ..support.progress import examples
 from .formats import named_grid, read_grid
@@ -14,10 +14,20 @@ from .grid import Grid
 from .labels import LabelValues, NamedLabels
 from .official import IMPLIED_LABEL, recognised
 from .roles import SCORE_ROLES, Columns, Need, Roles
-from .table import ReadAs, Table, counted
-from .words import HEADERS, Class, class_in, is_class_word, listed_numbers, mostly, plain
+from .table import RUN_LAYOUT, ReadAs, Table, with_counts
+from .words import (
+    HEADERS,
+    Class,
+    class_in,
+    is_class_word,
+    is_flag,
+    is_summary_word,
+    listed_numbers,
+    mostly,
+    plain,
+)
 
-_ROLES = (*HEADERS, "score_real", "score_fake", "decision")
+_ROLES = (*HEADERS, "score_real", "score_fake", "decision", "offset", "duration", "end")
 _RUN_COLUMNS = ("detector", "condition", "id", "label", "generator", "speaker", "score")
 
 
@@ -28,7 +38,7 @@ def read_table(
     columns: Columns = None,
     real_label: LabelValues = (),
     fake_label: LabelValues = (),
-    option: str = "--columns",
+    option: str = "columns",
 ) -> Table:
     """Read a table.
 
@@ -38,14 +48,14 @@ def read_table(
         columns: ROLE=COLUMN,... where a column is a header or a position from 1. `ROLE=` leaves a role out.
         real_label: The labels that mean real. Where one class alone is named, every other value is the other.
         fake_label: The labels that mean fake.
-        option: The flag that stands for `columns`, for messages.
+        option: The user's name for `columns`, for messages.
     """
     chosen = chosen_columns(columns, option)
     grid = read_grid(path, [name for name in chosen.values() if name and not name.isdigit()])
     if grid.format == "Parquet" and set(_RUN_COLUMNS) <= set(grid.header):
         # Our own scores, where 1 and higher mean fake whatever the options say of other files.
         found = {role: grid.header.index(role) for role in (*_RUN_COLUMNS, "dataset") if role in grid.header}
-        table = _table(Roles(grid, path, option, NamedLabels(), found), "foice run")
+        table = _table(Roles(grid, path, option, NamedLabels(), found), RUN_LAYOUT)
         return replace(table, score_direction="fake")
     return _with_roles(grid, path, need, chosen, NamedLabels.parse(real_label, fake_label), option)
 
@@ -53,41 +63,44 @@ def read_table(
 def as_table(
     cells: Mapping[str, Sequence[object]],
     name: str,
+    need: Need = "label",
     *,
     columns: Columns = None,
     real_label: LabelValues = (),
     fake_label: LabelValues = (),
+    option: str = "columns",
 ) -> Table:
-    """A table of labelled clips from columns that are already in memory."""
+    """A table from columns that are already in memory."""
     grid, named = named_grid(cells, Path(name), "datasets"), NamedLabels.parse(real_label, fake_label)
-    return _with_roles(grid, Path(name), "label", chosen_columns(columns, "--columns"), named, "--columns")
+    return _with_roles(grid, Path(name), need, chosen_columns(columns, option), named, option)
 
 
-def chosen_columns(columns: Columns, option: str) -> dict[str, str]:
+def chosen_columns(columns: Columns, keyword: str = "columns") -> dict[str, str]:
     """The column that the user gave for each role."""
-    if isinstance(columns, str):
-        # A header may hold a comma, so only one before the next ROLE= separates.
-        pairs = [item.partition("=") for item in re.split(r",(?=[^,=]*=)", columns.strip(", ")) if item]
+    if isinstance(columns, Mapping):
+        pairs = [(role, "=", str(column)) for role, column in columns.items()]
     else:
-        pairs = [(role, "=", str(column)) for role, column in (columns or {}).items()]
+        text = columns if isinstance(columns, str) else ",".join(columns or ())
+        # A header may hold a comma, so only one before the next ROLE= separates.
+        pairs = [item.partition("=") for item in re.split(r",(?=[^,=]*=)", text.strip(", ")) if item]
     chosen: dict[str, str] = {}
     for given, equals, column in pairs:
         role = given.strip().lower().replace("-", "_")
         if not equals or role not in _ROLES:
             raise InputError(
-                f"{option} has {given!r}; expected ROLE=COLUMN, with the roles {', '.join(_ROLES)}."
+                f"{option(keyword)} has {given!r}; expected ROLE=COLUMN, with the roles {', '.join(_ROLES)}."
             )
         if role in chosen:
-            raise InputError(f"{option} gives {role} twice; choose one column for it.")
+            raise InputError(f"{option(keyword)} gives {role} twice; choose one column for it.")
         chosen[role] = column.strip()
     return chosen
 
 
 def _with_roles(
-    grid: Grid, path: Path, need: Need, chosen: dict[str, str], named: NamedLabels, option: str
+    grid: Grid, path: Path, need: Need, chosen: dict[str, str], named: NamedLabels, keyword: str
 ) -> Table:
     grid, layout = recognised(grid, has_scores=need == "score")
-    roles = Roles(grid, path, option, named, settled=set(chosen))
+    roles = Roles(grid, path, keyword, named, settled=set(chosen))
     roles.found = {role: _located(column, roles) for role, column in chosen.items() if column}
     roles.guess(need)
     table = _table(roles, layout)
@@ -95,7 +108,9 @@ def _with_roles(
     if pairs:
         return _with_pairs_split(table, roles, pairs[0])
     if "score_real" in roles.found and roles.found["score_real"] == roles.found.get("score_fake"):
-        raise InputError(f"{option} names one column for both classes, but its cells hold one number each.")
+        raise InputError(
+            f"{option(keyword)} names one column for both classes, but its cells hold one number each."
+        )
     return _with_one_score(table)
 
 
@@ -108,7 +123,7 @@ def _located(column: str, roles: Roles) -> int:
         return int(position[1]) - 1
     raise InputError(
         f"{roles.path} has no column {column!r}. Its columns are {roles.grid.listing()}; "
-        f"give {roles.option} a header, or a position from 1."
+        f"give {option(roles.keyword)} a header, or a position from 1."
     )
 
 
@@ -140,17 +155,34 @@ def _table(roles: Roles, layout: str | None) -> Table:
     if "score" not in found and decisions:
         is_explained = one_means or named.occur_in(decisions) or any(map(is_class_word, decisions))
         direction = "fake" if is_explained else None
-    return Table(
+    table = Table(
         roles.path,
         grid.lines,
         columns,
         _extra(grid, rest),
-        counted(read_as, columns.get("label")),
+        with_counts(read_as, columns.get("label")),
         direction,
         decisions,
         grid.unit,
-        f"Its columns are {grid.listing()}; name one with {roles.option}",
+        grid.listing(),
+        roles.keyword,
+        {role: grid.header[at] for role, at in found.items()},
     )
+    _refuse_summary_rows(table, grid, named)
+    return table
+
+
+def _refuse_summary_rows(table: Table, grid: Grid, named: NamedLabels) -> None:
+    """A spreadsheet's "Total" row is no clip, although naming one class would make it one of the other."""
+    labels = table.columns.get("label", ())
+    odd = {
+        cell for cell in set(labels) if not (is_class_word(cell) or is_flag(cell) or named.occur_in([cell]))
+    }
+    for row in (row for row, cell in enumerate(labels if odd else ()) if cell in odd):
+        first = next((cells[row] for cells in grid.columns if cells[row]), "")
+        if is_summary_word(first) and labels.count(labels[row]) < max(2, len(labels) / 10):
+            message = f"{table.where(row)}: {first!r} looks like a summary and not a clip; delete that row."
+            raise InputError(message, "summary_row", line=table.lines[row])
 
 
 def _refuse_absent(named: NamedLabels, cells: list[str], path: Path) -> None:
@@ -160,7 +192,7 @@ def _refuse_absent(named: NamedLabels, cells: list[str], path: Path) -> None:
     if is_unclear and (named.real or named.fake) and not named.occur_in(values):
         raise InputError(
             f"No label of {path} is {examples(sorted(named.real | named.fake))}; "
-            f"give --real-label one of {examples(sorted(values), 8)}."
+            f"give {option('real_label')} one of {examples(sorted(values), 8)}."
         )
 
 
@@ -186,7 +218,8 @@ def _with_one_score(table: Table) -> Table:
     columns = {
         "score" if role == f"score_{given[0]}" else role: cells for role, cells in table.columns.items()
     }
-    return replace(table, columns=columns, score_direction=given[0])
+    headers = table.headers | {"score": table.headers[f"score_{given[0]}"]}
+    return replace(table, columns=columns, headers=headers, score_direction=given[0])
 
 
 def _with_pairs_split(table: Table, roles: Roles, role: str) -> Table:
@@ -197,8 +230,8 @@ def _with_pairs_split(table: Table, roles: Roles, role: str) -> Table:
         name = roles.grid.header[at] or at + 1
         raise InputError(
             f"{table.where(0)}: {table.columns[role][0]!r} has a value for each class. "
-            f"If fake comes first, pass {roles.option} score_fake={name},score_real={name}; "
-            f"if real does, score_real={name},score_fake={name}."
+            f"If fake comes first, pass {roles.choice(f'score_fake={name},score_real={name}')}; "
+            f"if real does, {roles.choice(f'score_real={name},score_fake={name}')}."
         )
     pairs = list(map(listed_numbers, table.columns[role]))
     if odd := [row for row, pair in enumerate(pairs) if len(pair) != 2]:

@@ -1,13 +1,13 @@
 """Which column holds what: first what the user chose, then what the names say, then what the cells show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
-from foice_eer_metric import InputError
 from foice_eer_metric.inputs import label_is_fake
+from foice_eer_metric.problems import InputError, option
 
 from ..clips import split_named
 from . import words
@@ -26,9 +26,11 @@ from .words import (
 )
 
 Need = Literal["score", "label", "text"]
-Columns = str | Mapping[str, str | int] | None  # ROLE=COLUMN,... with headers, or positions from 1
+# ROLE=COLUMN,... with headers, or positions from 1
+Columns = str | Sequence[str] | Mapping[str, str | int] | None
 
 SCORE_ROLES = ("score", "score_real", "score_fake")
+_MOST_SPLIT_VALUES = 12
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Roles:
 
     grid: Grid
     path: Path
-    option: str
+    keyword: str  # of the option that overrules the guesses
     named: NamedLabels
     found: dict[str, int] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)  # by the user, who may also say that no column has it
@@ -46,6 +48,8 @@ class Roles:
         if not self.settled.isdisjoint(("score_real", "score_fake", "decision")):
             self.settled.add("score")
         self._by_name(need)
+        if need != "text":
+            self._split()
         self._label()
         if need == "score" and "score" not in self.settled:
             self._score()
@@ -54,6 +58,9 @@ class Roles:
             self._by_position(need)
         self._id()
         self._generator_among_labels()
+
+    def choice(self, columns: str) -> str:
+        return option(self.keyword, columns)
 
     def _free(self) -> list[int]:
         columns = enumerate(self.grid.columns)
@@ -77,11 +84,30 @@ class Roles:
             if headed and names.count(names[headed[0]]) > 1:
                 raise InputError(
                     f"{self.path} has two columns headed {names[headed[0]]!r}; "
-                    f"choose one by its position, as in {self.option} {role}={headed[0] + 1}."
+                    f"choose one by its position, as in {self.choice(f'{role}={headed[0] + 1}')}."
                 )
             self._give(role, headed)
-        subsets = [at for at in self._free() if names[at] in ("proportion", "subset", "set", "part")]
-        self._give("split", [at for at in subsets if all(map(split_named, set(columns[at]) - {""}))])
+
+    def _split(self) -> None:
+        """Under any header, a column that holds Train and Test gives the split."""
+        if "split" in self.settled or "split" in self.found:
+            return
+        header, columns, candidates = self.grid.header, self.grid.columns, {}
+        for at in self._free():
+            if len(values := set(columns[at]) - {""}) > _MOST_SPLIT_VALUES:
+                continue
+            named = {value: split_named(value) for value in values}
+            splits = set(named.values())
+            is_subset = plain(header[at]) in ("proportion", "subset", "set", "part") and None not in splits
+            if is_subset or splits == {"train"} or ("train" in splits and splits & {"validation", "test"}):
+                candidates[at] = tuple(map(named.get, columns[at]))
+        if len(set(candidates.values())) > 1:
+            names = ", ".join(map(self.grid.name, candidates))
+            raise InputError(
+                f"{self.path} has columns of splits that disagree: {names}. "
+                f"Name the right one with {self.choice('split=COLUMN')}."
+            )
+        self._give("split", list(candidates))
 
     def _label(self) -> None:
         if "label" in self.settled:
@@ -120,7 +146,7 @@ class Roles:
             names = ", ".join(map(self.grid.name, sorted(candidates)))
             raise InputError(
                 f"{self.path} has columns of labels that disagree: {names}. "
-                f"Name the true one with {self.option} label=COLUMN."
+                f"Name the true one with {self.choice('label=COLUMN')}."
             )
 
     def _decisions(self) -> list[int]:
@@ -155,14 +181,14 @@ class Roles:
         if len(numbers) == 2 and set(classes) == {"real", "fake"}:
             self.found |= {f"score_{name}": at for name, at in zip(classes, numbers, strict=True)}
         elif len(candidates) > 1:
-            pair = ", or for a value for each class, score_real=COLUMN,score_fake=COLUMN" if numbers else ""
+            pair = f", or for a value for each class, {self.choice('score_real=COLUMN,score_fake=COLUMN')}"
             hint = (
                 "" if any(self.grid.header) else " With decimal commas, separate the cells with semicolons."
             )
             raise InputError(
                 f"{self.path} has {len(candidates)} columns of {'numbers' if numbers else 'decisions'}, and "
                 f"any of {', '.join(map(self.grid.name, candidates))} could be the {role}. "
-                f"Choose with {self.option} {role}=COLUMN{pair}.{hint}"
+                f"Choose with {self.choice(f'{role}=COLUMN')}{pair if numbers else ''}.{hint}"
             )
         else:
             self._give(role, candidates)
@@ -182,8 +208,8 @@ class Roles:
         if "conf" in name.lower() or len(list(groupby(decision for _, decision in ranked))) > 3:
             raise InputError(
                 f"{self.path}: {name} is never below one half, so may be the confidence in each decision. "
-                f"Use the decisions with {self.option} decision={self.grid.name(decisions[0])}, "
-                f"or if it does rank the clips, {self.option} score={name}."
+                f"Use the decisions with {self.choice(f'decision={self.grid.name(decisions[0])}')}, "
+                f"or if it does rank the clips, {self.choice(f'score={name}')}."
             )
 
     def _by_position(self, need: Need) -> None:

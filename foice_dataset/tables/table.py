@@ -8,13 +8,15 @@ from typing import TypedDict
 
 import numpy as np
 
-from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores, word_is_fake
+from foice_eer_metric.problems import InputError, option
 
 from ..support.progress import examples, note
 from .official import ASVSPOOF_2021
 from .rows import SEPARATORS
-from .words import Class, as_number
+from .words import Class, as_number, class_in
+
+RUN_LAYOUT = "foice run"
 
 
 class ReadAs(TypedDict):
@@ -47,7 +49,7 @@ def describe(read_as: ReadAs) -> str:
         labels = sorted(read_as["labels"].items(), key=lambda item: (item[1] == "fake", item[0]))
         meant = [f"{value} as {name}" for value, name in labels]
         is_plain = all(word_is_fake(value) == (name == "fake") for value, name in labels)
-        meaning = "" if is_plain else f", reading the label {examples(meant, 6)} (--real-label changes that)"
+        meaning = "" if is_plain else f", reading the label {examples(meant, 6)}"
         lines.append(f"It has {read_as['n_real']} real and {read_as['n_fake']} fake{meaning}.")
     return "\n".join(lines)
 
@@ -63,7 +65,9 @@ class Table:
     score_direction: Class | None
     decisions: dict[str, bool]  # whether each value of the column of decisions is fake
     unit: str  # what `lines` counts
-    advice: str  # the columns and the option that chooses among them, to be followed by ROLE=COLUMN
+    listing: str  # its columns, for a message
+    keyword: str  # of the option that chooses among them
+    headers: dict[str, str]  # by role; "" for a column that has none
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -74,10 +78,33 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}"
 
+    def header_of(self, role: str) -> str:
+        return self.headers.get(role, "")
+
+    def choice(self, columns: str) -> str:
+        """The option that chooses these columns, as the caller would write it."""
+        return option(self.keyword, columns)
+
+    def suggest(self, columns: str) -> str:
+        return f"its columns are {self.listing}; name one with {self.choice(columns)}."
+
+    @property
+    def is_run(self) -> bool:
+        return self.read_as["layout"] == RUN_LAYOUT
+
+    @property
+    def has_ids(self) -> bool:
+        return not {"id", "path"}.isdisjoint(self.columns)
+
+    @property
+    def names_label_class(self) -> bool:
+        """Whether the header of the labels says what 1 means, as `is_bonafide` does."""
+        return class_in(self.header_of("label")) is not None
+
     def ids(self) -> list[str]:
         role = "id" if "id" in self.columns else "path"
         if role not in self.columns:
-            raise InputError(f"{self.path} has no column of clip ids. {self.advice} id=COLUMN.")
+            raise InputError(f"{self.path} has no column of clip ids: {self.suggest('id=COLUMN')}", "no_ids")
         if "" in (ids := self.columns[role]):
             raise InputError(f"{self.where(ids.index(''))}: the clip id is empty.")
         return ids
@@ -85,7 +112,7 @@ class Table:
     def labels(self) -> list[bool]:
         """True for each fake."""
         if "label" not in self.columns:
-            raise InputError(f"{self.path} has no labels. {self.advice} label=COLUMN.")
+            raise InputError(f"{self.path} has no labels: {self.suggest('label=COLUMN')}", "no_labels")
         return self._meant("label", {value: name == "fake" for value, name in self.read_as["labels"].items()})
 
     @property
@@ -99,7 +126,7 @@ class Table:
         if "score_fake" in self.columns:
             return np.column_stack([self._numbers("score_real"), self._numbers("score_fake")])
         if "score" not in self.columns:
-            raise InputError(f"{self.path} has no scores. {self.advice} score=COLUMN.")
+            raise InputError(f"{self.path} has no scores: {self.suggest('score=COLUMN')}", "no_scores")
         return self._numbers("score")
 
     def default_rows(self, selected_by: Collection[str] = ()) -> list[int]:
@@ -112,9 +139,10 @@ class Table:
         rows = [row for row, phase in enumerate(phases) if phase == "eval"]
         if len(rows) in (0, len(self)):
             return list(range(len(self)))
+        everything = option("where", f"phase={','.join(sorted(set(phases)))}")
         note(
-            f"{self.path.name}: using the {len(rows)} of {len(self)} rows in the eval phase, as the official "
-            f"scorer does. For all of them, pass --where phase={','.join(sorted(set(phases)))}."
+            f"{self.path.name}: using the {len(rows):,} of {len(self):,} rows in the eval phase, as the "
+            f"official scorer does. For all of them, pass {everything}."
         )
         return rows
 
@@ -126,16 +154,25 @@ class Table:
             lines=[self.lines[row] for row in rows],
             columns=columns,
             extra={name: [cells[row] for row in rows] for name, cells in self.extra.items()},
-            read_as=counted(self.read_as, columns.get("label")),
+            read_as=with_counts(self.read_as, columns.get("label")),
         )
 
     def _meant(self, role: str, meaning: dict[str, bool]) -> list[bool]:
         cells = self.columns[role]
         if unknown := [cell for cell in dict.fromkeys(cells) if cell not in meaning]:
+            # Naming the real labels would make a fake of a stray value, such as a typing error or a count.
+            is_stray = cells.count(unknown[0]) == 1 and set(meaning.values()) == {True, False}
+            advice = "Fix that cell, or delete the row if it is no clip."
+            if unknown[0] and not is_stray:
+                values = examples(map(repr, dict.fromkeys(cells)), 6)
+                advice = (
+                    f"Fix it, or say which of the values ({values}) mean real with {option('real_label')}."
+                )
             raise InputError(
                 f"{self.where(cells.index(unknown[0]))}: the {role} is {unknown[0]!r}; expected real, "
-                "bonafide, fake, spoof, 0 or 1 (1 is fake). Mend it, or say which of the values "
-                f"({examples(map(repr, dict.fromkeys(cells)), 6)}) mean real with --real-label."
+                f"bonafide, fake, spoof, 0 or 1 (1 is fake). {advice}",
+                "unknown_label",
+                value=unknown[0],
             )
         return [meaning[cell] for cell in cells]
 
@@ -160,7 +197,7 @@ class Table:
         return values
 
 
-def counted(read_as: ReadAs, labels: list[str] | None) -> ReadAs:
+def with_counts(read_as: ReadAs, labels: list[str] | None) -> ReadAs:
     if labels is None:
         return read_as
     counts = Counter(map(read_as["labels"].get, labels))

@@ -29,7 +29,11 @@ def text_grid(text: str, path: Path, expected: Collection[str]) -> Grid:
 
 def _line_by_line(text: str, path: Path, expected: Collection[str]) -> tuple[Grid, str]:
     rows, separator, comments = text_rows(text, path)
-    grid = grid_from(rows, path, SEPARATORS[separator], expected)
+    opening = enumerate(text[:100_000].splitlines()[:100] if separator != " " else (), 1)
+    open_ends = {
+        number: line[len(line.rstrip(f'{separator}" ')) :].count(separator) for number, line in opening
+    }
+    grid = grid_from(rows, path, SEPARATORS[separator], expected, open_ends)
     return replace(grid, passed_over=sorted(grid.passed_over + comments)), separator
 
 

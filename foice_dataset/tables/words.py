@@ -25,6 +25,8 @@ HEADERS = {
         "condition": "condition",
     }.items()
 }
+# In the form of `read_as`, so that `attack` finds the generator also in a table that has no header.
+SYNONYMS = [{"columns": {role: word}} for role in ("generator", "speaker") for word in HEADERS[role]]
 _HEADER_WORDS = frozenset(word for words in HEADERS.values() for word in words) | {"prediction"}
 _TRUTH_WORDS = frozenset({"truth", "true", "actual", "expected", "gt", "gold", "references"})
 _LABEL_WORDS = _TRUTH_WORDS | {"label", "labels", "class", "target", "key", "y"}
@@ -42,6 +44,11 @@ _OTHER_NUMBERS = frozenset(
 
 AUDIO_ENDING = re.compile(r"\.(wav|flac|mp3|ogg|oga|opus|m4a|mp4|webm|aac|aiff?|wma|amr|sph|gsm)$", re.I)
 NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,]\d*)?|[.,]\d+|nan|inf(?:inity)?)(?:e[-+]?\d+)?", re.I)
+_SUMMARY = re.compile(
+    r"((grand|sub|macro|weighted)[ _-]?)?"
+    r"(totals?|sum|summary|mean|average|avg|median|overall|count|all|eer)\b(?![./_-]\w)",
+    re.I,
+)
 # As Python, NumPy and torch print a list of one or two numbers.
 _LISTED = re.compile(
     r"(?:tensor|array|np\.float\d+)?[\[(]+\s*([^\s,;\[\]()]+)(?:[\s,;]+([^\s,;\[\]()]+))?\s*[\])]+"
@@ -143,6 +150,10 @@ def is_class_word(cell: str) -> bool:
 
 def is_flag(cell: str) -> bool:
     return cell.lower() in ("0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false", "yes", "no")
+
+
+def is_summary_word(cell: str) -> bool:
+    return bool(_SUMMARY.match(cell))
 
 
 def is_missing(cell: str) -> bool:

@@ -7,7 +7,8 @@ from foice_dataset.clips import Skipped
 from foice_eer_metric import Comparison, Metrics
 from foice_eer_metric.records import EerMethod, Interval
 
-from ..detectors.protocol import Calibration
+from .comparing.study import Role
+from .thresholds import HigherIs, ThresholdSource, TypeOrUnknown
 
 Rate = Literal[
     "eer",
@@ -22,10 +23,6 @@ Rate = Literal[
     "miss_rate",
     "min_dcf",
 ]
-ThresholdSource = Literal["default", "given", "validation", "calibrated", "slider"]
-Role = Literal["target", "seen", "unseen"]
-Outcome = Literal["gained", "lost separation", "shifted threshold", "within noise"]
-Direction = Literal["better", "worse", "no clear change"]
 
 
 class Measured(Metrics):
@@ -41,6 +38,7 @@ class ResultRow(Measured):
     """The figures for one generator against the real clips. In `pooled`, for all generators together."""
 
     generator: str
+    seen: bool | None  # whether the detector was trained on it; None where that is unknown, and in `pooled`
     # In a study:
     base: NotRequired[str]
     training: NotRequired[str]  # "base", or the fine-tuning method
@@ -65,6 +63,7 @@ class CrossRow(Measured):
     column: str
     real: str  # the group's value in that column
     generator: str
+    seen: bool | None
     too_small: bool
 
 
@@ -85,21 +84,6 @@ class CrossSummary(TypedDict):
     frr_interval: Interval | None
 
 
-class Standing(TypedDict):
-    """A detector's place among the others in one condition, by its pooled EER on each dataset."""
-
-    detector: str
-    condition: str
-    datasets: list[str]  # those that every detector was scored on
-    mean_eer: float
-    worst_eer: float
-    worst_dataset: str
-    rank: int  # by the mean
-    rank_by_worst: int
-    behind_best: Interval  # the paired 95 % interval of its mean EER minus the best one's
-    tied_with_best: bool
-
-
 class ShortcutRow(TypedDict):
     """How a detector's scores move when one cue is changed in a sample of clips."""
 
@@ -118,52 +102,6 @@ class ShortcutRow(TypedDict):
     taken: bool  # whether the detector leans on this cue
 
 
-class ComparisonRow(Comparison):
-    """Two detectors on one generator, in one condition."""
-
-    a: str
-    b: str
-    generator: str
-    condition: str
-    dataset: NotRequired[str]
-
-
-class MeanDifference(TypedDict):
-    a: float
-    b: float
-    difference: float
-    interval: Interval
-
-
-class MeanChange(TypedDict):
-    """What one fine-tuning method changed for one generator and condition, as the mean over seeds."""
-
-    base: str
-    training: str
-    generator: str
-    condition: str
-    role: Role
-    seeds: int
-    eer: MeanDifference
-    far: MeanDifference
-    frr: MeanDifference
-    recall: MeanDifference
-    balanced_accuracy: MeanDifference
-    outcome: Outcome
-    # Not in the studies of earlier releases:
-    separation: NotRequired[Direction]  # of the EER
-    operating_point: NotRequired[Direction]  # worse if misses or false alarms rose, whatever the other did
-    from_recalibrated: NotRequired[dict[str, MeanDifference]]  # `far` and `frr`
-
-
-class Study(TypedDict):
-    """What fine-tuning gained and forgot."""
-
-    on: list[str]  # the generators that were trained on
-    verdict: list[str]
-    cells: list[MeanChange]
-
-
 class Speed(TypedDict):
     """Measured on the machine that made the run. It says little of another."""
 
@@ -178,27 +116,35 @@ class FailedClip(Skipped):
     dataset: str
 
 
-class DetectorProvenance(TypedDict):
+class DetectorProvenance(TypedDict, total=False):
     """A user's own detector adds the keys of its `provenance`."""
 
-    window_seconds: float | None
+    # In every run:
     threshold: float | None
     threshold_source: ThresholdSource
+    threshold_fitted_on: dict[str, Any] | None
+    score_type: TypeOrUnknown
+    higher_is: HigherIs  # on the user's own scale
     generators_seen: list[str]
-    # From format 2 on:
-    source: NotRequired[str | None]  # as the user wrote it
-    parameters: NotRequired[int | None]
-    speed: NotRequired[Speed | None]
-    calibration: NotRequired[Calibration | None]
-    failed_clips: NotRequired[int]
-    warnings: NotRequired[list[str]]
+    training_data_known: bool
+    problems: list[dict[str, Any]]
+    warnings: list[str]  # the problems in words
+    # From scoring a dataset:
+    source: str | None
+    window_seconds: float | None
+    calibration: dict[str, Any] | None
+    classes_known: bool
+    is_random: bool
+    parameters: int | None
+    speed: Speed | None
+    failed_clips: int
     # Of a model that we load:
-    weights: NotRequired[str]
-    settings: NotRequired[str]
-    revision: NotRequired[str | None]
-    precision: NotRequired[str]
-    device: NotRequired[str]
-    input_seconds: NotRequired[float | None]
+    weights: str
+    settings: str
+    revision: str | None
+    precision: str
+    device: str
+    input_seconds: float | None
 
 
 class DatasetProvenance(TypedDict):
@@ -210,29 +156,42 @@ class DatasetProvenance(TypedDict):
     split_fingerprint: NotRequired[str]
     notice: NotRequired[str | None]
     reading: NotRequired[list[str]]  # how its tables were read
+    read_as: NotRequired[list[Any]]
     warnings: NotRequired[list[Skipped]]  # about clips that were kept
+
+
+class BareLabels(TypedDict):
+    """Which of two labels that name no class, such as 0 and 1, was taken for fake."""
+
+    fake: str
+    real: str
+    assumed: bool  # neither the user nor the column's name said so
 
 
 class Provenance(TypedDict, total=False):
     """How a run was made."""
 
     version: str
-    method: EerMethod
-    notice: str | None
     command: str
+    notice: str | None
+    detectors: dict[str, DetectorProvenance]
+    method: EerMethod
+    false_alarm_rate: float
+    asked_rate: bool  # whether the user chose that rate
+    seed: int
     where: dict[str, list[str]]
     by: list[str]
     cross: list[str]
     # From scoring a dataset:
     split: str
-    detectors: dict[str, DetectorProvenance]
     datasets: list[DatasetProvenance]
     limit: int | None
     failed: dict[str, str]  # the detectors that have no results, with the reasons
     # From a score file:
     files: dict[str, str]  # the hash of each
-    higher_is: str
+    higher_is: HigherIs
     has_ids: bool
+    bare_labels: BareLabels | None
     read_as: list[Any]
     reading: list[str]  # the same in sentences
 

@@ -1,28 +1,30 @@
-"""From a table of scores to a row of figures for each detector, dataset, generator and condition."""
+"""Which clips make up each row of results: those of a generator, of a slice, or of a group of real clips."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
+from foice_dataset.selection import MAX_GROUPS, NO_VALUE, describes_fakes_alone, groups_of
 from foice_dataset.support.progress import track
-from foice_eer_metric import measure
-from foice_eer_metric.cautions import Remedies
-from foice_eer_metric.records import EerMethod, ScoreType
-
-from ..detectors.protocol import POLARITY_ADVICE
-from .records import Measured, ResultRow, ThresholdSource
 
 # A table of scores may have further columns, which describe its clips.
 SCORE_COLUMNS = ["detector", "condition", "id", "label", "generator", "speaker", "score", "dataset"]
+WRITTEN_SCORE = "written_score"  # the column of the user's own scores, where higher meant real in them
 # Clips are measured together only within one of each.
 SYSTEM = ["detector", "dataset", "condition"]
 ALL_GENERATORS = "(all)"
-NO_DATASET = "all"  # of a score file
+UNNAMED = "all"  # the dataset or the condition of a score file that names none
+CORPUS = "corpus"
+FEWEST_CLIPS = 10  # of each class in a slice; with fewer, one clip moves a rate by more than ten points
+_GROUP = "(group)"
+_ROW_NAMES = (*SYSTEM, "generator", "column", "value", "real")
+
+# What tells a row from the others of its system, and its clips in one or more parts.
+Group = tuple[dict[str, Any], list[pd.DataFrame]]
 
 
 class RowKey(NamedTuple):
@@ -32,59 +34,24 @@ class RowKey(NamedTuple):
     dataset: str
 
 
-@dataclass(frozen=True)
-class Threshold:
-    value: float | None = 0.0  # None leaves it to the score type
-    source: ThresholdSource = "default"
+def row_name(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What tells a row from the others in its table."""
+    return (*map(row.get, _ROW_NAMES), row["change"] if "cue" in row else None)
 
 
-Thresholds = Mapping[str, Threshold]  # by detector
-
-
-_FOOLED = "This detector beats chance elsewhere, so its polarity is right, and these clips fool it."
-_CALIBRATE = "`foice calibrate` fits a threshold that suits the detector."
-DETECTOR_REMEDIES = Remedies(
-    polarity=POLARITY_ADVICE,
-    log_probability=_CALIBRATE,
-    probability="If they are probabilities, declare the detector's `output` as probability.",
-    threshold=_CALIBRATE,
-)
-
-
-@dataclass(frozen=True)
-class Measuring:
-    """The metric's options, which are the same for every row of a table."""
-
-    method: EerMethod = "interpolated"
-    score_type: ScoreType = "log_odds"
-    false_alarm_rate: float = 0.01
-    seed: int = 0
-    remedies: Remedies = DETECTOR_REMEDIES
-    upright: frozenset[str] = frozenset()  # the detectors that are known to be the right way round
-
-    def remedies_for(self, detector: str) -> Remedies:
-        return replace(self.remedies, polarity=_FOOLED) if detector in self.upright else self.remedies
-
-
-def with_dataset(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores if "dataset" in scores else scores.assign(dataset=NO_DATASET)
-
-
-def plain_condition(row: Measured) -> str:
+def plain_condition(row: Mapping[str, Any]) -> str:
     """A study's further datasets have their names in their conditions too."""
-    return row["condition"].removesuffix(f"@{row['dataset']}")
+    return str(row["condition"]).removesuffix(f"@{row['dataset']}")
 
 
 def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:
     """The clips of each detector, dataset and condition."""
-    return [clips for _, clips in with_dataset(scores).groupby(SYSTEM, sort=False)]
+    return [clips for _, clips in scores.groupby(SYSTEM, sort=False, observed=True)]
 
 
 def clips_by_row(scores: pd.DataFrame) -> Iterator[tuple[RowKey, pd.DataFrame]]:
     """Each generator's clips with all the real clips of the same detector, dataset and condition."""
-    for (detector, dataset), own in with_dataset(scores).groupby(
-        ["detector", "dataset"], sort=False, observed=True
-    ):
+    for (detector, dataset), own in scores.groupby(["detector", "dataset"], sort=False, observed=True):
         conditions = dict(list(own.groupby("condition", sort=False, observed=True)))
         places = {
             name: clips.groupby("generator", observed=True).indices for name, clips in conditions.items()
@@ -100,57 +67,85 @@ def clips_by_row(scores: pd.DataFrame) -> Iterator[tuple[RowKey, pd.DataFrame]]:
 
 def tracked_rows(scores: pd.DataFrame, description: str) -> Iterator[tuple[RowKey, pd.DataFrame]]:
     """`clips_by_row` with progress, and with only the columns that measuring needs."""
-    needed = with_dataset(scores).filter([*SYSTEM, "generator", "speaker", "label", "score", "score_b"])
-    # The real clips are copied for every generator, and numbers copy far faster than text.
-    needed = needed.astype(dict.fromkeys([*SYSTEM, "generator", "speaker"], "category"))
-    n_rows = needed[needed.generator != REAL].groupby([*SYSTEM, "generator"], observed=True).ngroups
-    return track(clips_by_row(needed), description, n_rows or None, "row")
+    needed = compact(scores)
+    return track(clips_by_row(needed), description, count_rows(needed) or None, "row")
 
 
-def result_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[ResultRow]:
-    groups = tracked_rows(scores, "Measuring")
-    return [{**measured(clips, thresholds, measuring), "generator": key.generator} for key, clips in groups]
+def count_rows(scores: pd.DataFrame) -> int:
+    return int(scores[scores.label == 1].groupby([*SYSTEM, "generator"], observed=True).ngroups)
 
 
-def pooled_rows(scores: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> list[ResultRow]:
-    """All the generators together, for each detector, dataset and condition."""
+def compact(scores: pd.DataFrame) -> pd.DataFrame:
+    """The real clips are copied for every row, and categories copy far faster than text."""
+    names = [*SYSTEM, "generator", "speaker"]
+    return scores.filter([*names, "label", "score", "score_b"]).astype(dict.fromkeys(names, "category"))
+
+
+def slices_by(scores: pd.DataFrame, column: str) -> list[Group]:
+    """The clips that have each value in a column."""
+    found: list[Group] = []
+    for clips in _grouped_systems(scores, column):
+        uses_all_real = describes_fakes_alone(clips, clips[_GROUP].rename(column))
+        shared = [clips[clips.label == 0]] if uses_all_real else []
+        found += [
+            ({"column": column, "value": value, "all_real_clips": uses_all_real}, [*shared, own])
+            for value, own in _parts(clips[clips.label == 1] if uses_all_real else clips, _GROUP)
+        ]
+    return found
+
+
+def slices_across(scores: pd.DataFrame, column: str) -> list[Group]:
+    """Each group of real clips against each generator."""
+    return [pair for clips in _grouped_systems(scores, column) for pair in _pairs(clips, column)]
+
+
+def own_corpus_slices(scores: pd.DataFrame) -> list[Group]:
+    """Each generator against the real clips of its own corpus, where there are some."""
+    column = next((name for name in scores if name.casefold() == CORPUS), None)
+    if column is None or scores[column].nunique() > MAX_GROUPS:
+        return []
     return [
-        {**measured(clips, thresholds, measuring), "generator": ALL_GENERATORS} for clips in systems(scores)
+        pair
+        for clips in _grouped_systems(scores, column)
+        for value, own in _parts(clips, _GROUP)
+        if value != NO_VALUE
+        for pair in _pairs(own, column)
     ]
 
 
-def measured(clips: pd.DataFrame, thresholds: Thresholds, measuring: Measuring) -> Measured:
-    """The figures for clips that are all of one detector, dataset and condition."""
-    first = clips.iloc[0]
-    threshold = thresholds[first.detector]
-    figures = measure(
-        clips.score.to_numpy(),
-        clips.label.to_numpy(),
-        threshold=threshold.value,
-        method=measuring.method,
-        score_type=measuring.score_type,
-        false_alarm_rate=measuring.false_alarm_rate,
-        intervals=True,
-        speakers=speaker_codes(clips),
-        seed=measuring.seed,
-        warn=False,
-        remedies=measuring.remedies_for(first.detector),
-    )
-    return {
-        "detector": first.detector,
-        "dataset": first.dataset,
-        "condition": first.condition,
-        **figures,
-        "threshold_source": threshold.source,
-    }
+def groups_real_clips_alone(scores: pd.DataFrame, column: str) -> bool:
+    """Whether a column divides the real clips, but leaves most of those groups with no fakes to meet."""
+    groups = groups_of(scores, column)
+    real, fake = (set(groups[scores.label == label].unique()) for label in (0, 1))
+    if describes_fakes_alone(scores, groups.rename(column)):
+        return False
+    return len(real) > 1 and bool(fake) and (len(fake) == 1 or (real & fake) <= {NO_VALUE})
 
 
 def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """The clips that two detectors both scored, with the second's scores in `score_b`."""
     keys = ["dataset", "condition", "id"]
-    return with_dataset(first).merge(with_dataset(second)[[*keys, "score"]], on=keys, suffixes=("", "_b"))
+    return first.merge(second[[*keys, "score"]], on=keys, suffixes=("", "_b"))
 
 
 def speaker_codes(clips: pd.DataFrame) -> NDArray[np.intp]:
-    """Numbers in the order of the names, so that the order of the rows changes no interval."""
-    return pd.factorize(clips.speaker, sort=True)[0]
+    """Numbers in the order of the names, so that the order of rows changes no interval. Unknown is -1."""
+    return pd.factorize(clips.speaker.where(clips.speaker != ""), sort=True)[0]
+
+
+def _grouped_systems(scores: pd.DataFrame, column: str) -> list[pd.DataFrame]:
+    # Grouped over the whole table, so that every detector has the same bins.
+    return systems(compact(scores).assign(**{_GROUP: groups_of(scores, column)}))
+
+
+def _parts(clips: pd.DataFrame, column: str) -> list[tuple[str, pd.DataFrame]]:
+    return [(str(value), part) for value, part in clips.groupby(column, observed=True)]
+
+
+def _pairs(clips: pd.DataFrame, column: str) -> list[Group]:
+    fakes = _parts(clips[clips.label == 1], "generator")
+    return [
+        ({"column": column, "real": value, "generator": generator}, [real, fake])
+        for value, real in _parts(clips[clips.label == 0], _GROUP)
+        for generator, fake in fakes
+    ]

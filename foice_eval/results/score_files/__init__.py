@@ -1,6 +1,5 @@
-"""Anyone's score file, or a stored run, as a table of scores. `summary` has its results."""
+"""Anyone's score file, or a stored run, as a `Run` that is ready to be measured."""
 
-from .options import Reading
-from .reading import NO_CONDITION, ScoreFile, read_scores
+from .reading import Reading, ScoreSource, TableSource, read_scores, source_name
 
-__all__ = ["NO_CONDITION", "Reading", "ScoreFile", "read_scores"]
+__all__ = ["Reading", "ScoreSource", "TableSource", "read_scores", "source_name"]

@@ -1,35 +1,43 @@
-"""What a table says of each clip, and joining scores to a key."""
+"""The true labels of a score file: its own, or those of a key that it is joined to."""
 
-from collections.abc import Mapping, Sequence
+import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import REAL, Skipped, generator_named, one_spelling
 from foice_dataset.support.progress import examples
-from foice_dataset.tables import Table, match
+from foice_dataset.tables import Table, match, may_be_decision
 from foice_eer_metric import InputError
+from foice_eer_metric.problems import option
 
-from ..rows import SCORE_COLUMNS, SYSTEM
-from .options import Reading
+from ...text import counted
+from ..rows import SCORE_COLUMNS, SYSTEM, WRITTEN_SCORE, systems
 
-# Before the name of a user's column that is also one of ours, such as `dataset`.
-THEIRS = "file_"
+_THEIRS = "file_"  # before the name of a user's column that is also one of ours, such as `dataset`
+_FEWEST_TO_DOUBT = 8  # on fewer clips, most detectors make no mistake
 
 
-def described(table: Table) -> pd.DataFrame:
-    """For each row: its label, generator and speaker where the table has labels, and every further column."""
-    further: dict[str, list[str]] = {
-        role: table.columns[role] for role in ("path", "split", "text") if role in table.columns
-    }
-    further |= {
-        THEIRS + name if name in SCORE_COLUMNS else name: cells for name, cells in table.extra.items()
-    }
-    own: dict[str, list[str]] = {
-        role: table.columns[role] for role in ("generator", "speaker") if role in table.columns
+def describe_clips(table: Table) -> pd.DataFrame:
+    """For each row: its label, generator and speaker where the table has them, and every further column."""
+    roles = ("generator", "speaker", "path", "split", "text")
+    columns = {role: table.columns[role] for role in roles if role in table.columns}
+    columns |= {
+        _THEIRS + name if name in (*SCORE_COLUMNS, WRITTEN_SCORE) else name: cells
+        for name, cells in table.extra.items()
     }
     labels = {"label": np.array(table.labels(), int)} if "label" in table.columns else {}
-    return pd.DataFrame({**labels, **own, **further}, index=range(len(table)))
+    return pd.DataFrame({**labels, **columns}, index=range(len(table)))
+
+
+def without_shared_folder(names: list[str]) -> list[str]:
+    """Detectors that are named by their checkpoints' absolute paths get names that can be shared."""
+    paths = {name for name in set(names) if Path(name).is_absolute()}
+    if not paths:
+        return names
+    shared = os.path.commonpath([Path(path).parent for path in paths])
+    return [os.path.relpath(name, shared) if name in paths else name for name in names]
 
 
 def with_generators(clips: pd.DataFrame) -> pd.DataFrame:
@@ -40,80 +48,132 @@ def with_generators(clips: pd.DataFrame) -> pd.DataFrame:
     return clips.assign(generator=clips.generator.map(names).where(clips.label == 1, REAL))
 
 
-def once_each(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
+def drop_repeats(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     """Of the rows that repeat a clip, the first. They must agree."""
     keys = [name for name in (*SYSTEM, "id") if name in clips]
     if clips.id.is_unique or not clips.duplicated(keys).any():
         return clips
     facts = with_generators(clips) if "label" in clips else clips
     distinct = facts.drop_duplicates([name for name in SCORE_COLUMNS if name in facts])
-    if len(conflicts := distinct.id[distinct.duplicated(keys)].unique()):
-        other = "id=COLUMN"
-        if "score" in clips:
-            other += ", detector=COLUMN or condition=COLUMN, or to use no ids, id=,path="
-        raise InputError(
-            f"{table.path} has {len(conflicts)} duplicate id(s): {examples(conflicts)}. "
-            "Their rows disagree; keep one row for each clip.\n"
-            f"If they are different trials, another column may tell them apart. {table.advice} {other}."
+    if not len(conflicts := distinct.id[distinct.duplicated(keys)].unique()):
+        return clips.loc[distinct.index]
+    # A column that tells the rows apart names detectors or conditions, which must not be pooled.
+    apart = [
+        name
+        for name in table.extra
+        if name in clips
+        and clips[name].nunique() < len(clips) / 2
+        and not clips.duplicated([*keys, name]).any()
+    ]
+    if apart and "score" in clips:
+        advice = (
+            f"The column {apart[0]} tells them apart: pass {table.choice(f'detector={apart[0]}')} "
+            f"or {table.choice(f'condition={apart[0]}')}."
         )
-    return clips.loc[distinct.index]
+    else:
+        advice = f"Keep one row for each clip. If they are different clips: {table.suggest('id=COLUMN')}"
+    raise InputError(
+        f"{table.path} has {counted(len(conflicts), 'duplicate id')} whose rows disagree: "
+        f"{examples(conflicts)}. {advice}",
+        "duplicate_ids",
+        ids=list(conflicts),
+    )
 
 
-def joined(
-    scores: pd.DataFrame, known: pd.DataFrame, wanted: pd.Index, names: tuple[str, str], reading: Reading
+def labels_follow_scores(clips: pd.DataFrame) -> bool:
+    """Whether some threshold gives every label, as it gives a detector's own decisions."""
+    mixed = [own for own in systems(clips) if own.label.nunique() == 2]
+    return bool(mixed) and all(_is_separated(own.score, own.label == 1) for own in mixed)
+
+
+def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table, has_ids: bool) -> None:
+    """Measured against its own decisions, any detector is perfect."""
+    name = table.read_as["columns"]["label"]
+    if len(clips) < _FEWEST_TO_DOUBT and not may_be_decision(name):
+        return
+    if not labels_follow_scores(clips) or _is_corroborated(clips, table, has_ids):
+        return
+    raise InputError(
+        f"In {table.path}, {name} follows the score without one error, so it may be the detector's own "
+        f"decision. If it is, give the true labels with {option('key')}. If it holds the true labels, "
+        f"confirm that with {table.choice(f'label={name}'.replace('=column ', '='))}.",
+        "labels_follow_scores",
+        column=name,
+    )
+
+
+def join_key(
+    scores: pd.DataFrame, known: pd.DataFrame, wanted: pd.Index, names: tuple[str, str], partial: bool
 ) -> tuple[pd.DataFrame, list[Skipped]]:
-    """The scores of the key's `wanted` rows, with its columns. Those of its other rows are not extra."""
+    """The scored clips with the key's columns, indexed by its rows. Those in `wanted` must all be scored."""
     codes, distinct = pd.factorize(scores.id)
     ids, known_ids = distinct.to_numpy().tolist(), known.id.to_numpy().tolist()
     rows = pd.Series(np.array(match(ids, known_ids), float)[codes], scores.index)  # NaN where there is none
     if rows.isna().all():
         raise InputError(
-            f"No id of {names[0]} ({examples(ids)}) is in {names[1]} ({examples(known_ids)}); check that "
-            f"the key belongs to these scores, or name the ids with {reading.name('key_columns')} id=COLUMN."
+            f"No id of {names[0]} ({examples(ids)}) is in {names[1]} ({examples(known_ids)}). Check that the "
+            f"key belongs to these scores, or name its ids with {option('key_columns', 'id=COLUMN')}.",
+            "no_shared_ids",
         )
     needed = known.index.get_indexer(wanted)
-    systems = rows.groupby([scores.detector, scores.condition], sort=False)
+    by_system = rows.groupby([scores.detector, scores.condition], sort=False)
     missing = [
-        known_ids[row] + (f" ({', '.join(system)})" if systems.ngroups > 1 else "")
-        for system, own in systems
+        known_ids[row] + (f" ({', '.join(system)})" if by_system.ngroups > 1 else "")
+        for system, own in by_system
         for row in needed[~np.isin(needed, own)]
     ]
-    is_used = rows.isin(needed)
     extra = scores.id[rows.isna()].unique().tolist()
-    skipped = unmatched(missing, extra, *names, reading.partial and is_used.any())
-    scores = scores[is_used]
-    theirs = known.iloc[rows[is_used].astype(int)].set_axis(scores.index)
-    if "label" in scores and (conflicts := scores.id[scores.label != theirs.label].tolist()):
+    skipped = list_unmatched(missing, extra, *names, partial and rows.isin(needed).any())
+    theirs = known.iloc[rows.dropna().astype(int)]
+    scores = scores[rows.notna()].set_axis(theirs.index)
+    if "label" in scores and (
+        conflicts := scores.id[scores.label.to_numpy() != theirs.label.to_numpy()].tolist()
+    ):
         raise InputError(
-            f"{len(conflicts)} label(s) of {names[0]} differ from the key's: {examples(conflicts)}. "
-            f"Check the key, or if those are not the true labels, {reading.advice('columns', 'label=')}."
+            f"{names[0]} and {names[1]} disagree on {counted(len(conflicts), 'label')}: "
+            f"{examples(conflicts)}. Check the key, or if only the key has the true labels, "
+            f"pass {option('columns', 'label=')}.",
+            "conflicting_labels",
+            ids=conflicts,
         )
     # Where both have a further column, the key's has the name.
-    shadowed = {name: THEIRS + name for name in scores if name in theirs and name not in SCORE_COLUMNS}
+    shadowed = {name: _THEIRS + name for name in scores if name in theirs and name not in SCORE_COLUMNS}
     scores = scores.rename(columns={name: new for name, new in shadowed.items() if new not in scores})
     return pd.concat([scores.drop(columns=theirs.columns, errors="ignore"), theirs], axis=1), skipped
 
 
-def unmatched(
-    missing: list[str], extra: list[str], here: object, there: object, partial: bool
+def list_unmatched(
+    missing: list[str], extra: list[str], here: str, there: str, partial: bool
 ) -> list[Skipped]:
     """Ids that only one side has: an error, or with `partial`, a record of what was left out."""
     sides = ((missing, f"missing from {here}"), (extra, f"extra, not in {there}"))
     if (missing or extra) and not partial:
-        found = "; ".join(f"{len(ids)} id(s) {reason}: {examples(ids)}" for ids, reason in sides if ids)
-        raise InputError(f"{found}.\nMend the files, or pass --partial to use the clips that both have.")
+        found = "; ".join(
+            f"{counted(len(ids), 'id')} {reason}: {examples(ids)}" for ids, reason in sides if ids
+        )
+        raise InputError(
+            f"{found}.\nFix the files, or pass {option('partial', True)} to use the clips that both have.",
+            "unmatched_ids",
+            missing=missing,
+            extra=extra,
+        )
     return [{"id": name, "reason": reason} for ids, reason in sides for name in ids]
 
 
-def column_of(clips: pd.DataFrame, name: str) -> str | None:
-    """The column that a user means. Their own `dataset` comes before ours, if ours is constant."""
-    columns = {column.casefold(): column for column in clips.columns}
-    name = name.casefold()
-    if THEIRS + name in columns and (name not in columns or (name in SYSTEM and clips[name].nunique() == 1)):
-        return columns[THEIRS + name]
-    return columns.get(name)
+def _is_separated(scores: pd.Series, is_fake: pd.Series) -> bool:
+    lower, upper = sorted((scores[is_fake], scores[~is_fake]), key=pd.Series.mean)
+    # Scores that were rounded after the decision can tie at the threshold.
+    is_rounded = lower.max() == upper.min() and lower.min() < lower.max() < upper.max()
+    return bool(lower.max() < upper.min() or (is_rounded and scores.nunique() > _FEWEST_TO_DOUBT))
 
 
-def conditions_on(clips: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """The column of these clips for each condition that they can meet."""
-    return {name: column for name in where if (column := column_of(clips, name))}
+def _is_corroborated(clips: pd.DataFrame, table: Table, has_ids: bool) -> bool:
+    """Whether something that no detector writes agrees with the labels."""
+    names = table.read_as["columns"]
+    if names.get("generator", names["label"]) != names["label"]:
+        real, fake = (set(clips.generator[clips.label == label]) for label in (0, 1))
+        if real.isdisjoint(fake):
+            return True
+    # Several detectors or conditions that give each clip the same label have copied it from the truth.
+    by_clip = clips.groupby(["dataset", "id"]).label
+    return has_ids and bool(by_clip.size().min() > 1 and by_clip.nunique().max() == 1)

@@ -1,252 +1,327 @@
-"""A score file with its key, or a run, as one table of scores."""
+"""A score file with its key, a table in memory or a run, as one table of labelled scores."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NotRequired
+from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import Skipped
-from foice_dataset.support.files import file_digest
+from foice_dataset.selection import Selection, find_column
+from foice_dataset.support.files import digest, file_digest
+from foice_dataset.support.options import current_command
+from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import examples
 from foice_dataset.tables import (
-    ReadAs,
+    SYNONYMS,
+    Columns,
+    LabelValues,
+    Need,
     Table,
     as_table,
     chosen_columns,
     describe,
     fitting_ids,
-    may_be_decision,
     read_table,
 )
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
-from foice_eer_metric.cautions import Remedies
-from foice_eer_metric.records import ScoreType
+from foice_eer_metric.inputs import word_is_fake
+from foice_eer_metric.problems import option
+from foice_eer_metric.records import EerMethod, ScoreType
 
-from ..records import Provenance
-from ..rows import NO_DATASET, SYSTEM, Threshold
-from ..runs import SCORES, RunData
-from ..slicing import selected
-from .keys import conditions_on, described, joined, once_each, with_generators
-from .options import Direction, Reading
-from .scales import Scale, Source, remedies_for, scale_of
+from ...text import counted
+from ..records import BareLabels, Provenance
+from ..rows import SYSTEM, UNNAMED, WRITTEN_SCORE
+from ..run import Run, unmeasured_run
+from ..storage import RESULTS, SCORES
+from ..thresholds import HigherIs, Threshold
+from . import keys
+from .scales import Meaning, Source, read_scale, refuse_unclear_direction
 
-NO_CONDITION = "all"
+TableSource = str | Path | pd.DataFrame
+ScoreSource = TableSource | Run
 
-
-class FileReadAs(ReadAs):
-    """How a score file or a key was read."""
-
-    rows: int
-    repeated_rows: int  # those that repeat a clip, and were counted once
-    phase: NotRequired[str]  # of an ASVspoof 2021 key, where that phase alone was used by default
-    # Of the scores:
-    score_type: NotRequired[ScoreType]
-    score_type_source: NotRequired[Source]
-    higher_is: NotRequired[Direction]
-    higher_is_source: NotRequired[Source]
-
-
-@dataclass(frozen=True)
-class ScoreFile:
-    scores: pd.DataFrame  # the columns of a run, with higher meaning fake
-    scale: Scale
-    thresholds: dict[str, Threshold]
-    remedies: Remedies
-    warnings: list[str]  # about the file as a whole
-    unmet: dict[str, list[str]]  # the conditions on columns that it lacks, which the other of two may have
-    skipped: list[Skipped]
-    provenance: Provenance
+_SOURCES: dict[Source, str] = {
+    "given": "as given",
+    "columns": "as its columns say",
+    "format": "as in ASVspoof's format",
+    "guessed": "guessed from their range",
+    "assumed": "assumed",
+    "run": "as the run stored them",
+}
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """A table's clips, each once."""
+class Reading:
+    """How to read scores, and which of them. `metrics` describes each field."""
 
+    key: TableSource | None = None
+    higher_is: HigherIs | None = None
+    score_type: ScoreType | None = None
+    columns: Columns = None
+    key_columns: Columns = None
+    real_label: LabelValues = None
+    fake_label: LabelValues = None
+    partial: bool = False
+    method: EerMethod = "interpolated"
+    selection: Selection = field(default_factory=Selection)
+
+
+@dataclass
+class _Source:
+    """Scores before they are joined to a key or selected from."""
+
+    table: Table
     clips: pd.DataFrame
-    default: pd.Index  # those that count, which in an ASVspoof 2021 key are the eval phase
-    read_as: FileReadAs
+    thresholds: dict[str, Threshold]
+    meaning: Meaning
+    fingerprint: str
+    run: Run | None = None
+    unsaid: Sequence[str] = ()  # the columns that it lacks and we filled in
+    key_ids: Sequence[str] = ()  # the names of the key's clips that fit its own
 
 
-def read_scores(path: Path, reading: Reading, threshold: float | None = None) -> ScoreFile:
-    """A score file or a run's folder. `threshold` is on the file's own scale."""
-    if reading.higher_is not in (None, "fake", "real"):
-        raise InputError(f"{reading.name('higher_is')} is {reading.higher_is!r}; expected fake or real.")
-    run = RunData.open(path) if path.is_dir() else None
-    table = _table_of(run, path) if run else _table(path, reading, is_key=False)
-    key = _table(reading.key, reading, is_key=True) if reading.key else None
-    if not key and "label" not in table.columns:
-        raise InputError(
-            f"{path} has no labels; give a file of ids and labels with {reading.name('key')}. "
-            f"{table.advice} label=COLUMN, if it holds them."
-        )
-    has_ids = not {"id", "path"}.isdisjoint(table.columns)
-    # Ids are needed only to join; a file with labels of its own may do without.
-    ids, known_ids = fitting_ids(table, key) if key else (table.ids() if has_ids else table.lines, [])
-    if run:
-        clips, scale = run.scores, Scale(np.unique(run.scores.score), run.results[0]["score_type"])
-    else:
-        clips, scale, threshold = _scored(table, list(map(str, ids)), reading, threshold)
-    own = _rows(clips, table, reading)
-    records = [_with_scale(own.read_as, scale, run)]
+def read_scores(source: ScoreSource, reading: Reading, lenient: bool = False) -> tuple[Run, list[str]]:
+    """The scores as a run with no figures yet.
 
-    where = _with_short_names(reading.conditions, run)
-    # What the file leaves unsaid, and we filled in, cannot be selected by.
-    unsaid = [name for name in SYSTEM if name not in table.columns and not run]
-    unsaid = [name for name in unsaid if where.get(name) != [clips[name].iloc[0]]]
-    systems = [name for name in ("detector", "dataset", "condition") if name not in unsaid]
-    clips = own.clips.loc[own.default]
-    clips = selected(clips, {name: where.pop(name) for name in systems if name in where})
+    With `lenient`, a condition on a column that the scores lack is not an error, and is listed instead.
+    """
+    key = None if reading.key is None else _read_table(reading.key, "label", reading)
+    own = _open_run(source, key) or _open_table(cast(TableSource, source), key, reading)
+    clips, record = _rows_that_count(own.clips, own.table, reading.selection)
+    records = [record | _meaning_record(own.meaning)]
+    where = _with_short_names(reading.selection.where, own.run)
+    # Chosen first, so that no score is asked for in a system that is left out.
+    early = {name: values for name, values in where.items() if name.casefold() in SYSTEM}
+    clips = Selection({name: early[name] for name in early if name.casefold() not in own.unsaid}).apply(clips)
     skipped: list[Skipped] = []
     if key:
-        known = _rows(described(key).assign(id=known_ids), key, reading)
-        records.append(known.read_as)
-        # Chosen in the key, so that no score is asked for outside the choice.
-        wanted = known.clips.loc[known.default]
-        wanted = _chosen(with_generators(wanted), where, lacking={"generator", "speaker"} - set(wanted))
-        clips, skipped = joined(clips, known.clips, wanted.index, (path.name, key.path.name), reading)
-    clips = _chosen(with_generators(clips), where, lacking=set(unsaid))
+        clips, whole, skipped, record = _join(own, clips, key, reading)
+        records.append(record)
+    else:
+        whole = clips
+        if not (own.table.is_run or "label" in chosen_columns(reading.columns)):
+            keys.refuse_decisions_as_labels(own.clips, own.table, own.table.has_ids)
+    bare = _bare_labels(key or own.table, reading)
+    # Judged before any clips are chosen: one generator that fools a detector says nothing of its direction.
+    refuse_unclear_direction(whole, own.meaning, bare, reading.method, own.table.path.name)
 
-    given = Threshold(threshold, "default" if threshold is None else "given")
-    thresholds = {
-        name: run.thresholds[name] if run and threshold is None else given for name in clips.detector.unique()
-    }
-    doubt = None if run or key else _about_decisions(table, own.clips, reading)
-    provenance: Provenance = {
+    read_as = [
+        *records,
+        *(each for data in _datasets(own.run) for each in data.get("read_as", [])),
+        *SYNONYMS,
+    ]
+    said = clips.drop(columns=list(own.unsaid))
+    unmet = [
+        name for name, values in where.items() if lenient and not find_column(said, name, read_as, values)
+    ]
+    met = replace(reading.selection, where={name: where[name] for name in where if name not in unmet})
+    clips = keys.with_generators(clips)
+    clips, resolved = met.apply(clips, read_as), met.resolve(clips, read_as)
+    earlier: Provenance = own.run.provenance if own.run else {}
+    files = {own.table.path.name: own.fingerprint}
+    if key:
+        files[key.path.name] = _fingerprint(cast(TableSource, reading.key))
+    provenance = earlier | {
         "version": VERSION,
-        "files": {
-            each.name: file_digest(each) for each in (path / SCORES if run else path, reading.key) if each
-        },
-        "higher_is": scale.higher_is,
-        "has_ids": has_ids,
-        "notice": run.provenance.get("notice") if run else doubt,
-        "limit": run.provenance.get("limit") if run else None,
-        "where": reading.conditions,
+        "command": current_command(),
+        "notice": earlier.get("notice"),
+        "limit": earlier.get("limit"),
+        "method": reading.method,
+        "where": earlier.get("where", {}) | met.where,
+        "by": resolved.by,
+        "cross": resolved.cross,
+        "files": files,
+        "higher_is": own.meaning.scale.higher_is,
+        "has_ids": own.table.has_ids and earlier.get("has_ids", True),
+        "bare_labels": bare,
         "read_as": records,
-        "reading": _sentences(records[1:] if run else records, path, scale, clips),
+        "reading": _sentences(records[1:] if own.run else records, own, clips),
     }
-    remedies = remedies_for(scale, [table, key] if key else [table], reading)
-    return ScoreFile(
-        clips.reset_index(drop=True),
-        scale,
-        thresholds,
-        remedies,
-        [doubt] if doubt else [],
-        where,
-        skipped,
-        provenance,
-    )
+    thresholds = {name: own.thresholds[name] for name in clips.detector.unique()}
+    skipped = [*(own.run.skipped if own.run else ()), *skipped]
+    audits = own.run.audits if own.run else {}
+    return unmeasured_run(clips, thresholds, provenance, skipped=skipped, audits=audits), unmet
 
 
-def _table(path: Path, reading: Reading, is_key: bool) -> Table:
-    table = read_table(
-        path,
-        "label" if is_key else "score",
-        columns=reading.key_columns if is_key else reading.columns,
-        real_label=reading.real_label,
-        fake_label=reading.fake_label,
-        option=reading.name("key_columns" if is_key else "columns"),
-    )
-    if is_key:
-        table.labels()  # a key without them is refused here, with the option that names them
-    return table
+def source_name(source: ScoreSource, in_memory: str = "scores") -> str:
+    return Path(source).resolve().name if isinstance(source, str | Path) else in_memory
 
 
-def _table_of(run: RunData, path: Path) -> Table:
-    """A run's clips, to be matched with a key's."""
+def _read_table(source: TableSource, need: Need, reading: Reading) -> Table:
+    keyword = "columns" if need == "score" else "key_columns"
+    options: dict[str, Any] = {"columns": getattr(reading, keyword), "option": keyword}
+    options |= {"real_label": reading.real_label, "fake_label": reading.fake_label}
+    if isinstance(source, pd.DataFrame):
+        frame = source.reset_index() if any(source.index.names) else source
+        cells = {
+            str(name): own.astype(object).where(own.notna(), None).tolist() for name, own in frame.items()
+        }
+        return as_table(cells, "scores" if need == "score" else "key", need, **options)
+    if not isinstance(source, str | Path):
+        message = f"Got a {type(source).__name__}; expected a path, a DataFrame or, for scores, a Run."
+        raise InputError(message, "bad_option")
+    return read_table(Path(source), need, **options)
+
+
+def _fingerprint(source: TableSource) -> str:
+    return digest(source.to_csv()) if isinstance(source, pd.DataFrame) else file_digest(Path(source))
+
+
+def _open_run(source: ScoreSource, key: Table | None) -> _Source | None:
+    """A run is never inverted or retyped, and keeps its thresholds."""
+    if isinstance(source, Run):
+        run, fingerprint = source, digest(source.scores.score.to_numpy().tobytes())
+    elif isinstance(source, str | Path):
+        path = Path(source)
+        is_part = path.name in (SCORES, RESULTS) and all(
+            path.with_name(each).is_file() for each in (SCORES, RESULTS)
+        )
+        if not (path.is_dir() or is_part):
+            return None
+        folder = path.parent if is_part else path
+        run, fingerprint = Run.open(folder), file_digest(folder / SCORES)
+    else:
+        return None
     clips = run.scores.drop_duplicates(["dataset", "id"])
-    return as_table({"id": clips.id.tolist(), "label": clips.label.tolist()}, path.name)
+    table = as_table({"id": clips.id.tolist(), "label": clips.label.tolist()}, source_name(source, "the run"))
+    read_as = table.read_as | {
+        "format": "run",
+        "layout": "foice run",
+        "columns": {each: each for each in run.scores},
+    }
+    table = replace(table, read_as=read_as)
+    meaning = Meaning(next(iter(run.thresholds.values())).scale, "run", "run")
+    key_ids = fitting_ids(table, key)[1] if key else ()
+    return _Source(table, run.scores, run.thresholds, meaning, fingerprint, run, key_ids=key_ids)
 
 
-def _scored(
-    table: Table, ids: list[str], reading: Reading, threshold: float | None
-) -> tuple[pd.DataFrame, Scale, float | None]:
-    """The table's rows and the threshold, with higher meaning fake."""
-    values, scale = scale_of(table, reading)
-    # Turned together, so that the threshold keeps its place among the scores.
-    turned = scale.as_fake(values if threshold is None else np.append(values, threshold))
-    clips = described(table).assign(
-        detector=table.columns.get("detector", table.path.stem),
-        dataset=table.columns.get("dataset", NO_DATASET),
-        condition=table.columns.get("condition", NO_CONDITION),
-        id=ids,
-        score=turned[: len(values)],
+def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _Source:
+    table = _read_table(source, "score", reading)
+    if not key and "label" not in table.columns:
+        raise InputError(
+            f"{table.path} has no labels; give a file of ids and labels with {option('key')}. "
+            f"If it does hold them: {table.suggest('label=COLUMN')}",
+            "no_labels",
+        )
+    # Ids are needed only to join; a file with labels of its own may do without.
+    ids, key_ids = fitting_ids(table, key) if key else (table.ids() if table.has_ids else table.lines, [])
+    described = keys.describe_clips(table)
+    written, meaning = read_scale(table, key, reading.score_type, reading.higher_is)
+    scale, named = meaning.scale, table.columns.get("detector")
+    clips = described.assign(
+        detector=keys.without_shared_folder(named) if named else table.path.stem,
+        dataset=table.columns.get("dataset", UNNAMED),
+        condition=table.columns.get("condition", UNNAMED),
+        id=list(map(str, ids)),
+        score=scale.as_fake(written),
+        **({WRITTEN_SCORE: written} if scale.higher_is == "real" else {}),
     )
-    return clips, scale, None if threshold is None else float(turned[-1])
+    thresholds = dict.fromkeys(clips.detector.unique(), Threshold(scale.even_odds, "default", scale))
+    unsaid = [name for name in SYSTEM if name not in table.columns]
+    return _Source(table, clips, thresholds, meaning, _fingerprint(source), None, unsaid, key_ids)
 
 
-def _about_decisions(table: Table, clips: pd.DataFrame, reading: Reading) -> str | None:
-    """A name such as `is_fake` serves for the truth, and for what a detector decided from its own score."""
-    name = table.read_as["columns"]["label"]
-    if "label" in chosen_columns(reading.columns, reading.name("columns")) or not may_be_decision(name):
-        return None
-    real, fake = (clips.score[clips.label == label] for label in (0, 1))
-    if not (real.max() < fake.min() or fake.max() < real.min()):
-        return None
-    return (
-        f"The column {name} follows the score without one error, so it may be the detector's own decision, "
-        f"which would make these figures meaningless. If so, give the true labels with {reading.name('key')} "
-        f"and {reading.advice('columns', 'label=')}; "
-        f"if it is the truth, {reading.advice('columns', f'label={name}')}."
-    )
-
-
-def _rows(clips: pd.DataFrame, table: Table, reading: Reading) -> _Rows:
-    distinct = once_each(clips, table)
-    record = FileReadAs(**table.read_as, rows=len(clips), repeated_rows=len(clips) - len(distinct))
-    default = table.default_rows([name.casefold() for name in (*reading.where, *reading.sliced_by)])
+def _rows_that_count(
+    clips: pd.DataFrame, table: Table, selection: Selection
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table's clips, each once and of an ASVspoof 2021 key only the eval phase, and how they were read."""
+    distinct = keys.drop_repeats(clips, table)
+    record = {**table.read_as, "rows": len(clips), "repeated_rows": len(clips) - len(distinct)}
+    default = table.default_rows([name.casefold() for name in selection.columns])
     if len(default) == len(table):
-        return _Rows(distinct, distinct.index, record)
-    return _Rows(distinct, distinct.index.intersection(default), {**record, "phase": "eval"})
+        return distinct, record
+    return distinct.loc[distinct.index.intersection(default)], record | {"phase": "eval"}
 
 
-def _with_scale(record: FileReadAs, scale: Scale, run: RunData | None) -> FileReadAs:
-    if run:
-        record = {**record, "format": "run", "columns": {name: name for name in run.scores}}
+def _join(
+    own: _Source, clips: pd.DataFrame, key: Table, reading: Reading
+) -> tuple[pd.DataFrame, pd.DataFrame, list[Skipped], dict[str, Any]]:
+    """The clips that count, all that the key knows, those left out, and how the key was read."""
+    key.labels()  # a key without them is refused here, with the option that names them
+    known = keys.describe_clips(key).assign(id=own.key_ids)
+    counting, record = _rows_that_count(known, key, reading.selection)
+    # Chosen in the key, so that no score is asked for outside the choice.
+    where = {
+        name: values
+        for name, values in reading.selection.where.items()
+        if find_column(known, name, [record, *SYNONYMS])
+        and (name.casefold() not in SYSTEM or name.casefold() in own.unsaid)
+    }
+    wanted = Selection(where).apply(keys.with_generators(counting), [record, *SYNONYMS])
+    is_unconfirmed = (
+        "label" in clips and not own.table.is_run and "label" not in chosen_columns(reading.columns)
+    )
+    if is_unconfirmed and keys.labels_follow_scores(clips):
+        clips = clips.drop(columns="label")  # the detector's own decisions, which the key may contradict
+    names = own.table.path.name, key.path.name
+    whole, skipped = keys.join_key(clips, known[~known.id.duplicated()], wanted.index, names, reading.partial)
+    return whole[whole.index.isin(counting.index)].reset_index(drop=True), whole, skipped, record
+
+
+def _bare_labels(table: Table, reading: Reading) -> BareLabels | None:
+    labels = table.read_as["labels"]
+    if table.is_run or sorted(labels.values()) != ["fake", "real"]:
+        return None
+    if any(word_is_fake(value) is not None for value in labels):
+        return None
+    values = {name: value for value, name in labels.items()}
+    is_stated = table.names_label_class or any(
+        each not in (None, "", (), []) for each in (reading.real_label, reading.fake_label)
+    )
+    return {"fake": values["fake"], "real": values["real"], "assumed": not is_stated}
+
+
+def _meaning_record(meaning: Meaning) -> dict[str, Any]:
     return {
-        **record,
-        "score_type": scale.score_type,
-        "score_type_source": scale.score_type_source,
-        "higher_is": scale.higher_is,
-        "higher_is_source": scale.higher_is_source,
+        "score_type": meaning.scale.score_type,
+        "score_type_source": meaning.score_type_source,
+        "higher_is": meaning.scale.higher_is,
+        "higher_is_source": meaning.higher_is_source,
     }
 
 
-def _with_short_names(where: dict[str, list[str]], run: RunData | None) -> dict[str, list[str]]:
+def _datasets(run: Run | None) -> list[Any]:
+    return run.provenance.get("datasets", []) if run else []
+
+
+def _with_short_names(where: dict[str, list[str]], run: Run | None) -> dict[str, list[str]]:
     """A run's detector may also be named as it was given to `evaluate`."""
     if not run or "detector" not in where:
         return where
-    names = {each.get("source"): name for name, each in run.provenance.get("detectors", {}).items()}
-    wanted = [name if name in run.thresholds else names.get(name, name) for name in where["detector"]]
-    if unknown := [name for name in wanted if name not in run.thresholds]:
-        raise InputError(
-            f"No detector {unknown[0]!r} in the scores; they have {examples(run.thresholds, 8)}."
-        )
-    return {**where, "detector": wanted}
+    described = run.provenance["detectors"]
+    names = {each.get("source"): name for name, each in described.items()} | {
+        name: name for name in described
+    }
+    wanted = [names.get(name) or names.get(shareable_path(name)) for name in where["detector"]]
+    if None in wanted:
+        unknown = where["detector"][wanted.index(None)]
+        message = f"The run has no detector {unknown!r}; it has {examples(described, 8)}."
+        raise InputError(message, "unknown_detector", name=unknown)
+    return where | {"detector": cast(list[str], wanted)}
 
 
-def _chosen(clips: pd.DataFrame, where: dict[str, list[str]], lacking: set[str]) -> pd.DataFrame:
-    """The clips that meet the conditions on their own columns, which are taken out of `where`."""
-    columns = conditions_on(clips.drop(columns=list(lacking)), where)
-    return selected(clips, {column: where.pop(name) for name, column in columns.items()})
-
-
-def _sentences(records: list[FileReadAs], path: Path, scale: Scale, clips: pd.DataFrame) -> list[str]:
+def _sentences(records: list[Any], own: _Source, clips: pd.DataFrame) -> list[str]:
     sentences = []
     for record in records:
         sentences.append(describe(record).replace("\n", " "))
-        if record["repeated_rows"]:
+        if repeats := record["repeated_rows"]:
             sentences.append(
-                f"{record['repeated_rows']} row(s) of {record['file']} repeat a clip and agree with its "
-                "first row, so each clip is counted once, from that row."
+                f"Each clip of {record['file']} counts once, "
+                f"which leaves out {counted(repeats, 'repeated row')}."
             )
         if "phase" in record:
             sentences.append(f"Only the {record['phase']} phase of {record['file']} is used.")
+    scale, type_source, direction_source = own.meaning
+    kind = (
+        "of an unclear scale" if scale.score_type == "unknown" else f"{scale.name} ({_SOURCES[type_source]})"
+    )
+    direction = f", and a higher one means {scale.higher_is} ({_SOURCES[direction_source]})"
     labels = clips.drop_duplicates(["dataset", "id"]).label
     sentences.append(
-        f"The scores of {path.name} are {scale.description}. "
-        f"{(labels == 0).sum()} real and {(labels == 1).sum()} fake clips are used."
+        f"The scores of {own.table.path.name} are {kind}{'' if own.run else direction}. "
+        f"{(labels == 0).sum():,} real and {(labels == 1).sum():,} fake clips are used."
     )
     return sentences

@@ -1,163 +1,157 @@
-"""The scale that a file's scores are on, and turning them round so that higher means fake."""
+"""What a file's scores mean: their type, and which class a higher one stands for. Right, or stop."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from foice_dataset.tables import Table
-from foice_eer_metric import InputError
-from foice_eer_metric.cautions import Remedies
-from foice_eer_metric.inputs import Scores, as_scores, word_is_fake
-from foice_eer_metric.records import ScoreType
+from foice_eer_metric import InputError, measure
+from foice_eer_metric.inputs import Scores, as_scores
+from foice_eer_metric.problems import option
+from foice_eer_metric.records import EerMethod, ScoreType
 
-from ..rows import DETECTOR_REMEDIES
-from .options import Direction, Reading
+from ..records import BareLabels
+from ..rows import systems
+from ..thresholds import HigherIs, Scale, TypeOrUnknown
 
-Source = Literal["given", "guessed", "assumed", "columns", "run"]
+# Where a fact came from: the user, a column's name, the format's standard, the scores' range, or nothing.
+Source = Literal["given", "columns", "format", "guessed", "assumed", "run"]
 
-RUN_LAYOUT = "foice run"
-_SOURCES: dict[Source, str] = {
-    "given": "as given",
-    "guessed": "guessed from their range",
-    "assumed": "assumed",
-    "columns": "as its columns say",
+# What a column's name can say, the most specific first.
+_TYPE_NAMES: dict[ScoreType, re.Pattern[str]] = {
+    "log_odds": re.compile(r"logit|llr|\blog ?odds|\blog ?(likelihood|prob\w*) ratio"),
+    "log_probability": re.compile(r"\b(log|ln) ?(p\b|prob|posterior|softmax)|\b(p|prob\w*) log\b"),
+    "percent": re.compile(r"percent|\bpct\b|\bperc\b|%"),
+    "probability": re.compile(r"prob|posterior|softmax|sigmoid|confidence|\bconf\b|\bp\b"),
 }
-_NAMES: dict[ScoreType, str] = {
-    "probability": "probabilities",
-    "log_probability": "log-probabilities",
-    "log_odds": "log-odds",
-}
-_TURNED: dict[ScoreType, str] = {
-    "probability": "1 minus the file's score",
-    "log_probability": "ln(1 - exp(s)) of the file's score s",
-    "log_odds": "the file's score, negated",
-}
+_ASVSPOOF_ID = re.compile(r"(?:.*/)?(?:(?:LA|PA|DF)_[TDE]_\w+|[TDE]_\d{10})(?:\.flac|\.wav)?")
+_PLAINLY_INVERTED = 0.8  # an EER that leaves no doubt even on a dozen clips
 
 
-@dataclass(frozen=True)
-class Scale:
-    written: Scores  # the distinct scores as the file has them, rising
-    score_type: ScoreType
-    score_type_source: Source = "run"
-    higher_is: Direction = "fake"
-    higher_is_source: Source = "run"
-
-    @property
-    def description(self) -> str:
-        if self.higher_is_source == "run":
-            return f"{_NAMES[self.score_type]} of fake, as the run stored them"
-        return (
-            f"{_NAMES[self.score_type]} ({_SOURCES[self.score_type_source]}), "
-            f"and a higher one means {self.higher_is} ({_SOURCES[self.higher_is_source]})"
-        )
-
-    @property
-    def of_thresholds(self) -> str:
-        """What the thresholds in the results are compared with."""
-        return _TURNED[self.score_type] if self.higher_is == "real" else "the file's score"
-
-    def as_fake(self, values: Scores) -> Scores:
-        """The file's scores or thresholds, with higher meaning fake."""
-        return values if self.higher_is == "fake" else _turned(values, self.score_type)
-
-    def as_written(self, threshold: float) -> float:
-        """A threshold of the results as the one that makes the same decisions on the file's own scores."""
-        if self.higher_is == "fake":
-            return threshold
-        # Rounding may not carry it past a score. For turned scores, one at or below it is called fake.
-        n_fake = int((self.as_fake(self.written) >= threshold).sum())
-        last_fake = self.written[n_fake - 1] if n_fake else -np.inf
-        first_real = self.written[n_fake] if n_fake < len(self.written) else np.inf
-        inverse = _turned(np.array([threshold]), self.score_type)[0]
-        return float(np.clip(inverse, last_fake, np.nextafter(first_real, -np.inf)))
-
-    def printed(self, threshold: float) -> str:
-        """A threshold on the file's own scale, with as many digits as its decisions need."""
-        exact = self.as_written(threshold)
-        side: Literal["left", "right"] = "left" if self.higher_is == "fake" else "right"
-        texts = (f"{exact:.{digits}g}" for digits in range(4, 18))
-        place = self.written.searchsorted(exact, side)
-        return next(text for text in texts if self.written.searchsorted(float(text), side) == place)
+class Meaning(NamedTuple):
+    scale: Scale
+    score_type_source: Source
+    higher_is_source: Source
 
 
-def scale_of(table: Table, reading: Reading) -> tuple[Scores, Scale]:
-    """One score for each row, as it is written, and what it means."""
+def read_scale(
+    table: Table, key: Table | None, score_type: ScoreType | None, higher_is: HigherIs | None
+) -> tuple[Scores, Meaning]:
+    """One score for each row as it is written, and what it means. What the user states comes first."""
     values = table.scores()
-    if table.read_as["layout"] == RUN_LAYOUT:
-        return values, Scale(np.unique(values), "log_odds")
-    _refuse_out_of_range(table, values, reading)
-    scores, score_type = as_scores(values, reading.score_type)
-    # A value for each class, or a decision that names its class, leaves nothing to turn round.
-    is_settled = table.score_direction and (values.ndim == 2 or table.has_decisions_only)
-    source: Source = "columns" if table.score_direction else "assumed"
-    higher_is = table.score_direction or "fake"
-    if reading.higher_is and not is_settled:
-        higher_is, source = reading.higher_is, "given"
-    type_source: Source = "given" if reading.score_type else "guessed"
-    return scores, Scale(np.unique(scores), score_type, type_source, higher_is, source)
+    if table.is_run:
+        return values, Meaning(Scale(), "run", "run")
+    _refuse_out_of_range(table, values, score_type)
+    named = None if score_type or values.ndim == 2 else _type_from_name(table.header_of("score"), values)
+    scores, found = as_scores(values, score_type or named)
+    direction, source = _direction(table, key, higher_is)
+    scale = Scale(found, direction, np.unique(scores))
+    return scores, Meaning(scale, "given" if score_type else "columns" if named else "guessed", source)
 
 
-def remedies_for(scale: Scale, tables: list[Table], reading: Reading) -> Remedies:
-    """Advice from the whole file as it is written, which a row of the results cannot see."""
-    if scale.score_type_source == "run" and not reading.controls:
-        return DETECTOR_REMEDIES  # so that a run's results read as `evaluate` wrote them
-    advice = reading.threshold_remedy
-    if scale.score_type == "log_odds" and scale.score_type_source != "run":
-        if scale.written[-1] <= 0:
-            advice = f"If they are log-probabilities, {reading.advice('score_type', 'log_probability')}."
-        elif scale.written[0] >= 0 and scale.written[-1] <= 1:
-            advice = f"If they are probabilities, {reading.advice('score_type', 'probability')}."
-    return Remedies(_polarity_remedy(scale, tables, reading), advice, advice, advice)
-
-
-def _polarity_remedy(scale: Scale, tables: list[Table], reading: Reading) -> str:
-    if scale.higher_is_source == "run":
-        return "If the detector's classes are swapped, evaluate it again with --fake-label."
-    other = "real" if scale.higher_is == "fake" else "fake"
-    advice = f"If a higher score means {other}, {reading.advice('higher_is', other)}."
-    if "score_real" in tables[0].columns:
-        advice = f"If the classes' columns are swapped, name them with {reading.name('columns')}."
-    elif tables[0].has_decisions_only and scale.higher_is_source == "columns":
-        advice = "Check what the decisions mean."
-    # Turning the scores round mends the EER even where it is the labels that are reversed.
-    labels, column = tables[-1].read_as["labels"], tables[-1].read_as["columns"].get("label", "")
-    names_a_class = any(word_is_fake(word) is not None for word in re.split(r"[\W_]|^is", column.lower()))
-    bare = [value for value, meant in labels.items() if meant == "fake" and word_is_fake(value) is None]
-    if len(bare) == 1 and not (names_a_class or reading.real_label or reading.fake_label):
-        relabel = f"If the label {bare[0]} means real, {reading.advice('real_label', bare[0])}."
-        if scale.higher_is_source == "assumed":
-            return f"{advice} {relabel}"
-        return f"{relabel} Otherwise: {advice}"
-    return advice
-
-
-def _refuse_out_of_range(table: Table, values: Scores, reading: Reading) -> None:
-    ranges = {"probability": (0, 1, "within [0, 1]"), "log_probability": (-np.inf, 0, "at most 0")}
-    if reading.score_type not in ranges:
+def refuse_unclear_direction(
+    clips: pd.DataFrame, meaning: Meaning, bare: BareLabels | None, method: EerMethod, name: str
+) -> None:
+    """Stop where a detector is plainly worse than chance, and an assumption of ours may be the cause."""
+    is_assumed = meaning.higher_is_source in ("format", "assumed")
+    assumed_labels = bare if bare and bare["assumed"] else None
+    if meaning.higher_is_source in ("given", "run") or not (is_assumed or assumed_labels):
         return
-    low, high, expected = ranges[reading.score_type]
-    if len(outside := np.argwhere((values < low) | (values > high))):
+    found = (_inverted_eers(systems(own), method) for _, own in clips.groupby("detector", sort=False))
+    if (eers := next(filter(None, found), None)) is None:
+        return
+    as_fake, as_real = eers if meaning.scale.higher_is == "fake" else eers[::-1]
+    if assumed_labels and not is_assumed:
+        fake = assumed_labels["fake"]
         raise InputError(
-            f"{table.where(outside[0, 0])}: the score is {values[tuple(outside[0])]:g}; "
-            f"{_NAMES[reading.score_type]} are {expected}. Check {reading.name('score_type')}."
+            f"The labels of {name} are unclear: the EER is {eers[0]:.2%} if {fake} means fake, and "
+            f"{eers[1]:.2%} if it means real. Say which with {option('real_label', fake)} or "
+            f"{option('fake_label', fake)}.",
+            "unclear_labels",
+            label=fake,
+            eer_if_fake=eers[0],
+            eer_if_real=eers[1],
         )
+    relabel = ""
+    if assumed_labels:
+        fake = assumed_labels["fake"]
+        relabel = (
+            f" Both figures take the label {fake} for fake; if it means real, pass "
+            f"{option('real_label', fake)} instead."
+        )
+    raise InputError(
+        f"The direction of the scores in {name} is unclear: the EER is {as_fake:.2%} if a higher score means "
+        f"fake, and {as_real:.2%} if it means real. Say which with {option('higher_is', 'real')} or "
+        f"{option('higher_is', 'fake')}.{relabel}",
+        "unclear_direction",
+        eer_if_fake=as_fake,
+        eer_if_real=as_real,
+        bare_labels=bare,
+    )
 
 
-def _turned(values: Scores, score_type: ScoreType) -> Scores:
-    """The other class's scores. Those that would round to one number are kept apart by the smallest steps."""
-    if score_type == "log_odds":
-        return 0 - values
-    distinct, positions = np.unique(values, return_inverse=True)
-    steps = np.arange(len(distinct))
-    # Positive floats sort as their bits do.
-    if score_type == "probability":
-        bits = np.maximum(1 - distinct, 0).view(np.int64)
-        return (np.minimum.accumulate(bits + steps) - steps).view(np.float64)[positions]
-    short_of_zero = np.minimum(distinct, -np.finfo(float).tiny)
-    near_one = short_of_zero > np.log(0.5)
-    logs = np.log(-np.expm1(short_of_zero))
-    logs[~near_one] = np.log1p(-np.exp(short_of_zero[~near_one]))  # which keeps the digits of a tiny value
-    bits = np.abs(logs).view(np.int64)
-    return 0 - (np.maximum.accumulate(bits - steps) + steps).view(np.float64)[positions]
+def _inverted_eers(parts: Sequence[pd.DataFrame], method: EerMethod) -> tuple[float, float] | None:
+    """One detector's EER and that of its inverse, if it is plainly worse than chance and mostly so."""
+    measured = [
+        (measure(clips.score, clips.label, method=method, score_type="unknown", warn=False), len(clips))
+        for clips in parts
+    ]
+    # A detector that is good in some conditions and fooled in others has the right direction.
+    if sum((figures["auc"] - 0.5) * size for figures, size in measured if figures["auc"] is not None) >= 0:
+        return None
+    for figures, _ in measured:
+        for data in (each["data"] for each in figures["problems"] if each["code"] == "worse_than_chance"):
+            if data["beyond_doubt"] or data["eer"] >= _PLAINLY_INVERTED:
+                return data["eer"], data["inverted_eer"]
+    return None
+
+
+def _type_from_name(header: str, values: Scores) -> TypeOrUnknown | None:
+    """None where the name says nothing. A name that the values contradict leaves the type unknown."""
+    words = re.sub(r"[^a-z%]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
+    named = next((kind for kind, pattern in _TYPE_NAMES.items() if pattern.search(words)), None)
+    lowest, highest = values.min(), values.max()
+    if named == "log_odds" or named is None:
+        return named
+    if named == "log_probability":
+        return named if highest <= 0 else "unknown"
+    if lowest >= 0 and 2 < highest <= 100:
+        return "percent"
+    if named == "probability" and lowest < 0 < highest:
+        return None  # such as a `confidence` that is a logit
+    return named if named == "probability" and lowest >= 0 and highest <= 1 else "unknown"
+
+
+def _direction(table: Table, key: Table | None, given: HigherIs | None) -> tuple[HigherIs, Source]:
+    # A value for each class, or a decision that names its class, leaves nothing to invert.
+    is_settled = "score_fake" in table.columns or table.has_decisions_only
+    if given and not (table.score_direction and is_settled):
+        return given, "given"
+    if table.score_direction:
+        return table.score_direction, "columns"
+    return ("real", "format") if _is_asvspoof_format(table, key) else ("fake", "assumed")
+
+
+def _is_asvspoof_format(table: Table, key: Table | None) -> bool:
+    """The forms that the official scorers read: a `cm-score` column, or lines with no header."""
+    header = table.header_of("score")
+    if header or table.has_decisions_only:
+        return re.sub(r"[\W_]", "", header.lower()) == "cmscore"
+    has_attacks_and_keys = "generator" in table.columns and set(table.cells("label")) <= {"bonafide", "spoof"}
+    is_their_key = key is not None and (key.read_as["layout"] or "").startswith("ASVspoof")
+    return has_attacks_and_keys or is_their_key or bool(_ASVSPOOF_ID.fullmatch(table.cells("id")[0]))
+
+
+def _refuse_out_of_range(table: Table, values: Scores, score_type: ScoreType | None) -> None:
+    scale = Scale(score_type or "unknown")
+    low, high = scale.bounds
+    if len(outside := np.argwhere((values < low) | (values > high))):
+        expected = f"at most {high}" if low == -np.inf else f"from {low} to {high}"
+        raise InputError(
+            f"{table.where(outside[0, 0])}: the score is {values[tuple(outside[0])]:g}, and {scale.name} are "
+            f"{expected}. Check {option('score_type')}.",
+            "out_of_range",
+        )

@@ -1,7 +1,14 @@
 """The main job: detectors and datasets in, a run out."""
 
-from .datasets import Datasets, open_datasets
-from .plan import Plan, ThresholdChoice
-from .running import raise_failures, run_detectors
+from .datasets import Datasets, DataSource, open_datasets
+from .running import Plan, ScoringOptions, raise_failures, run_detectors
 
-__all__ = ["Datasets", "Plan", "ThresholdChoice", "open_datasets", "raise_failures", "run_detectors"]
+__all__ = [
+    "DataSource",
+    "Datasets",
+    "Plan",
+    "ScoringOptions",
+    "open_datasets",
+    "raise_failures",
+    "run_detectors",
+]

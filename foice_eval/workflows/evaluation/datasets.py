@@ -2,68 +2,82 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from foice_dataset.storage import BuiltDataset, balanced_sample
+from foice_dataset.selection import Selection, balanced_sample
+from foice_dataset.storage import BuiltDataset
+from foice_dataset.support.files import digest
 from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from ...detectors.names import folder_names
-from ...results.slicing import as_text, column_named, groups_of, selected
-from .plan import Plan
+from ...results.measuring import check_size
+from ...results.merging import concat_clips
+from ...results.records import DatasetProvenance
 
+DataSource: TypeAlias = str | Path | object  # a built dataset's folder, or a `datasets.Dataset`
 Datasets = dict[str, BuiltDataset]  # by name, the main one first
 
 
-def open_datasets(data: str | Path | Sequence[str | Path]) -> Datasets:
-    folders = [data] if isinstance(data, str | Path) else list(data)
-    if not folders:
-        raise InputError("No dataset was given; expected at least one.")
-    opened = {str(Path(folder).resolve()): BuiltDataset.open(folder) for folder in folders}
-    if len(opened) < len(folders):
+def open_datasets(data: DataSource | Sequence[DataSource], split: str = "test") -> Datasets:
+    """`split` is given to a `datasets.Dataset`, which has none of its own."""
+    sources = list(data) if isinstance(data, list | tuple) else [data]
+    if not sources:
+        raise InputError("No dataset was given; expected at least one.", "bad_option", name="data")
+    opened = {str(each.folder.resolve()): each for each in (_open(source, split) for source in sources)}
+    if len(opened) < len(sources):
         note("A dataset that is given more than once is scored once.")
     return {name: opened[folder] for name, folder in folder_names(opened).items()}
 
 
-def chosen_clips(datasets: Datasets, plan: Plan) -> dict[str, pd.DataFrame]:
-    """The clips to score, by dataset. Every mistake in the plan shows here, before any long work."""
+def choose_clips(
+    datasets: Datasets, split: str, selection: Selection, limit: int | None
+) -> tuple[dict[str, pd.DataFrame], Selection]:
+    """The clips to score, by dataset, and the selection with their names for its columns.
+
+    Every mistake in the selection shows here, before any long work.
+    """
     for dataset in datasets.values():
-        dataset.require_split(plan.split)
-    if plan.threshold == "validation":
-        next(iter(datasets.values())).require_split("validation")
-    described = [
-        dataset.describe(dataset.select(plan.split)).assign(dataset=name)
-        for name, dataset in datasets.items()
-    ]
-    clips = selected(with_one_type(described), plan.slicing.where)
-    for name in (*plan.slicing.by, *plan.slicing.cross):
-        groups_of(clips, column_named(clips.drop(columns="split"), name))  # a run has one split
-    chosen = {str(name): sampled(own, plan.limit) for name, own in clips.groupby("dataset", sort=False)}
+        dataset.require_split(split)
+    read_as = [record for dataset in datasets.values() for record in dataset.read_as]
+    described = [each.describe(each.select(split)).assign(dataset=name) for name, each in datasets.items()]
+    clips = selection.apply(concat_clips(described), read_as)
+    # A run has one split, so it keeps no such column.
+    slices = Selection({}, selection.by, selection.cross).resolve(clips.drop(columns="split"), read_as)
+    check_size(clips.assign(detector=""), slices.by, slices.cross)
+    chosen = {str(name): take_subset(own, limit) for name, own in clips.groupby("dataset", sort=False)}
     for name in datasets.keys() - chosen.keys():
         note(f"No clip of {name} meets the conditions, so it is left out.")
-    return chosen
+    return chosen, Selection(selection.where, slices.by, slices.cross)
 
 
-def sampled(clips: pd.DataFrame, limit: int | None) -> pd.DataFrame:
+def take_subset(clips: pd.DataFrame, limit: int | None) -> pd.DataFrame:
     """A seeded, balanced choice of ids, each in all its conditions."""
     if limit is None:
         return clips
-    return clips[
-        clips.id.isin(balanced_sample(zip(clips.id, clips.generator, clips.split, strict=True), limit))
-    ]
+    described = zip(clips.id, clips.generator, clips.split, strict=True)
+    return clips[clips.id.isin(balanced_sample(described, limit))]
 
 
-def with_one_type(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The tables end to end. A column of numbers in one and of words in another becomes text.
+def describe_dataset(name: str, dataset: BuiltDataset, split: str) -> DatasetProvenance:
+    return {
+        "name": name,
+        "fingerprint": dataset.fingerprint,
+        # Of the audio, ids and labels of this split, whatever the others hold.
+        "split_fingerprint": digest(sorted(shard["contents"] for shard in dataset.select(split))),
+        "conditions": dataset.conditions,
+        "preparation": dataset.preparation,
+        "notice": dataset.notice,
+        "warnings": dataset.warnings,
+        "read_as": list(dataset.read_as),
+    }
 
-    `Gender` in one and `gender` in another are one column, under the first spelling.
-    """
-    spellings: dict[str, str] = {}
-    respelled = []
-    for table in tables:
-        names = {name: spellings.setdefault(name.casefold(), name) for name in table}
-        respelled.append(table.rename(columns={old: new for old, new in names.items() if new not in table}))
-    joined = pd.concat(respelled, ignore_index=True)
-    mixed = [name for name in joined if joined[name].dtype == object]
-    return joined.assign(**{name: joined[name].map(as_text, "ignore") for name in mixed})
+
+def _open(source: DataSource, split: str) -> BuiltDataset:
+    if isinstance(source, str | Path):
+        return BuiltDataset.open(source)
+    from foice_dataset.in_memory import as_built_dataset
+
+    return as_built_dataset(source, split)

@@ -1,185 +1,266 @@
 """Scoring each detector on each dataset, and making a run of the scores."""
 
+import gc
+import traceback
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 
 from foice_dataset import audit
 from foice_dataset.clips import Skipped
-from foice_dataset.storage import count_clips, trial_notice
+from foice_dataset.selection import Selection, SelectionOptions, subset_notice
+from foice_dataset.storage import count_clips
 from foice_dataset.support import processes
+from foice_dataset.support.options import Number, Option, current_command
 from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError, ScoreWarning, measure
+from foice_eer_metric.problems import Problem
+from foice_eer_metric.records import EerMethod
 
+from ...detectors.base import Detector, ScoringFailure
 from ...detectors.names import free_name
-from ...detectors.protocol import ResolvedDetector, ScoringFailure
-from ...results.analysis import analyse
-from ...results.commands import current_command
-from ...results.records import DetectorProvenance, FailedClip, Provenance, ShortcutRow
-from ...results.rows import SCORE_COLUMNS, Measuring, Threshold
-from ...results.runs import RunData
-from ...runs import Run
-from ...scoring.scorer import Scorer
-from . import appending, provenance
-from .datasets import Datasets, chosen_clips, sampled
-from .plan import Plan
+from ...report.wording import describe_problem
+from ...results.merging import merge_runs
+from ...results.records import FailedClip, Provenance, ShortcutRow
+from ...results.run import Run, measure_run, unmeasured_run
+from ...results.storage import with_defaults
+from ...results.thresholds import Threshold, choose_threshold
+from ...scoring.scorer import Scorer, SkipFailures, Window
+from ...text import counted
+from .datasets import Datasets, choose_clips, describe_dataset, take_subset
 from .shortcuts import shortcut_rows
+from .stored_runs import name_detector_as_before
+
+ThresholdChoice = Number | Literal["validation"] | None
+
+
+class ScoringOptions(SelectionOptions, total=False):
+    """What `evaluate` and `study` share."""
+
+    window: Window
+    threshold: Annotated[
+        ThresholdChoice,
+        Option(
+            "Where to decide: a number in log-odds, or validation for each detector's EER point on the clean "
+            "audio of that split. By default a calibrated detector's own threshold, and otherwise 0.",
+            "T|validation",
+        ),
+    ]
+    skip_failures: SkipFailures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The choices that decide an evaluation, whatever the detectors. `evaluate` describes each."""
+
+    split: str = "test"
+    window: float | None = None
+    threshold: ThresholdChoice = None
+    method: EerMethod = "interpolated"
+    selection: Selection = field(default_factory=Selection)
+    limit: int | None = None
+    shortcuts: bool = False
+    skip_failures: bool = False
+    cache: bool = True
+    marks_further_datasets: bool = False  # a study names their conditions CONDITION@DATASET
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], **others: Any) -> Self:
+        """From a function's options. Other keys are ignored."""
+        given = {each.name: options[each.name] for each in fields(cls) if each.name in options}
+        return cls(**given | others, selection=Selection.of(options))
+
+    def choose_clips(self, datasets: Datasets) -> tuple[dict[str, pd.DataFrame], Selection]:
+        """Every mistake in the plan shows here, before any long work."""
+        if self.threshold == "validation":
+            next(iter(datasets.values())).require_split("validation")
+        return choose_clips(datasets, self.split, self.selection, self.limit)
+
+    @property
+    def record(self) -> Provenance:
+        return {
+            "split": self.split,
+            "method": self.method,
+            "limit": self.limit,
+            "where": self.selection.where,
+        }
 
 
 @dataclass(frozen=True)
-class _Finished:
+class _Scored:
     """What one detector adds to a run."""
 
+    name: str
     scores: pd.DataFrame
-    provenance: DetectorProvenance
+    threshold: Threshold
+    record: dict[str, Any]
     skipped: list[Skipped]
     shortcuts: list[ShortcutRow]
 
 
 def run_detectors(
-    detectors: Iterable[ResolvedDetector], datasets: Datasets, plan: Plan, earlier: RunData | None = None
-) -> Run:
-    """Detectors are taken one at a time, to spare memory. The run holds `earlier` too.
+    loaders: Mapping[str, Callable[[], Detector]], datasets: Datasets, plan: Plan, earlier: Run | None = None
+) -> tuple[Run, list[InputError]]:
+    """Load, score and free one detector at a time. The run holds `earlier` too.
 
     One that fails is recorded and the others go on, so the caller saves the run and calls `raise_failures`.
     """
-    if earlier:
-        datasets = appending.named_as_before(earlier, datasets)
-    clips = chosen_clips(datasets, plan)
-    if earlier:
-        plan = appending.continued_plan(earlier, plan)
-    finished: dict[str, _Finished] = {}
-    failures: dict[str, ScoringFailure] = {}
-    for detector in detectors:
-        name = appending.detector_name(earlier, detector, list(clips)) if earlier else detector.name
-        name = free_name(name, finished.keys() | failures.keys())
-        scorer = Scorer(replace(detector, name=name), plan.window, plan.cache, plan.skip_failures)
+    clips, selection = plan.choose_clips(datasets)
+    finished: dict[str, _Scored] = {}
+    failures: dict[str, InputError] = {}
+    for name, load in loaders.items():
+        if finished or failures:
+            gc.collect()  # a network's hooks refer to it, so its weights would outlive it
         try:
-            threshold = _threshold(scorer, datasets, plan, earlier)
-            finished[name] = _score(scorer, threshold, datasets, clips, plan)
-        except ScoringFailure as failure:
-            failures[name] = failure
+            scored = _score_detector(load(), name, datasets, clips, plan, earlier)
+            finished[free_name(scored.name, finished)] = scored
+        except InputError as error:
+            if not (finished or isinstance(error, ScoringFailure)):
+                raise  # a mistake, and nothing is lost by stopping
+            for each in (error, error.__cause__):
+                traceback.clear_frames(each and each.__traceback__)
+            failures[name] = error
     if not finished:
-        first = next(iter(failures.values()))
-        raise ScoringFailure("\n".join(map(str, failures.values()))) from first.__cause__
-    run = _gathered(finished, {name: datasets[name] for name in clips}, clips, plan)
-    run.provenance["failed"] = {name: str(failure) for name, failure in failures.items()}
-    return _analysed(appending.joined(earlier, run) if earlier else run, plan)
+        raise_failures(list(failures.values()), "")
+    provenance = plan.record | {
+        "by": selection.by,
+        "cross": selection.cross,
+        "failed": {name: getattr(error, "reason", "could not be used") for name, error in failures.items()},
+    }
+    run = _gather(finished, {name: datasets[name] for name in clips}, clips, provenance, plan)
+    if earlier:
+        # A detector has one threshold, so a new one also holds for the datasets that it has already.
+        thresholds = {name: run.thresholds.get(name, own) for name, own in earlier.thresholds.items()}
+        run = merge_runs([replace(earlier, provenance=with_defaults(earlier.provenance, thresholds)), run])
+    return measure_run(run), list(failures.values())
 
 
-def raise_failures(run: RunData) -> None:
-    if failed := run.provenance["failed"]:
-        raise ScoringFailure("\n".join(failed.values()) + " The other detectors' results were kept.")
+def raise_failures(
+    failures: list[InputError], ending: str = "\nThe other detectors' results were kept."
+) -> None:
+    if failures:
+        raise ScoringFailure("\n".join(map(str, failures)) + ending) from failures[0].__cause__
 
 
-def _threshold(scorer: Scorer, datasets: Datasets, plan: Plan, earlier: RunData | None) -> Threshold:
-    detector = scorer.detector
-    before = earlier.thresholds.get(detector.name) if earlier else None
-    # One that was fixed on validation stays that of the run's first dataset.
-    if before and plan.threshold in (None, before.source):
-        return before
-    if plan.threshold == "validation":
-        return _validation_threshold(scorer, datasets, plan)
-    if plan.threshold is not None:
-        return Threshold(float(plan.threshold), "given")
-    return Threshold(detector.calibration["threshold"], "calibrated") if detector.calibration else Threshold()
-
-
-def _validation_threshold(scorer: Scorer, datasets: Datasets, plan: Plan) -> Threshold:
-    dataset = next(iter(datasets.values()))
-    clips = sampled(dataset.describe(dataset.select("validation", dataset.plainest_condition)), plan.limit)
-    clips = scorer.score_dataset(dataset, clips).joined(clips)
-    if clips.label.nunique() < 2:
-        raise InputError("The validation split has one class only, so it cannot fix a threshold.")
-    figures = measure(clips.score, clips.label, score_type="log_odds", warn=False)
-    return Threshold(figures["eer_threshold"], "validation")
-
-
-def _score(
-    scorer: Scorer, threshold: Threshold, datasets: Datasets, clips: dict[str, pd.DataFrame], plan: Plan
-) -> _Finished:
-    detector = scorer.detector
+def _score_detector(
+    detector: Detector,
+    name: str,
+    datasets: Datasets,
+    clips: dict[str, pd.DataFrame],
+    plan: Plan,
+    earlier: Run | None,
+) -> _Scored:
+    scorer = Scorer(detector, plan.window, plan.cache, plan.skip_failures)
+    if earlier:
+        name = name_detector_as_before(
+            earlier, name, _describe(scorer), detector.provenance or (), list(clips)
+        )
+    threshold = _choose_threshold(scorer, datasets, plan, earlier.thresholds.get(name) if earlier else None)
     tables, shortcuts, unreadable, failed = [], [], [], []
-    for name, own in clips.items():
-        scored = scorer.score_dataset(datasets[name], own)
-        table = scored.joined(own).assign(detector=detector.name)
+    for dataset, own in clips.items():
+        scored = scorer.score_dataset(datasets[dataset], own)
+        table = scored.joined(own).assign(detector=name)
         if table.empty:
-            reason = (scored.failed or scored.unreadable)[0]["reason"]
-            raise ScoringFailure(f"{detector.name} scored no clip of {name}. The first: {reason}.")
+            reason = (
+                f"scored no clip of {dataset}; the first: {(scored.failed or scored.unreadable)[0]['reason']}"
+            )
+            raise ScoringFailure(f"{name} {reason}.", reason)
         if plan.shortcuts:
-            shortcuts += shortcut_rows(scorer, datasets[name], table, threshold.value or 0.0)
-        if plan.marks_further_datasets and name != next(iter(datasets)):
-            table["condition"] += f"@{name}"
+            shortcuts += shortcut_rows(scorer, datasets[dataset], table, threshold.value or 0.0)
+        if plan.marks_further_datasets and dataset != next(iter(datasets)):
+            table["condition"] += f"@{dataset}"
         tables.append(table)
         unreadable += scored.unreadable
-        failed += [FailedClip(**clip, detector=detector.name, dataset=name) for clip in scored.failed]
-    scores = pd.concat(tables)
-    cautions = list(filter(None, (detector.scale_warning(scores.score), _about_window(scorer, threshold))))
-    for caution in cautions if processes.rank() == 0 else ():
-        warnings.warn(caution, ScoreWarning, stacklevel=2)
+        failed += [FailedClip(**clip, detector=name, dataset=dataset) for clip in scored.failed]
     if failed:
-        note(f"{detector.name} failed on {len(failed)} clip(s), which its results leave out.")
-    described = provenance.of_detector(scorer, threshold, len(failed), cautions)
-    return _Finished(scores, described, [*unreadable, *failed], shortcuts)
+        note(f"{name} failed on {counted(len(failed), 'clip')}, which its results leave out.")
+    problems = [Problem("random")] if detector.is_random else []
+    if threshold.source == "outdated":
+        problems.append(Problem("outdated_calibration"))
+        if processes.rank() == 0:
+            warnings.warn(f"{name}: {describe_problem(problems[-1])}", ScoreWarning, stacklevel=2)
+    speed = scorer.times_real_time()
+    record = _describe(scorer) | {
+        "speed": {"times_real_time": speed, "this_machine": processes.machine()} if speed else None,
+        "failed_clips": len(failed),
+        "problems": list(map(asdict, problems)),
+        "warnings": list(map(describe_problem, problems)),
+    }
+    return _Scored(name, pd.concat(tables), threshold, record, [*unreadable, *failed], shortcuts)
 
 
-def _about_window(scorer: Scorer, threshold: Threshold) -> str | None:
+def _describe(scorer: Scorer) -> dict[str, Any]:
     detector = scorer.detector
-    own = detector.calibrated_window and detector.window_samples(detector.calibrated_window)
-    if threshold.source != "calibrated" or scorer.window == own:
-        return None
-    return (
-        f"{detector.name} was not calibrated with this window, so its false-alarm rate may not hold. "
-        "Leave out --window, or calibrate with it."
-    )
+    return {
+        **(detector.provenance or {}),
+        "source": detector.source,
+        "window_seconds": scorer.window and scorer.window / detector.sampling_rate,
+        "calibration": detector.calibration,
+        "generators_seen": list(detector.generators_seen),
+        "training_data_known": detector.training_data_known,
+        "classes_known": detector.classes_known,
+        "is_random": detector.is_random,
+        "parameters": detector.parameters,
+    }
 
 
-def _gathered(
-    finished: dict[str, _Finished], datasets: Datasets, clips: dict[str, pd.DataFrame], plan: Plan
-) -> RunData:
-    """A run that has no results yet."""
-    scores = pd.concat([each.scores for each in finished.values()], ignore_index=True).drop(columns="split")
+def _choose_threshold(scorer: Scorer, datasets: Datasets, plan: Plan, before: Threshold | None) -> Threshold:
+    # On appending, one that the user chose stays, and one from validation stays that of the first dataset.
+    if before and before.source in ("given", "validation") and plan.threshold in (None, before.source):
+        return before
+    if plan.threshold != "validation":
+        return choose_threshold(plan.threshold, scorer.detector.calibration, scorer.calibration_holds)
+    name, dataset = next(iter(datasets.items()))
+    clips = dataset.describe(dataset.select("validation", dataset.plainest_condition))
+    clips = take_subset(clips[~clips.id.isin(dataset.leaked_ids("validation"))], plan.limit)
+    clips = scorer.score_dataset(dataset, clips).joined(clips)
+    if clips.label.nunique() < 2:
+        raise InputError(
+            f"A threshold needs real and fake clips in the validation split of {name}, apart from any audio "
+            "that is also in its test split.",
+            "one_class",
+        )
+    figures = measure(clips.score, clips.label, score_type="log_odds", warn=False)
+    fitted_on = {"dataset": name, "conditions": [dataset.plainest_condition]}
+    fitted_on |= {"n_real": figures["n_real"], "n_fake": figures["n_fake"]}
+    return Threshold(figures["eer_threshold"], "validation", fitted_on=fitted_on)
+
+
+def _gather(
+    finished: dict[str, _Scored],
+    datasets: Datasets,
+    clips: dict[str, pd.DataFrame],
+    provenance: Provenance,
+    plan: Plan,
+) -> Run:
     notices = [dataset.notice for dataset in datasets.values() if dataset.notice]
     if plan.limit is not None:
         total = sum(
             count_clips(each.select(plan.split, each.plainest_condition)) for each in datasets.values()
         )
-        notices.append(trial_notice(sum(own.id.nunique() for own in clips.values()), total))
-    made: Provenance = {
+        notices.append(subset_notice(sum(own.id.nunique() for own in clips.values()), total))
+    described: dict[str, Any] = {name: each.record for name, each in finished.items()}
+    provenance = provenance | {
         "version": VERSION,
         "command": current_command(),
-        "split": plan.split,
-        "limit": plan.limit,
         "notice": " ".join(dict.fromkeys(notices)) or None,
-        "detectors": {name: each.provenance for name, each in finished.items()},
-        "datasets": [provenance.of_dataset(name, dataset, plan.split) for name, dataset in datasets.items()],
+        "detectors": described,
+        "datasets": [describe_dataset(name, dataset, plan.split) for name, dataset in datasets.items()],
     }
-    skipped = [clip for dataset in datasets.values() for clip in dataset.skipped]
-    skipped += [clip for each in finished.values() for clip in each.skipped]
-    # A trial must end in seconds, and the audit reads every clip.
+    skipped = [clip for each in (*datasets.values(), *finished.values()) for clip in each.skipped]
+    # A subset must be done in seconds, and the audit reads every clip.
     is_audited = processes.rank() == 0 and plan.limit is None
-    return RunData(
-        scores[[*SCORE_COLUMNS, *scores.columns.drop(SCORE_COLUMNS)]],
-        [],
-        made,
-        skipped=skipped,
-        shortcuts=[row for each in finished.values() for row in each.shortcuts],
+    return unmeasured_run(
+        pd.concat([each.scores.assign(detector=name) for name, each in finished.items()]).drop(
+            columns="split"
+        ),
+        {name: each.threshold for name, each in finished.items()},
+        provenance,
+        skipped=list({tuple(clip.values()): clip for clip in skipped}.values()),
+        shortcuts=[row | {"detector": name} for name, each in finished.items() for row in each.shortcuts],
         audits={name: audit(each.folder, cache=plan.cache) for name, each in datasets.items() if is_audited},
     )
-
-
-def _analysed(run: RunData, plan: Plan) -> Run:
-    described = run.provenance["detectors"]
-    thresholds = {
-        name: Threshold(each["threshold"], each["threshold_source"]) for name, each in described.items()
-    }
-    # The clips were chosen before they were scored.
-    data = analyse(
-        run.scores, thresholds, Measuring(plan.method), replace(plan.slicing, where={}), run.provenance
-    )
-    data.provenance.update({"where": plan.slicing.where, "detectors": provenance.ByNameOrSource(described)})
-    once = list({tuple(clip.values()): clip for clip in run.skipped}.values())
-    return Run(**vars(replace(data, skipped=once, shortcuts=run.shortcuts, audits=run.audits)))

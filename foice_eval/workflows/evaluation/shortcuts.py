@@ -8,7 +8,7 @@ from foice_eer_metric import measure
 from ...results.records import ShortcutRow
 from ...scoring.scorer import Scorer
 from ...scoring.shortcuts import CHANGES, changed_clips
-from .datasets import sampled
+from .datasets import take_subset
 
 SAMPLE_CLIPS = 64
 TAKEN_MOVE = 0.25  # in standard deviations of the scores
@@ -20,7 +20,7 @@ def shortcut_rows(
     """`scored` holds one detector's clips of this dataset."""
     conditions = scored.condition.unique()
     condition = "clean" if "clean" in conditions else conditions[0]
-    before = sampled(scored[scored.condition == condition], SAMPLE_CLIPS)
+    before = take_subset(scored[scored.condition == condition], SAMPLE_CLIPS)
     ids = set(before.id)
     clips = (
         clip for clip in dataset.clips(dataset.select(before.split.iloc[0], condition)) if clip.id in ids
@@ -35,7 +35,8 @@ def _row(change: str, clips: pd.DataFrame, threshold: float) -> ShortcutRow:
     by_label = shifts.groupby(clips.label).mean().to_dict()
     move = float(shifts.abs().mean())
     eer_before, eer_after = (
-        measure(scores, clips.label, warn=False)["eer"] for scores in (clips.before, clips.score)
+        measure(scores, clips.label, score_type="log_odds", warn=False)["eer"]
+        for scores in (clips.before, clips.score)
     )
     return {
         "detector": clips.detector.iloc[0],
