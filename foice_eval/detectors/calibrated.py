@@ -2,62 +2,92 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypedDict, cast
+from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, Field, FiniteFloat
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from foice_dataset.audio import RATE, Waveform, resample
-from foice_dataset.support.files import digest, read_record
-from foice_eer_metric import InputError
+from foice_dataset.audio import RATE, Waveform, decode
+from foice_dataset.clips import SAMPLE
+from foice_dataset.support.documents import validate
+from foice_dataset.support.files import digest, read_record, write_json
+from foice_dataset.support.outputs import OutputKind, finish_swap
+from foice_dataset.version import VERSION
 from foice_eer_metric.inputs import Scores
 
-from .protocol import Calibration, Detector, ResolvedDetector
+from .base import Detector, ScoringFailure
 
-FORMAT = 1
+FORMAT = 2
 RECORD, MEMBERS = "detector.json", "members"
+COMBINED = OutputKind("detector", (RECORD, MEMBERS), lambda folder: bool(read_combined(folder)))
 
 Rule = Literal["sum", "max"]
 # A sum pools the members' evidence. With the largest, a clip is fake if any member says so.
 RULES: dict[Rule, Callable[..., Scores]] = {"sum": np.sum, "max": np.max}
 
+TOLERANCE = 1e-4  # in log-odds; less is rounding
+# As a share of the standard deviation on real speech. Such a shift takes 5% false alarms to 7.4%.
+_LARGEST_SHIFT = 0.2
 
-class Member(TypedDict):
+
+class RecordingRule(TypedDict):
+    """Thresholds for windows of speech. Entry k is the one that holds the rate over 4**k windows."""
+
+    false_alarm_rate: float
+    n_real: int
+    window_seconds: float
+    thresholds: Annotated[list[FiniteFloat], Field(min_length=1)]
+
+
+class Calibration(TypedDict):
+    """A calibrated detector's threshold for the clips of a dataset, and the clips that it was set on."""
+
+    threshold: FiniteFloat
+    false_alarm_rate: float
+    dataset: str
+    conditions: list[str]
+    n_real: int  # recordings, however many conditions they are in
+    n_speakers: NotRequired[int | None]  # None unless each recording names one
+    window_seconds: float | None
+    recordings: RecordingRule | None  # None where no rate for a whole recording is known
+    errors: NotRequired[dict[str, dict[str, float | None]]]  # `frr` and `far` there, in each condition
+
+
+class Member(BaseModel):
     name: str
-    path: str  # within the folder
-    scale: float
-    offset: float
+    path: str = ""  # within the folder
+    scale: FiniteFloat
+    offset: FiniteFloat
+    reference_scores: Annotated[list[float], Field(min_length=2, max_length=2)] | None
+    tolerance: float  # how far those may move before the calibration is outdated
 
 
-class CombinedRecord(TypedDict):
+class CombinedRecord(BaseModel):
     """What `detector.json` holds."""
 
-    format: int
-    version: str
+    format: int = FORMAT
+    version: str = VERSION
     rule: Rule
-    members: list[Member]
+    members: Annotated[list[Member], Field(min_length=1)]
     calibration: Calibration
-    data_fingerprint: str
+    data_fingerprint: str = ""
 
 
-class CombinedDetector:
-    output = "log_odds"
+class Combination(Detector):
+    """`maps` has the scale and the offset of each member."""
 
-    def __init__(self, folder: str, open_member: Callable[[Path], Detector]) -> None:
-        self.name = folder
-        self._folder = Path(folder).resolve()
-        self._record = record = read_combined(Path(folder))
-        self.members = members = [
-            ResolvedDetector.of(open_member(Path(folder, each["path"])), each["name"])
-            for each in record["members"]
-        ]
-        self.foice_calibration = record["calibration"]
+    def __init__(self, members: Sequence[Detector], maps: Sequence[Member], rule: Rule) -> None:
+        self.name = " + ".join(member.name for member in members)
+        self.members, self.maps, self._rule = members, maps, rule
         # Members that differ were fitted on a dataset's rate. By way of another, they would score otherwise.
         rates = {member.sampling_rate for member in members}
         self.sampling_rate = rates.pop() if len(rates) == 1 else RATE
-        self.batch_size = max(getattr(member.detector, "batch_size", 1) for member in members)
-        self.foice_clips_at_once = max(member.clips_at_once for member in members)
+        self.clips_at_once = max(member.clips_at_once for member in members)
         # The shortest input, so that in a window no member leaves anything out.
         inputs = [
             each.input_samples * self.sampling_rate // each.sampling_rate
@@ -67,49 +97,133 @@ class CombinedDetector:
         self.input_samples = min(inputs, default=None)
         counts = [member.parameters for member in members if member.parameters is not None]
         self.parameters = sum(counts) if len(counts) == len(members) else None
-        self.generators_seen = list(
-            dict.fromkeys(name for member in members for name in member.generators_seen)
-        )
-        maps = [[member["scale"], member["offset"]] for member in record["members"]]
-        own = [member.provenance for member in members]
-        self.provenance = (
-            {"weights": digest([record["rule"], maps, own]), "members": own} if all(own) else None
-        )
-
-    def score(self, waveforms: Sequence[Waveform], sampling_rate: int = RATE) -> Scores:
-        clips, scores = [np.asarray(each, np.float32) for each in waveforms], []
-        for member in self.members:
-            heard = [resample(clip, sampling_rate, member.sampling_rate) for clip in clips]
-            scores.append(member.scores(heard, "this audio"))
-        return self.join(scores)
+        self.generators_seen = list(dict.fromkeys(name for each in members for name in each.generators_seen))
+        self.training_data_known = all(member.training_data_known for member in members)
+        self.classes_known = all(member.classes_known for member in members)
+        if all(own := [member.provenance for member in members]):
+            weights = digest([rule, [[each.scale, each.offset] for each in maps], own])
+            self.provenance = {"weights": weights, "members": own}
 
     def join(self, scores: Sequence[ArrayLike]) -> Scores:
         """From each member's scores for the same waveforms."""
+        self.is_random |= any(member.is_random for member in self.members)
         mapped = [
-            member["scale"] * np.asarray(own) + member["offset"]
-            for member, own in zip(self._record["members"], scores, strict=True)
+            each.scale * np.asarray(own) + each.offset for each, own in zip(self.maps, scores, strict=True)
         ]
-        return RULES[self._record["rule"]](mapped, axis=0)
+        return RULES[self._rule](mapped, axis=0)
+
+    def _score(self, clips: list[Waveform]) -> Scores:
+        return self.join([member.score(clips, self.sampling_rate) for member in self.members])
+
+
+class CombinedDetector(Combination):
+    """A combination that is stored in a folder, with its calibration."""
+
+    def __init__(self, folder: Path, open_member: Callable[[Path], Detector]) -> None:
+        record = read_combined(folder)
+        members = [open_member(folder / each.path) for each in record.members]
+        for member, stored in zip(members, record.members, strict=True):
+            member.name = stored.name
+        super().__init__(members, record.members, record.rule)
+        self.calibration, self._folder = record.calibration, folder.resolve()
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self._folder / MEMBERS, folder / MEMBERS)
         shutil.copy(self._folder / RECORD, folder)
 
 
-def is_combined(source: str) -> bool:
+def describe_member(detector: Detector, scale: float, offset: float, real_scores: ArrayLike) -> Member:
+    """With what `changed_members` needs. `real_scores` are the detector's own, on the calibration's clips."""
+    scores = reference_scores(detector)
+    noise = measure_noise(detector, scores) if scores else 0.0
+    spread = float(np.std(real_scores))
+    # One repeat can fall close by chance, so a random detector is allowed its whole spread.
+    tolerance = max(3 * spread, 3 * noise) if noise > TOLERANCE else max(_LARGEST_SHIFT * spread, TOLERANCE)
+    return Member(
+        name=detector.name, scale=scale, offset=offset, reference_scores=scores, tolerance=tolerance
+    )
+
+
+def changed_members(detector: Detector) -> list[str]:
+    """The names of the members that do not score as they did when the detector was calibrated."""
+    if not isinstance(detector, Combination):
+        return []
+    return [
+        each.name
+        for each, member in zip(detector.maps, detector.members, strict=True)
+        if _has_changed(member, each)
+    ]
+
+
+def _has_changed(detector: Detector, stored: Member) -> bool:
+    if stored.reference_scores is None:
+        return False
+    scores = reference_scores(detector)
+    return scores is None or not np.allclose(scores, stored.reference_scores, 0, stored.tolerance)
+
+
+def reference_scores(detector: Detector) -> list[float] | None:
+    """None if the detector fails on these clips, so that it cannot be checked."""
+    try:
+        return [float(detector.score([clip.copy()])[0]) for clip in reference_clips()]
+    except ScoringFailure:
+        return None
+
+
+def measure_noise(detector: Detector, scores: list[float]) -> float:
+    """How far the first of these `reference_scores` moves when it is repeated. Marks a random detector."""
+    try:
+        noise = abs(float(detector.score([reference_clips()[0].copy()])[0]) - scores[0])
+    except ScoringFailure:
+        return 0.0
+    if noise > TOLERANCE:
+        detector.is_random = True
+    return noise
+
+
+@cache
+def reference_clips() -> tuple[Waveform, Waveform]:
+    """A short real clip and a long fake one. Stored calibrations depend on them, so they never change."""
+    real = decode(SAMPLE / "test/real/june/fr-vm-repeat.wav")
+    fake = decode(SAMPLE / "test/fake/world/june/fr-auth-incorrect.wav")
+    return real, np.resize(fake, 6 * RATE)
+
+
+def member_folder(folder: Path, number: int) -> Path:
+    """Where a member is stored. They are numbered from 1."""
+    return folder / MEMBERS / str(number)
+
+
+def write_combined(
+    folder: Path, rule: Rule, members: Sequence[Member], calibration: Calibration, data_fingerprint: str
+) -> None:
+    """Make a detector of a folder that holds its members."""
+    placed = [
+        member.model_copy(update={"path": member_folder(Path(), number).as_posix()})
+        for number, member in enumerate(members, 1)
+    ]
+    record = CombinedRecord(
+        rule=rule, members=placed, calibration=calibration, data_fingerprint=data_fingerprint
+    )
+    write_json(folder / RECORD, record.model_dump())
+
+
+def is_combined(source: str | Path) -> bool:
+    if Path(source).is_dir():
+        finish_swap(Path(source), COMBINED)
     return (Path(source) / RECORD).is_file() and (Path(source) / MEMBERS).is_dir()
 
 
 def read_combined(folder: Path) -> CombinedRecord:
-    record: dict[str, Any] = read_record(folder / RECORD, FORMAT)
-    try:
-        is_whole = (
-            record["rule"] in RULES
-            and record["calibration"].keys() >= Calibration.__required_keys__
-            and all(member.keys() >= Member.__required_keys__ for member in record["members"])
-        )
-    except (KeyError, TypeError, AttributeError):
-        is_whole = False
-    if not is_whole:
-        raise InputError(f"{folder / RECORD} is incomplete; make the detector again.")
-    return cast(CombinedRecord, record)
+    return validate(CombinedRecord, upgrade(read_record(folder / RECORD, FORMAT)), folder / RECORD)
+
+
+def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has no rule for recordings, and nothing to check its members by."""
+    if record["format"] == 1:
+        with suppress(KeyError, TypeError):  # validation names what is wrong
+            record["calibration"] = {"window_seconds": None, **record["calibration"], "recordings": None}
+            record["members"] = [
+                {**member, "reference_scores": None, "tolerance": 0} for member in record["members"]
+            ]
+    return record

@@ -2,44 +2,43 @@
 
 import time
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from foice_dataset.support.files import cache_dir, digest, read_cached, write_cached
 from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 
-from ..detectors.protocol import ResolvedDetector
-
-T = TypeVar("T")
+from ..detectors.base import Detector
+from ..detectors.calibrated import TOLERANCE, measure_noise, reference_scores
 
 SAVE_EVERY_SECONDS = 10.0
 
+_REFERENCE = "reference"
 
-class ScoreCache(Generic[T]):
-    """`entries` are keyed by audio hash. A detector with no provenance is remembered in memory only."""
 
-    def __init__(self, detector: ResolvedDetector, use: Any, stored: bool = True) -> None:
-        """`use` holds whatever else decides the entries, such as the window."""
-        self.entries: dict[str, T] = {}
-        self._folder = None
-        self._unsaved: dict[str, T] = {}
+class ScoreCache:
+    """`entries` are keyed by audio hash. With no folder, they are kept in memory only."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.entries: dict[str, Any] = {}
+        self._folder = folder
+        self._unsaved: dict[str, Any] = {}
         self._saved_at = time.monotonic()
-        if stored and detector.identity:
-            identity = [VERSION, detector.identity, detector.output or "log_odds", use]
-            self._folder = cache_dir("scores") / digest(identity)
-            for path in sorted(self._folder.glob("*.json")):
-                entries = read_cached(path, "entries")
-                if digest(entries) == path.stem:
-                    self.entries |= entries
-                    continue
-                if entries is not None:
-                    note(f"Passed over the damaged cache file {path}.")
-                with suppress(OSError):
-                    path.unlink()
+        for path in self._files():
+            entries = read_cached(path, "entries")
+            if digest(entries) == path.stem:
+                self.entries |= entries
+                continue
+            if entries is not None:
+                note(f"Ignored the damaged cache file {path}.")
+            with suppress(OSError):
+                path.unlink()
 
-    def add(self, entries: dict[str, T]) -> None:
-        self.entries |= entries
-        self._unsaved |= entries
+    def add(self, key: str, entry: Any) -> None:
+        self.entries[key] = self._unsaved[key] = entry
         if time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS:
             self.save()
 
@@ -49,3 +48,29 @@ class ScoreCache(Generic[T]):
         if self._folder and self._unsaved and not write_cached(self._folder / name, "entries", self._unsaved):
             self._folder = None
         self._unsaved, self._saved_at = {}, time.monotonic()
+
+    def clear(self) -> None:
+        self.entries, self._unsaved = {}, {}
+        for path in self._files():
+            with suppress(OSError):
+                path.unlink()
+
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("*.json")) if self._folder else []
+
+
+def cache_folder(detector: Detector, use: Any) -> Path | None:
+    """The folder of this detector as it behaves at present, or None if its scores cannot be reused.
+
+    `use` holds whatever else decides the entries, such as the window.
+    """
+    scores = reference_scores(detector)
+    if scores is None or measure_noise(detector, scores) > TOLERANCE or not detector.identity:
+        return None
+    parent = cache_dir("scores") / digest([VERSION, detector.identity, use])
+    for path in sorted(parent.glob(f"*/{_REFERENCE}")):
+        with suppress(TypeError, ValueError):  # a damaged file matches nothing
+            if np.allclose(read_cached(path, "scores"), scores, 0, TOLERANCE):
+                return path.parent
+    folder = parent / digest(scores)
+    return folder if write_cached(folder / _REFERENCE, "scores", scores) else None

@@ -1,7 +1,11 @@
-"""Scoring clips: find the unscored ones, share them out, cache their scores, merge by audio hash."""
+"""Scoring the clips of a dataset: share them out among the processes, and merge by audio hash."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -11,126 +15,142 @@ from foice_dataset.clips import Skipped, StoredClip
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
 from foice_dataset.support.files import digest
+from foice_dataset.support.options import Option
 from foice_dataset.support.progress import note, track
+from foice_eer_metric.problems import option
 
-from ..detectors.protocol import ResolvedDetector, ScoringFailure
-from ..detectors.windows import windows
-from .batches import in_batches, one_ahead
-from .members import WindowScores
+from ..detectors.base import Detector, ScoringFailure
+from ..detectors.calibrated import changed_members, measure_noise, reference_scores
+from .stream import Audio, Outcome, ScoredAudio, Stream, innermost
+from .windows import WindowSeconds, window_samples, windows
+
+Window = Annotated[
+    WindowSeconds | None,
+    Option(
+        "Score each clip as the mean of windows of this length. By default a detector gets its published "
+        "input, or the window that it was calibrated with.",
+        "SECONDS",
+    ),
+]
+Cache = Annotated[bool, Option("Reuse and store scores in the cache.")]
+SkipFailures = Annotated[bool, Option("Leave out and count the clips that a detector fails on.")]
 
 ClipKey = tuple[str, str]  # the condition and the id
-
-_ADVICE = "To leave such clips out and count them, pass --skip-failures (skip_failures=True in Python)."
 
 
 @dataclass(frozen=True)
 class Scored:
-    scores: dict[ClipKey, float]
+    windows: dict[ClipKey, list[float]]  # the score of each
     unreadable: list[Skipped]
     failed: list[Skipped]  # by the detector
 
+    @property
+    def scores(self) -> dict[ClipKey, float]:
+        return {clip: fmean(own) for clip, own in self.windows.items()}
+
     def joined(self, clips: pd.DataFrame) -> pd.DataFrame:
         """Those of the clips that have a score, with it."""
-        scores = [self.scores.get(key, np.nan) for key in zip(clips.condition, clips.id, strict=True)]
-        return clips.assign(score=np.array(scores, float)).dropna(subset="score")
-
-
-@dataclass(frozen=True)
-class _Batch:
-    """Some clips, of which this process has decoded those that it must score. Texts are audio hashes."""
-
-    clips: dict[ClipKey, str] = field(default_factory=dict)
-    windows: dict[str, list[Waveform]] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)  # the reason for each
+        scores = self.scores
+        found = [scores.get(key, np.nan) for key in zip(clips.condition, clips.id, strict=True)]
+        return clips.assign(score=np.array(found, float)).dropna(subset="score")
 
 
 class Scorer:
     """One detector with its window and its cache. Every process of a run makes the same calls."""
 
     def __init__(
-        self, detector: ResolvedDetector, window: float | None, cache: bool, skip_failures: bool = False
+        self, detector: Detector, window: float | None = None, cache: bool = True, skip_failures: bool = False
     ) -> None:
-        self.detector = detector
-        seconds = detector.calibrated_window if window is None else window
-        self.window = None if seconds is None else detector.window_samples(seconds)
-        self._skip_failures = skip_failures
-        self._scores = WindowScores(detector, self.window, cache)
+        self.detector, self._skip_failures = detector, skip_failures
+        calibrated = detector.calibration and detector.calibration["window_seconds"]
+        self._calibrated_window = window_samples(detector, calibrated) if calibrated else None
+        self.window = window_samples(detector, window) if window else self._calibrated_window
+        use = ["clips", self.window and [self.window, detector.sampling_rate]]
+        self._stream = Stream(detector, self._cut, use, cache)
+        for member in () if cache else innermost(detector):  # opening its cache does this otherwise
+            if scores := reference_scores(member):
+                measure_noise(member, scores)
+
+    @cached_property
+    def calibration_holds(self) -> bool:
+        """Whether the detector has the window and gives the scores that it was calibrated with."""
+        return self.window == self._calibrated_window and not changed_members(self.detector)
 
     def score_dataset(self, dataset: BuiltDataset, clips: pd.DataFrame) -> Scored:
         """`clips` are rows of the dataset's `describe`."""
-        wanted = set(zip(clips.condition, clips.id, strict=True))
-        places = set(zip(clips.split, clips.condition, clips.generator, strict=True))
-        shards = [
-            each for each in dataset.shards if (each["split"], each["condition"], each["generator"]) in places
-        ]
-        return self.score(
-            (clip for clip in dataset.clips(shards) if (clip.condition, clip.id) in wanted), len(wanted)
-        )
+        return self.score(stored_clips(dataset, clips), len(clips))
 
     def score(self, clips: Iterable[StoredClip], total: int) -> Scored:
-        """Raises ScoringFailure at the first clip that the detector fails on, unless those are skipped."""
-        tracked = track(clips, f"Scoring {self.detector.name}", total)
-        hashes: dict[ClipKey, str] = {}
-        unreadable: dict[str, str] = {}
-        failures: dict[str, ScoringFailure] = {}
-        try:
-            for batch in one_ahead(
-                self._decoded, in_batches(tracked, self.detector.clips_at_once * processes.count())
-            ):
-                hashes |= batch.clips
-                unreadable |= batch.unreadable
-                failures |= self._score_batch(batch)
-                if failures and not self._skip_failures:
-                    break
-        finally:
-            self._scores.save()
-        # Also after a failure, since the other processes wait here.
-        failed = processes.merge({key: str(failure) for key, failure in failures.items()})
-        if failed and not self._skip_failures:
-            cause = next((failure.__cause__ for failure in failures.values()), None)
-            raise ScoringFailure(f"{next(iter(failed.values()))}\n{_ADVICE}") from cause
-        scores = processes.merge(
-            {key: self._scores.mean(key) for key in hashes.values() if key in self._scores}
-        )
-        return Scored(
-            {clip: scores[key] for clip, key in hashes.items() if key in scores},
-            _skipped(hashes, processes.merge(unreadable)),
-            _skipped(hashes, failed),
-        )
+        return score_clips(self._stream, clips, total, self._skip_failures)
 
     def times_real_time(self) -> float | None:
-        """Seconds of audio scored in a second. Where all was cached, as last measured on this machine."""
-        return self._scores.times_real_time()
+        return self._stream.times_real_time()
 
-    def _decoded(self, clips: list[StoredClip]) -> _Batch:
-        batch = _Batch()
-        for clip in clips:
-            key = batch.clips[clip.condition, clip.id] = digest(clip.audio)
-            if not processes.is_mine(key) or key in self._scores:
-                continue
-            try:
-                waveform = decode(clip.audio, self.detector.sampling_rate)
-                batch.windows[key] = [part for _, part in windows([waveform], self.window or len(waveform))]
-            except UnreadableAudio as error:
-                batch.unreadable[key] = str(error)
-        return batch
-
-    def _score_batch(self, batch: _Batch) -> dict[str, ScoringFailure]:
-        try:
-            self._scores.fill(batch.windows, "a batch")
-            return {}
-        except ScoringFailure:
-            names = {key: f"{clip_id} ({condition})" for (condition, clip_id), key in batch.clips.items()}
-        failures = {}
-        for key, parts in batch.windows.items():  # one by one, to find which it was
-            try:
-                self._scores.fill({key: parts}, names[key])
-            except ScoringFailure as failure:
-                failures[key] = failure
-        return failures
+    def _cut(self, audio: Audio) -> tuple[None, list[Waveform]]:
+        waveform = decode(audio, self.detector.sampling_rate)
+        return None, [window for _, window in windows([waveform], self.window or len(waveform))]
 
 
-def _skipped(hashes: dict[ClipKey, str], reasons: dict[str, str]) -> list[Skipped]:
+def stored_clips(dataset: BuiltDataset, clips: pd.DataFrame) -> Iterator[StoredClip]:
+    """Those with these rows of the dataset's `describe`."""
+    wanted = set(zip(clips.condition, clips.id, strict=True))
+    places = set(zip(clips.split, clips.condition, clips.generator, strict=True))
+    shards = [
+        each for each in dataset.shards if (each["split"], each["condition"], each["generator"]) in places
+    ]
+    return (clip for clip in dataset.clips(shards) if (clip.condition, clip.id) in wanted)
+
+
+def score_clips(stream: Stream, clips: Iterable[StoredClip], total: int, skip_failures: bool) -> Scored:
+    """Raises ScoringFailure at the first clip that the detector fails on, unless those are skipped."""
+    hashes: dict[ClipKey, str] = {}
+
+    def my_share() -> Iterator[tuple[str, bytes]]:
+        for clip in track(clips, f"Scoring {stream.detector.name}", total):
+            key = hashes[clip.condition, clip.id] = digest(audio := clip.audio)
+            if processes.is_mine(key):
+                yield key, audio
+
+    outcomes: dict[str, Outcome] = {}
+    failure = None
+    with closing(stream.score(my_share())) as arriving:
+        for key, outcome in arriving:
+            outcomes[key] = outcome
+            if isinstance(outcome, ScoringFailure) and not skip_failures:
+                failure = _failure_on(next(clip for clip, own in list(hashes.items()) if own == key), outcome)
+                break
+    # Also after a failure, since the other processes wait here.
+    if first := next(filter(None, [failure, *processes.gather(failure)]), None):
+        raise first
+    scores = processes.merge(
+        {key: each.scores.tolist() for key, each in outcomes.items() if isinstance(each, ScoredAudio)}
+    )
+    return Scored(
+        {clip: scores[key] for clip, key in hashes.items() if key in scores},
+        _skipped(hashes, outcomes, UnreadableAudio),
+        _skipped(hashes, outcomes, ScoringFailure),
+    )
+
+
+def shareable_reason(error: Exception) -> str:
+    """Why audio has no score. The text of a user's exception may hold a secret, so it is left out."""
+    return f"the detector {error.reason}" if isinstance(error, ScoringFailure) else str(error)
+
+
+def _failure_on(clip: ClipKey, failure: ScoringFailure) -> ScoringFailure:
+    name = f"{clip[1]} ({clip[0]})"
+    advice = f"To leave such clips out and count them, pass {option('skip_failures', True)}."
+    named = ScoringFailure(f"On {name}, {failure}\n{advice}", f"{failure.reason} on {name}")
+    named.__cause__ = failure.__cause__
+    return named
+
+
+def _skipped(
+    hashes: dict[ClipKey, str], outcomes: dict[str, Outcome], kind: type[Exception]
+) -> list[Skipped]:
+    reasons = processes.merge(
+        {key: shareable_reason(each) for key, each in outcomes.items() if isinstance(each, kind)}
+    )
     skipped = [
         Skipped(id=clip_id, reason=f"{reasons[key].rstrip('.')}, in {condition}")
         for (condition, clip_id), key in hashes.items()

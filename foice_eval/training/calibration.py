@@ -1,226 +1,207 @@
-"""`calibrate`: log-odds that mean what they say, and a threshold for a false-alarm rate."""
+"""Fitting log-odds that mean what they say, and thresholds that hold a false-alarm rate.
 
-import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+The frames here have a row for each clip, or for each window of a clip, with `id`, `speaker` and `score`.
+Copies of a recording in other conditions share its id, and have another `condition`.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from foice_dataset.storage import BuiltDataset
-from foice_dataset.support import processes
-from foice_dataset.support.progress import note
-from foice_dataset.version import VERSION
-from foice_eer_metric import InputError, ScoreWarning
-from foice_eer_metric.cautions import about_real_clips
-from foice_eer_metric.curve import threshold_at
 from foice_eer_metric.inputs import Scores
 
-from ..detectors.calibrated import FORMAT, CombinedRecord, Member
-from ..detectors.loading import DetectorSource, as_list, check_settings
-from ..detectors.options import Labels, LoadOptions, Precision, settings_as_keywords
-from ..detectors.protocol import POLARITY_ADVICE, Calibration, ResolvedDetector
-from ..detectors.resolving import resolve_all
-from ..scoring.scorer import Scorer
-from ..text import names_in
-from .combining import combined_folder
-from .settings import check_false_alarm_rate
+from ..detectors.base import Detector
+from ..detectors.calibrated import Calibration, RecordingRule
+from ..scoring.recordings import speech_stream, speech_window
+from ..scoring.scorer import score_clips, stored_clips
+from ..scoring.windows import DEFAULT_WINDOW_SECONDS
 
 # In log-odds for one standard deviation. It keeps the order of the scores, and claims next to nothing.
 _FLAT_SLOPE = 0.01
+_WINDOW_COUNTS = 4 ** np.arange(11)
+_MOST_TAIL_SCORES = 200
+# How much further out a fitted tail is read, for its uncertainty. Chosen by simulation.
+_TAIL_CAUTION = 0.4
 
 
-@settings_as_keywords
-def calibrate(
-    detectors: DetectorSource | Sequence[DetectorSource],
-    data: str | Path,
-    out: str | Path,
-    *,
-    false_alarm_rate: float = 0.01,
-    conditions: str | Sequence[str] | None = None,
-    window: float | None = None,
-    skip_failures: bool = False,
-    precision: Precision = "float32",
-    device: str | None = None,
-    fake_label: Labels | None = None,
-    real_label: Labels | None = None,
-    trust_remote_code: bool = False,
-    revision: str | None = None,
-    token: str | bool | None = None,
-    subfolder: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> Path:
-    """Fit a rising map to log-odds, and a threshold, on the validation split. Several detectors are fused.
+def fit_log_odds(scores: NDArray[np.float64], labels: NDArray[np.int64]) -> tuple[Scores, float, list[int]]:
+    """A scale for each column and an offset, by logistic regression, and the columns that were of no use.
 
-    Args:
-        detectors: One or several, each as `load_detector` takes it. The folder gets a copy of each.
-        data: A folder from `foice_dataset.build`, with a validation split.
-        out: The folder for the calibrated detector.
-        false_alarm_rate: The share of real clips that the threshold may reject.
-        conditions: Those that the detector will meet. By default, all that the dataset has.
-        window: As in `evaluate`. It becomes the calibrated detector's default.
-        skip_failures: As in `evaluate`.
-        precision: As in `load_detector`.
-        device: As in `load_detector`.
-        fake_label: As in `load_detector`.
-        real_label: As in `load_detector`.
-        trust_remote_code: As in `load_detector`.
-        revision: As in `load_detector`.
-        token: As in `load_detector`.
-        subfolder: As in `load_detector`.
-        settings: As in `load_detector`.
-
-    Returns:
-        `out`, which is a detector that carries its threshold.
-
-    Raises:
-        InputError: The validation split lacks a class, a detector cannot be stored, or `out` holds
-            someone else's files.
-
-    Example:
-        >>> from foice_dataset import SAMPLE, build
-        >>> from foice_eval.models import AasistConfig, AasistForAudioClassification
-        >>> data = build(SAMPLE, "DATA", conditions=["clean"], limit=40, workers=1)
-        >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
-        >>> untrained.save_pretrained("MODEL")
-        >>> calibrate("MODEL", data, "CALIBRATED", false_alarm_rate=0.25).name
-        'CALIBRATED'
+    No scale is negative, so a detector is never inverted.
     """
-    check_false_alarm_rate(false_alarm_rate)
-    sources, dataset = as_list(detectors), BuiltDataset.open(data)
-    options = LoadOptions(
-        precision=precision,
-        device=device,
-        fake_label=fake_label,
-        real_label=real_label,
-        trust_remote_code=trust_remote_code,
-        revision=revision,
-        token=token,
-        subfolder=subfolder,
-        settings=settings or {},
-    )
-    check_settings(sources, options)
-    clips = validation_clips(dataset, conditions)
-    with combined_folder(Path(out), sources, options) as folder:
-        loaded = list(resolve_all(sources, options))
-        names, window = [detector.name for detector in loaded], _shared_window(loaded, window)
-        columns = [scores_of(Scorer(each, window, True, skip_failures), dataset, clips) for each in loaded]
-        scores = pd.concat(columns, axis=1, join="inner")
-        clips = clips.loc[scores.index]
-        _require_both_classes(clips, dataset)
-        scales, offset = _fitted(scores.to_numpy(), clips.label.to_numpy(), names)
-        calibration = operating_point(
-            clips.assign(score=scores.to_numpy() @ scales + offset), false_alarm_rate, dataset
-        )
-        calibration["window_seconds"] = window
-        members = [
-            Member(name=name, path=path, scale=float(scale), offset=offset / len(names))
-            for name, path, scale in zip(names, folder.member_paths, scales, strict=True)
-        ]
-        folder.publish(
-            CombinedRecord(
-                format=FORMAT,
-                version=VERSION,
-                rule="sum",
-                members=members,
-                calibration=calibration,
-                data_fingerprint=dataset.fingerprint,
-            )
-        )
-    return Path(out)
-
-
-def validation_clips(dataset: BuiltDataset, conditions: str | Sequence[str] | None) -> pd.DataFrame:
-    dataset.require_split("validation")
-    known = {name.casefold(): name for name in dataset.conditions}
-    wanted = names_in(conditions or list(dataset.conditions))
-    if unknown := [name for name in wanted if name.casefold() not in known]:
-        raise InputError(
-            f"{dataset.folder} has no condition {unknown[0]!r}; it has {', '.join(dataset.conditions)}."
-        )
-    clips = dataset.describe(dataset.select("validation"))
-    if clips.label.nunique() < 2:
-        raise InputError(
-            f"The validation split of {dataset.folder} has one class only; calibration needs both."
-        )
-    return clips[clips.condition.isin([known[name.casefold()] for name in wanted])]
-
-
-def _shared_window(members: Sequence[ResolvedDetector], window: float | None) -> float | None:
-    """In seconds. The folder cuts one window for all its members, so each is fitted on that one."""
-    if window is None:
-        window = min(filter(None, (each.calibrated_window for each in members)), default=None)
-    if window is None:
-        return None
-    return min(each.window_samples(window) / each.sampling_rate for each in members)
-
-
-def scores_of(scorer: Scorer, dataset: BuiltDataset, clips: pd.DataFrame) -> pd.Series:
-    scores = scorer.score_dataset(dataset, clips).joined(clips).score
-    if len(scores) and (warning := scorer.detector.scale_warning(scores)):
-        _warn(warning)
-    return scores
-
-
-def _require_both_classes(scored: pd.DataFrame, dataset: BuiltDataset) -> None:
-    if scored.empty or scored.groupby("condition").label.nunique().min() < 2:
-        raise InputError(
-            f"Too many clips of {dataset.folder} were skipped; calibration needs scores for real and fake "
-            "validation clips in each of the --conditions."
-        )
-
-
-def _fitted(
-    scores: NDArray[np.float64], labels: NDArray[np.int64], names: Sequence[str]
-) -> tuple[Scores, float]:
-    """Each member's scale, and the offset, by logistic regression. No scale is negative."""
     from sklearn.linear_model import LogisticRegression
 
     mean, spread = scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-12)
-    standard, weights, intercept = (scores - mean) / spread, np.full(len(names), _FLAT_SLOPE), 0.0
-    useful = list(range(len(names)))
+    standard, weights, intercept = (scores - mean) / spread, np.full(len(mean), _FLAT_SLOPE), 0.0
+    useful, useless = list(range(len(mean))), []
     while useful:
         # Balanced classes make the result a likelihood ratio. The penalty keeps separable scores finite.
         fit = LogisticRegression(C=10, class_weight="balanced").fit(standard[:, useful], labels)
         if fit.coef_.min() > 0:
             weights[useful], intercept = fit.coef_[0], float(fit.intercept_[0])
             break
-        name = names[useful.pop(int(fit.coef_.argmin()))]
-        _warn(
-            f"On these validation clips, higher scores of {name} are no sign of a fake, so it gets next to "
-            f"no weight. {POLARITY_ADVICE}"
-        )
-    return weights / spread, intercept - float(weights / spread @ mean)
+        useless.append(useful.pop(int(fit.coef_.argmin())))
+    return weights / spread, intercept - float(weights / spread @ mean), useless
 
 
-def operating_point(
-    clips: pd.DataFrame, false_alarm_rate: float, dataset: BuiltDataset, threshold: float | None = None
+def supported_rate(n_recordings: int) -> float:
+    """The chance that a new real recording scores above all of these, rounded up to two digits."""
+    unit = 10 ** (1 - math.floor(math.log10(1 / (n_recordings + 1))))
+    return math.ceil(round(unit / (n_recordings + 1), 9)) / unit
+
+
+def recordings_needed(false_alarm_rate: float) -> int:
+    return math.ceil(round(1 / false_alarm_rate, 9)) - 1
+
+
+def fit_threshold(real: pd.DataFrame, false_alarm_rate: float) -> tuple[float, float]:
+    """A threshold that holds in each condition, and its rate: the one asked for, or the lowest supported."""
+    n_recordings = count_recordings(real)
+    is_supported = n_recordings >= recordings_needed(false_alarm_rate)
+    rate = false_alarm_rate if is_supported else supported_rate(n_recordings)
+    return max(scores.threshold(rate) for scores in _by_condition(real)), rate
+
+
+def count_recordings(real: pd.DataFrame) -> int:
+    """In the condition that has the fewest."""
+    return min(own.id.nunique() for own in _conditions(real))
+
+
+def calibrate_on(
+    clips: pd.DataFrame,
+    false_alarm_rate: float,
+    dataset: BuiltDataset,
+    windows: pd.DataFrame | None = None,
+    window_seconds: float | None = None,
+    threshold: float | None = None,
 ) -> Calibration:
-    """One threshold for the real clips of all their conditions together, unless it is known already."""
-    real = clips[clips.label == 0]
-    if threshold is None:
-        threshold = threshold_at(real.score.to_numpy(), false_alarm_rate)
-    # A clip under several conditions is still one clip.
-    if too_few := about_real_clips(real.id.nunique(), false_alarm_rate):
-        _warn(f"{too_few} The validation split has {real.id.nunique()}.")
-    for condition, own in clips.groupby("condition", sort=False):
-        called_fake = (own.score >= threshold).groupby(own.label).mean()
-        misses = f" and misses {1 - called_fake[1]:.1%} of the fakes" if 1 in called_fake else ""
-        note(
-            f"On {condition} validation audio, the threshold rejects {called_fake[0]:.1%} of the real clips"
-            f"{misses}."
-        )
+    """`clips` may hold fakes too, with a `label`. `windows` are of real speech, as `speech_scores` gives.
+
+    `window_seconds` is what `clips` were scored with. A `threshold` is known to hold the rate for them.
+    """
+    is_fake = clips.label == 1 if "label" in clips else np.zeros(len(clips), bool)
+    real, fake = clips[~is_fake], clips[is_fake]
+    fitted, rate = fit_threshold(real, false_alarm_rate)
+    threshold = fitted if threshold is None else threshold
+    missed = (fake.score < threshold).groupby(fake.condition).mean().to_dict()
+    flagged = (real.score >= threshold).groupby(real.condition, sort=False).mean().to_dict()
     return {
         "threshold": threshold,
-        "false_alarm_rate": false_alarm_rate,
+        "false_alarm_rate": rate,
         "dataset": dataset.folder.resolve().name,
-        "conditions": list(clips.condition.unique()),
-        "n_real": real.id.nunique(),
+        "conditions": list(flagged),
+        "n_real": count_recordings(real),
+        "n_speakers": len(set(real.speaker) - {""}) if all(real.speaker) else None,
+        "window_seconds": window_seconds,
+        "recordings": None if windows is None or windows.empty else fit_recording_rule(windows, rate),
+        "errors": {name: {"frr": frr, "far": missed.get(name)} for name, frr in flagged.items()},
     }
 
 
-def _warn(message: str) -> None:
-    if processes.rank() == 0:
-        warnings.warn(message, ScoreWarning, stacklevel=4)
+def fit_recording_rule(windows: pd.DataFrame, false_alarm_rate: float) -> RecordingRule:
+    """The windows of a recording share its rate equally, which holds however alike they are."""
+    threshold, rate = fit_threshold(windows, false_alarm_rate)
+    tails = [
+        [own.tail_threshold(rate / count) for count in _WINDOW_COUNTS[1:]] for own in _by_condition(windows)
+    ]
+    seconds = windows.window_seconds.iloc[0] if "window_seconds" in windows else DEFAULT_WINDOW_SECONDS
+    return {
+        "false_alarm_rate": rate,
+        "n_real": count_recordings(windows),
+        "window_seconds": float(seconds),
+        "thresholds": np.maximum.accumulate([threshold, *np.max(tails, axis=0)]).tolist(),
+    }
+
+
+def speech_scores(
+    detector: Detector,
+    dataset: BuiltDataset,
+    clips: pd.DataFrame,
+    window: float | None = None,
+    skip_failures: bool = False,
+) -> pd.DataFrame:
+    """These rows of the dataset's `describe`, once for each window that a verdict on the clip rests on."""
+    samples = speech_window(detector, window)
+    stream = speech_stream(detector, samples, cache=True)
+    scored = score_clips(stream, stored_clips(dataset, clips), len(clips), skip_failures).windows
+    scores = [scored.get(key, []) for key in zip(clips.condition, clips.id, strict=True)]
+    return clips.iloc[np.repeat(range(len(clips)), list(map(len, scores)))].assign(
+        window=[number for own in scores for number in range(len(own))],
+        window_seconds=samples / detector.sampling_rate,
+        score=np.array([score for own in scores for score in own], float),
+    )
+
+
+@dataclass(frozen=True)
+class _RealScores:
+    """Those of one condition, from the highest down."""
+
+    scores: Scores
+    share_above: Scores  # of the recordings, up to and including each score
+    n_recordings: int
+    n_effective: float  # fewer, as far as one speaker's recordings score alike
+
+    @classmethod
+    def of(cls, real: pd.DataFrame) -> "_RealScores":
+        real = real.sort_values("score", ascending=False)
+        n_recordings = real.id.nunique()
+        weights = 1 / real.groupby("id").score.transform("size").to_numpy() / n_recordings
+        return cls(real.score.to_numpy(), weights.cumsum(), n_recordings, _effective_count(real))
+
+    def threshold(self, rate: float) -> float:
+        """By conformal risk control, which leaves room for the next recording to score above all of these."""
+        allowed = rate - (1 - rate) / self.n_effective
+        if allowed < -1e-9 and self.n_effective < self.n_recordings:
+            return self.tail_threshold(rate)
+        return self._passing_all_but(allowed)
+
+    def tail_threshold(self, rate: float) -> float:
+        """For a rate beyond the reach of these scores.
+
+        The upper half is fitted as a rising quadratic of its normal quantiles, which spans normal to
+        exponential tails.
+        """
+        from scipy.optimize import nnls
+        from scipy.special import ndtri
+
+        count = min(len(self.scores) // 2 + 1, _MOST_TAIL_SCORES)
+        top = self.scores[:count]
+        z = -ndtri((np.arange(1, count + 1) - 0.375) / (len(self.scores) + 0.25))
+        (slope, curvature), _ = nnls(np.c_[z - z[-1], z**2 - z[-1] ** 2], top - top[-1])
+        wanted = max(-ndtri(rate), 0)
+        wanted *= 1 + _TAIL_CAUTION * wanted / (self.n_recordings * self.n_effective) ** 0.25
+        fitted = top[-1] + slope * (wanted - z[-1]) + curvature * (wanted**2 - z[-1] ** 2)
+        return max(float(fitted), self._passing_all_but(rate - (1 - rate) / self.n_effective))
+
+    def _passing_all_but(self, share: float) -> float:
+        """Midway between two scores, or just above the highest."""
+        place = min(int(self.share_above.searchsorted(share + 1e-9)), len(self.scores) - 1)
+        must_pass = float(self.scores[place])
+        higher = self.scores[self.scores > must_pass]
+        return max(must_pass + 1e-6, (must_pass + higher[-1]) / 2 if len(higher) else -math.inf)
+
+
+def _conditions(real: pd.DataFrame) -> list[pd.DataFrame]:
+    return [own for _, own in real.groupby("condition")] if "condition" in real else [real]
+
+
+def _by_condition(real: pd.DataFrame) -> list[_RealScores]:
+    return [_RealScores.of(own) for own in _conditions(real)]
+
+
+def _effective_count(real: pd.DataFrame) -> float:
+    """Kish's effective sample size. A recording with no speaker counts as a speaker of its own."""
+    recordings = real.groupby("id").agg(speaker=("speaker", "first"), score=("score", "mean"))
+    ranks = recordings.score.rank().to_numpy()
+    speakers, _ = pd.factorize(recordings.speaker.where(recordings.speaker != "", recordings.index))
+    sizes = np.bincount(speakers)
+    if len(sizes) in (1, len(ranks)) or not ranks.var():
+        return len(ranks)
+    means = np.bincount(speakers, ranks) / sizes
+    within = np.square(ranks - means[speakers]).sum() / (len(ranks) - len(sizes))
+    correlation = max(0.0, 1 - within / ranks.var(ddof=1))
+    return len(ranks) / (1 + correlation * (np.square(sizes).sum() / len(ranks) - 1))
