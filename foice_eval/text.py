@@ -8,15 +8,16 @@ def percent(rate: float | None, digits: int = 1, sign: str = "") -> str:
     return "n/a" if rate is None else f"{100 * rate:{sign}.{digits}f}"
 
 
-def eer_digits(eer: float | None) -> int:
-    """Papers give a small EER two decimals."""
-    return 2 if eer and eer < 0.1 else 1
-
-
-def share(value: float, rate: str = "") -> str:
+def share(value: float, digits: int = 1) -> str:
     """A rate in a sentence. One that is nearly none or nearly all is not rounded to that."""
-    digits = 2 if 0 < min(value, 1 - value) < 0.01 else eer_digits(value) if rate == "eer" else 1
-    return f"{percent(value, digits).removesuffix('.0')}%"
+    while 0 < value < 1 and round(100 * value, digits) in (0, 100) and digits < 4:
+        digits += 1
+    return f"{round(100 * value, digits):g}%"
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 clip" and "1,200 clips"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def joined(names: Iterable[str], word: str = "and") -> str:
@@ -37,8 +38,3 @@ def names_in(names: str | Sequence[str]) -> list[str]:
     """A list of names, from a list or from one text with commas."""
     listed = names.split(",") if isinstance(names, str) else names
     return list(dict.fromkeys(name.strip() for name in listed if name.strip()))
-
-
-def counted(number: int, noun: str) -> str:
-    """As in "1 clip" and "1,200 clips"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,49 +1,44 @@
 """The colours of the page and its charts. Text has WCAG AA contrast in both schemes, and so do lines."""
 
-# The lines' colours are near Okabe and Ito's, for colour-blind readers.
-LIGHT = {
-    "paper": "#ffffff",
-    "ink": "#1b2530",
-    "faint": "#4f5b68",
-    "axis": "#858e98",
-    "shade": "#b9c0c8",
-    "rule": "#d9dee3",
-    "stripe": "#f2f4f6",
-    "link": "#0065a0",
-    "alarm": "#a84800",
-    "warm": "#fdf6e7",
-    "better": "#d3eafa",
-    "worse": "#fcd9bf",
-    "blue": "#0072b2",
-    "orange": "#d55e00",
-    "green": "#009e73",
-    "pink": "#c4669b",
-    "gold": "#a87400",
-    "violet": "#7a5bc7",
+from itertools import cycle
+
+from ..results.run import Run
+from ..training.methods import METHODS
+
+# Light, then dark. The lines' colours are near Okabe and Ito's, for colour-blind readers.
+COLOURS = {
+    "paper": ("#ffffff", "#11151b"),
+    "ink": ("#1b2530", "#e8ecf0"),
+    "faint": ("#4f5b68", "#b9c2cc"),
+    "axis": ("#858e98", "#7d8894"),
+    "shade": ("#c3c9d0", "#566170"),
+    "rule": ("#d9dee3", "#343d48"),
+    "stripe": ("#f4f6f8", "#1a2029"),
+    "link": ("#0065a0", "#7cc4f2"),
+    "alarm": ("#a3230f", "#ffab9b"),
+    "warm": ("#fdf6e7", "#2e2614"),
+    "better": ("#dcf2e4", "#143d28"),
+    "worse": ("#fde3de", "#55201a"),
+    "blue": ("#0072b2", "#56b4e9"),
+    "orange": ("#d55e00", "#ff9350"),
+    "violet": ("#7a5bc7", "#b39df0"),
+    "green": ("#009e73", "#3ccb9f"),
+    "gold": ("#a87400", "#e6c04d"),
+    "pink": ("#c4669b", "#e8a0c8"),
 }
-DARK = {
-    "paper": "#11151b",
-    "ink": "#e8ecf0",
-    "faint": "#b9c2cc",
-    "axis": "#7d8894",
-    "shade": "#566170",
-    "rule": "#343d48",
-    "stripe": "#1d242d",
-    "link": "#7cc4f2",
-    "alarm": "#ffab73",
-    "warm": "#2e2614",
-    "better": "#123a57",
-    "worse": "#5c2c0c",
-    "blue": "#56b4e9",
-    "orange": "#ff9350",
-    "green": "#3ccb9f",
-    "pink": "#e8a0c8",
-    "gold": "#e6c04d",
-    "violet": "#b39df0",
-}
-_NAMES = {colour: name for name, colour in LIGHT.items()}
+LIGHT = {name: light for name, (light, _) in COLOURS.items()}
+_LINES = ("blue", "orange", "violet", "green", "gold", "pink")
 
 
-def themed(colour: str) -> str:
-    """A light colour as CSS that follows the page's scheme."""
-    return f"var(--{_NAMES[colour]}, {colour})" if colour in _NAMES else colour
+def method_colours(run: Run) -> dict[str, str]:
+    """A training method has the same colour in every study."""
+    found = (row["training"] for row in run.results if row.get("training", "base") != "base")
+    methods = dict.fromkeys([*METHODS, "recalibrated", *found])
+    return {"base": "faint", **dict(zip(methods, cycle(_LINES)))}
+
+
+def detector_colours(run: Run) -> dict[str, str]:
+    """Every chart takes its colours from here. In a study, a detector has its method's."""
+    methods = method_colours(run)
+    trained = {row["detector"]: methods[row["training"]] for row in run.results if "training" in row}
+    return dict(zip(run.thresholds, cycle(_LINES))) | trained

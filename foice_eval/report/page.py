@@ -1,27 +1,34 @@
-"""A run as one offline HTML file, and the parts of it that the app shows."""
+"""A run as one offline HTML page, and the parts of that page for the Space and for notebooks."""
 
 from base64 import b64encode
-from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..results.runs import RunData
-from ..text import eer_digits, joined, percent
-from .cautions import about_coverage, about_figures, grouped_findings
-from .colours import DARK, LIGHT, themed
-from .figures.drawing import MARKERS
-from .figures.galleries import further_galleries, main_galleries
-from .observations import observations
-from .sentences import conclusion
-from .tables import detectors, ranking, results, slices
-from .tables.audits import cue_tables
-from .tables.formats import TEXT_FORMATS
-from .tables.table import Table, varies
-from .verdict import causes_of, verdicts
+from foice_dataset import Audit
+from foice_dataset.support.privacy import shareable, shareable_path
+from foice_dataset.support.progress import examples
 
-_MOST_CLIPS_NAMED = 200
-_MOST_OPEN_ROWS = 20  # a longer table is folded
+from ..results.run import Run
+from ..text import counted, joined
+from . import wording
+from .charts import det, distribution_panel, distributions, snr_sweep
+from .colours import COLOURS
+from .drawing import MOST_PANELS, to_svg
+from .exports import table_text
+from .opening import open_with
+from .tables.builders import build_table, table_names
+from .tables.formats import TEXT_FORMATS
+from .tables.table import Column, Table, column
+
+_MOST_ROWS = 60  # of a table; the downloads have them all
+_MOST_CLIPS_NAMED = 50
+_MOST_DISTRIBUTIONS = 4  # in the small picture
+_SHOWN = ("changes", "cross-summary", "by", "pooled", "generators", "leaderboard", "own-corpus", "shortcuts")
+_SHOWN_LAST = ("mistakes", "operating-points")
+_NOT_IN_A_STUDY = ["leaderboard", "mistakes", "operating-points"]
+_DOWNLOADS = ("results", "pooled", "changes", "leaderboard", "by", "cross", "cross-summary", "own-corpus")
 
 _TEMPLATES = Environment(
     loader=PackageLoader("foice_eval.report"),
@@ -30,108 +37,129 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(percent=percent, eer_digits=eer_digits, themed=themed)
+_TEMPLATES.filters.update(counted=counted, shareable=shareable, shareable_path=shareable_path)
 _TEMPLATES.globals.update(
-    markers=MARKERS,
-    light=LIGHT,
-    dark=DARK,
-    causes_of=causes_of,
-    grouped_findings=grouped_findings,
-    cue_tables=cue_tables,
+    colours=COLOURS,
+    to_svg=to_svg,
+    most_rows=_MOST_ROWS,
+    most_panels=MOST_PANELS,
+    most_clips=_MOST_CLIPS_NAMED,
 )
 
 
-@dataclass(frozen=True)
-class Placed:
-    table: Table
-    is_folded: bool
-
-
-def render(run: RunData) -> str:
-    table = results.results_table(run)
-    downloads = {
-        each.title: (f"results.{each.ending}", b64encode(each.write_bare(table).encode()).decode())
-        for each in TEXT_FORMATS.values()
-    }
+def render(run: Run) -> str:
+    folded = [tables(run), _part("charts", [distributions(run)]), charts(run), details(run)]
     return _TEMPLATES.get_template("report.html.jinja").render(
-        run=run,
-        title=_title(run),
-        conclusion=conclusion(run),
-        coverage=about_coverage(run),
-        cautions=about_figures(run),
-        observations=observations(run),
-        verdicts=verdicts(run.study["cells"]) if run.study else [],
-        reading=reading(run),
-        overview=overview_tables(run),
-        generators=generator_tables(run),
-        slices=slice_tables(run),
-        detectors=_detector_tables(run),
-        main_galleries=main_galleries(run),
-        further_galleries=further_galleries(run),
-        downloads=downloads,
-        most_clips_named=_MOST_CLIPS_NAMED,
+        title=_title(run), opening=opening(run), folded=folded, downloads=_downloads(run)
     )
 
 
-def _title(run: RunData) -> str:
-    title = "Deepfake detection results"
-    if run.study:
-        title = f"What fine-tuning on {joined(run.study['on'])} gains and loses"
-    return f"Trial: {title}" if run.provenance.get("limit") else title
-
-
-def reading(run: RunData) -> list[str]:
-    """How the tables behind the run were read."""
-    datasets = run.provenance.get("datasets", [])
-    lines = [f"{each['name']}: {line}" for each in datasets for line in each.get("reading", [])]
-    return [*run.provenance.get("reading", []), *lines]
-
-
-def overview_tables(run: RunData) -> list[Placed]:
-    """A table that would only repeat another is left out."""
-    pooled = results.pooled_table(run) if results.has_several_generators(run) else results.results_table(run)
-    is_long = len(pooled) > _MOST_OPEN_ROWS // 2 and varies(run, "dataset")
-    wide = [Placed(ranking.wide_table(run), is_folded=False)] if is_long else []
-    board = ranking.leaderboard_table(run)
-    # In a study the tables of changes say more than either.
-    is_study = bool(run.study and run.study["cells"])
-    return [
-        *wide,
-        Placed(pooled, is_folded=is_long or is_study),
-        *_placed([board], 0 if is_study else _MOST_OPEN_ROWS),
-    ]
-
-
-def generator_tables(run: RunData) -> list[Placed]:
-    if not results.has_several_generators(run):
-        return _placed([slices.own_corpus_table(run)])
-    whole, worst = results.results_table(run), results.generators_table(run)
-    tables = [worst, whole] if len(worst) < len(whole) else [whole]
-    return _placed([*tables, slices.own_corpus_table(run)])
-
-
-def slice_tables(run: RunData) -> list[Placed]:
-    tables = [slices.by_table(run), *slices.cross_matrices(run), slices.cross_summary_table(run)]
-    return _placed(tables)
-
-
-def _detector_tables(run: RunData) -> list[Placed]:
-    figures = [
-        detectors.shortcuts_table(run),
-        detectors.mistakes_table(run),
-        detectors.operating_points_table(run),
-    ]
-    return [*_placed([detectors.detectors_table(run)]), *_placed(figures, most_open_rows=0)]
-
-
-def _placed(tables: list[Table], most_open_rows: int = _MOST_OPEN_ROWS) -> list[Placed]:
-    return [Placed(table, len(table) > most_open_rows) for table in tables if table]
-
-
-def render_part(name: str, *arguments: Any) -> str:
-    """One macro of parts.html.jinja, for the app to show."""
-    return str(getattr(_TEMPLATES.get_template("parts.html.jinja").module, name)(*arguments))
+def notebook_view(run: Run) -> str:
+    return f'<style>{stylesheet()}</style><div class="foice">{opening(run)}{tables(run)}</div>'
 
 
 def stylesheet() -> str:
+    """For the parts below, which belong inside an element of the class `foice`."""
     return _TEMPLATES.get_template("report.css").render()
+
+
+def opening(run: Run, with_scores: bool = True) -> str:
+    """The first screen. Where there is nothing to compare, its picture is `distribution`, `with_scores`."""
+    found = open_with(run)
+    scores = distribution(run) if with_scores and found.picture is None else ""
+    facts = [wording.describe_clips(run), wording.describe_thresholds(run, most=1 if run.study else 2)]
+    return _part("opening", found, scores, facts, wording.limits(run, True))
+
+
+def distribution(run: Run) -> str:
+    """One small picture of the scores, with the threshold marked."""
+    panel = distribution_panel(run, run.pooled[:_MOST_DISTRIBUTIONS])
+    return f'<figure class="scores">{to_svg(panel, "Score distributions")}</figure>'
+
+
+def tables(run: Run) -> str:
+    """Folded. A table that would only repeat another is left out."""
+    names = [name for name in (*_SHOWN, *_SHOWN_LAST) if name in table_names(run)]
+    left_out = ["generators"] * (not wording.varies(run, "generator")) + _NOT_IN_A_STUDY * bool(run.study)
+    return _part("tables", [build_table(run, name) for name in names if name not in left_out])
+
+
+def charts(run: Run) -> str:
+    """Folded, and the same at any threshold."""
+    return _part("charts", [det(run), snr_sweep(run)])
+
+
+def details(run: Run) -> str:
+    """Folded: the audit, the clips that were left out, and how the run was made."""
+    audits = [(name, wording.describe_audit(each), _cues(each)) for name, each in run.audits.items()]
+    doubtful = [clip for each in run.provenance.get("datasets", []) for clip in each.get("warnings", [])]
+    return _part("details", audits, run.skipped, doubtful, _detectors(run), _facts(run))
+
+
+def _part(name: str, *arguments: Any) -> str:
+    return str(getattr(_TEMPLATES.get_template("parts.html.jinja").module, name)(*arguments))
+
+
+def _title(run: Run) -> str:
+    if run.study:
+        bases = examples(dict.fromkeys(row.get("base", row["detector"]) for row in run.results))
+        return f"What {bases} gains and forgets by fine-tuning on {joined(run.study['on'])}"
+    datasets = [name for name in run.scores.dataset.unique() if wording.is_named(name)]
+    return f"Deepfake detection results: {examples(run.thresholds)}" + f" on {examples(datasets)}" * bool(
+        datasets
+    )
+
+
+def _downloads(run: Run) -> dict[str, str]:
+    """Each file's content in Base64, by its name."""
+    wanted = [(name, "csv") for name in _DOWNLOADS if name in table_names(run)]
+    wanted += [("paper", "latex"), ("paper", "markdown")]
+    return {
+        f"{name}.{TEXT_FORMATS[form].ending}": b64encode(table_text(run, name, form).encode()).decode()
+        for name, form in wanted
+    }
+
+
+def _cues(audit: Audit) -> Table:
+    eers = pd.DataFrame.from_dict(audit["cue_eer"], orient="index", dtype=float)
+    columns = [column(eers[[cue]].set_axis(["eer"], axis=1), "eer", title=cue.capitalize()) for cue in eers]
+    note = f"The EER in percent of each cue alone, on {audit['condition']} audio. 50 gives nothing away."
+    return Table("Cues", eers, [Column("Generator", list(eers.index)), *columns], note)
+
+
+def _detectors(run: Run) -> Table:
+    described = run.provenance["detectors"]
+    frame = pd.DataFrame(
+        {
+            "detector": name,
+            "threshold": run.thresholds[name].description,
+            "trained_on": ", ".join(
+                each["generators_seen"] + ["unknown data"] * (not each["training_data_known"])
+            ),
+            "parameters": each.get("parameters"),
+            "times_real_time": speed["times_real_time"] if (speed := each.get("speed")) else None,
+        }
+        for name, each in described.items()
+    ).dropna(axis=1, how="all")
+    machines = dict.fromkeys(
+        speed["this_machine"] for each in described.values() if (speed := each.get("speed"))
+    )
+    note = f"Speed was measured on {joined(machines)}." if machines else ""
+    return Table("Detectors", frame, [column(frame, key, digits=1) for key in frame], note)
+
+
+def _facts(run: Run) -> list[tuple[str, str]]:
+    made = run.provenance
+    facts = [("Command", made.get("command", "")), ("Scores", " ".join(made.get("reading", [])))]
+    for dataset in made.get("datasets", []):
+        said = [f"The {made.get('split', 'test')} split of {dataset['name']}.", *dataset.get("reading", [])]
+        facts += [
+            ("Dataset", " ".join(said)),
+            ("Conditions", wording.describe_conditions(dataset["conditions"])),
+        ]
+    method = {"interpolated": "Interpolated between thresholds.", "nearest": "At the nearest threshold."}
+    units = joined(sorted({row["resampled"] for row in run.pooled}), "or")
+    facts += [("EER", method[made["method"]]), ("Intervals", f"By resampling {units}.")]
+    return [
+        (name, text) for name, text in dict.fromkeys([*facts, ("Version", made.get("version", ""))]) if text
+    ]

@@ -1,62 +1,49 @@
-"""`export`: which tables and files there are, and which a run supports."""
+"""`export`: runs as tables, figures and score files."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from glob import escape
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Annotated, Literal, get_args
 
-from foice_dataset.support.progress import track
-from foice_eer_metric import InputError
+from foice_dataset.support.files import digest, file_digest, read_record, write_json
+from foice_dataset.support.options import Option, command
+from foice_dataset.support.outputs import OutputKind, Overwrite, claim
+from foice_eer_metric.problems import InputError, option
 
-from ..report.exports.folder import write_files
-from ..report.exports.merging import merged
-from ..report.exports.score_files import asvspoof_files
-from ..report.tables import detectors, ranking, results, slices
+from ..report.exports import asvspoof_files, figure_files, table_text
+from ..report.tables.builders import TABLES, table_names
 from ..report.tables.formats import TEXT_FORMATS
-from ..report.tables.table import Table
-from ..results.runs import RunData
+from ..results.run import Run
 
 Format = Literal["csv", "markdown", "latex", "pdf", "png", "asvspoof"]
-RunSource = str | Path | RunData
+RunSource = str | Path | Run
+
+WRITTEN = ".foice-export.json"  # the hash of each file that we wrote
+_IMAGES = ("pdf", "png")
 
 
-class _Kind(NamedTuple):
-    build: Callable[[RunData], Table]
-    needs: str = ""  # what a run must have for it to have rows
-
-
-_CROSS = "a run made with --cross COLUMN"
-TABLES = {
-    "results": _Kind(results.results_table),
-    "pooled": _Kind(results.pooled_table),
-    "wide": _Kind(ranking.wide_table),
-    "paper": _Kind(results.paper_table),
-    "leaderboard": _Kind(ranking.leaderboard_table, "two detectors with an EER on one dataset"),
-    "by": _Kind(slices.by_table, "a run made with --by COLUMN"),
-    "cross": _Kind(slices.cross_table, _CROSS),
-    "cross-matrix": _Kind(slices.cross_matrix, _CROSS),
-    "cross-summary": _Kind(slices.cross_summary_table, _CROSS),
-    "own-corpus": _Kind(slices.own_corpus_table, "a dataset with a `corpus` column"),
-    "operating-points": _Kind(detectors.operating_points_table, "real and fake clips, in a run of format 2"),
-    "shortcuts": _Kind(detectors.shortcuts_table, "a run made with --shortcuts"),
-    "mistakes": _Kind(detectors.mistakes_table, "a clip that is called wrongly"),
-}
-
-
+@command
 def export(
-    runs: RunSource | Sequence[RunSource],
-    out: str | Path | None = None,
+    runs: Annotated[
+        RunSource | Sequence[RunSource],
+        Option("The folder of an evaluation or a study. Several are joined.", "RUN", positional=True),
+    ],
+    out: Annotated[
+        str | Path | None,
+        Option("A folder for every table, figure and score file, or for those that are chosen.", "DIR"),
+    ] = None,
     *,
-    table: str | None = None,
-    format: Format | None = None,
+    table: Annotated[str | None, Option(f"One of {', '.join(TABLES)}. By default, results.", "TABLE")] = None,
+    format: Annotated[
+        Format | None,
+        Option("By default, csv. The figures (pdf, png) and the score files (asvspoof) need a folder."),
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> str | list[Path]:
-    """Give the tables, figures and score files of one run or of several together.
-
-    Args:
-        runs: Each a `Run`, or a folder from `evaluate` or `study`.
-        out: A folder for everything that the runs support, or for what `table` and `format` choose.
-        table: "results" by default, or "pooled", "wide", "paper", "leaderboard", "by", "cross",
-            "cross-matrix", "cross-summary", "own-corpus", "operating-points", "shortcuts" or "mistakes".
-        format: "csv" by default, "markdown" or "latex". With `out`, also "pdf", "png" or "asvspoof".
+    """Give the tables, figures and score files of one run, or of several together.
 
     Returns:
         The table as text, or with `out` the files that were written.
@@ -77,71 +64,68 @@ def export(
         >>> export(run, table="wide", format="markdown").splitlines()[0]
         '| Condition | Detector | DATA | Mean | Worst |'
     """
-    sources = [runs] if isinstance(runs, str | Path | RunData) else list(runs)
-    _check(sources, None if out is None else Path(out), table, format)
-    run = merged([each if isinstance(each, RunData) else RunData.open(each) for each in sources])
-    if out is not None:
-        return write_files(_files(run, table, [format] if format else get_args(Format)), Path(out))
-    text_format = TEXT_FORMATS[format or "csv"]
-    # Documents include the plainest export as it is, under a caption of their own.
-    is_plainest = table is None and len(sources) == 1
-    return (text_format.write_bare if is_plainest else text_format.write)(_table(run, table or "results"))
+    sources = [runs] if isinstance(runs, str | Path | Run) else list(runs)
+    folder, table = None if out is None else Path(out), table and table.lower().replace("_", "-")
+    _validate(sources, folder, table, format)
+    first, *others = (each if isinstance(each, Run) else Run.open(each) for each in sources)
+    run = first.merge(*others)
+    if folder is None:
+        # Documents include the plainest export as it is, under a caption of their own.
+        return table_text(run, table or "results", format or "csv", bare=not table and not others)
+    return _write(_files(run, table, [format] if format else get_args(Format)), folder, overwrite)
 
 
-def _check(runs: Sequence[RunSource], out: Path | None, table: str | None, format: Format | None) -> None:
+def _validate(runs: Sequence[RunSource], out: Path | None, table: str | None, format: Format | None) -> None:
     if not runs:
-        raise InputError("No run was given; expected at least one.")
-    for option, value, choices in (("table", table, list(TABLES)), ("format", format, get_args(Format))):
-        if value is not None and value not in choices:
-            raise InputError(f"The {option} is {value!r}; expected one of {', '.join(choices)}.")
-    if format and format not in TEXT_FORMATS:
+        raise InputError("No run was given; expected at least one.", "no_runs")
+    if format and format not in TEXT_FORMATS and (table or out is None):
+        message = f"The {format} format makes several files; name a folder for them with {option('out')}."
         if table:
-            raise InputError(
-                f"A table has no {format} form; use csv, markdown or latex, or leave out --table."
+            message = (
+                f"A table has no {format} form; use csv, markdown or latex, or leave out {option('table')}."
             )
-        if out is None:
-            raise InputError(f"The {format} format makes several files; name a folder for them with --out.")
-    endings = [".pdf", ".png", *(f".{each.ending}" for each in TEXT_FORMATS.values())]
-    if out and not out.is_dir() and (out.exists() or out.suffix.lower() in endings):
-        raise InputError(
-            f"--out is {out}; expected a folder. For one table in one file, leave out --out and add > FILE."
-        )
+        raise InputError(message, "bad_option", name="format")
+    endings = [*_IMAGES, *(each.ending for each in TEXT_FORMATS.values())]
+    if out and not out.is_dir() and (out.exists() or out.suffix.lower()[1:] in endings):
+        message = f"{option('out')} is {out}; expected a folder. Leave it out to get one table as text."
+        raise InputError(message, "bad_option", name="out")
 
 
-def _table(run: RunData, name: str) -> Table:
-    if not (table := TABLES[name].build(run)):
-        raise InputError(f"There is no {name} table here; it needs {TABLES[name].needs}.")
-    return table
-
-
-def _files(run: RunData, table: str | None, formats: Sequence[Format]) -> dict[str, bytes]:
-    if table:
-        return _table_files({table: _table(run, table)}, formats)
-    tables = {name: kind.build(run) for name, kind in TABLES.items()}
-    scores = asvspoof_files(run) if "asvspoof" in formats else {}
-    return _table_files(tables, formats) | _figure_files(run, formats) | scores
-
-
-def _table_files(tables: dict[str, Table], formats: Sequence[Format]) -> dict[str, bytes]:
-    return {
-        f"{name}.{each.ending}": each.write(table).encode()
-        for name, table in tables.items()
-        for format, each in TEXT_FORMATS.items()
-        if table and format in formats
+def _files(run: Run, table: str | None, formats: Sequence[str]) -> dict[str, bytes]:
+    files = {
+        f"{name}.{TEXT_FORMATS[format].ending}": table_text(run, name, format).encode()
+        for format in formats
+        if format in TEXT_FORMATS
+        for name in ([table] if table else table_names(run))
     }
+    if not table and (images := [format for format in formats if format in _IMAGES]):
+        files |= figure_files(run, images)
+    if not table and "asvspoof" in formats:
+        files |= asvspoof_files(run)
+    return files
 
 
-def _figure_files(run: RunData, formats: Sequence[Format]) -> dict[str, bytes]:
-    kinds = [kind for kind in formats if kind == "pdf" or kind == "png"]
-    if not kinds:
-        return {}
-    # Matplotlib takes a second to import, which printing a table should not pay.
-    from ..report.figures.drawing import to_images
-    from ..report.figures.galleries import further_galleries, main_galleries
-
-    galleries = [*main_galleries(run), *further_galleries(run)]
-    return {
-        f"figures/{gallery.name}.{kind}": data
-        for gallery in track(galleries, "Drawing", len(galleries), "figure")
-        for kind, data in to_images(gallery, kinds).items()
+def _write(files: Mapping[str, bytes], folder: Path, overwrite: bool) -> list[Path]:
+    """The folder may be a paper's, so only the files that change are claimed. An edited one is the user's."""
+    written = read_record(folder / WRITTEN, 1).get("files", {}) if (folder / WRITTEN).exists() else {}
+    found = {name: file_digest(folder / name) for name in files if (folder / name).is_file()}
+    hashes = {name: digest(data) for name, data in files.items()}
+    ours = {
+        name for name in files if not (folder / name).exists() or found.get(name, "") == written.get(name)
     }
+    changed = defaultdict(list)
+    for name in sorted(files, key=ours.__contains__):  # so that a refusal names a file of the user's
+        if found.get(name) != hashes[name]:
+            changed[(folder / name).parent].append(name)
+    with ExitStack() as stack:
+        outputs = []
+        for parent, names in changed.items():
+            is_ours = partial(lambda are_ours, _: are_ours, ours.issuperset(names))
+            kind = OutputKind("export", [escape(Path(name).name) for name in names], is_ours)
+            outputs.append(stack.enter_context(claim(parent, kind, overwrite)))
+        for output, names in zip(outputs, changed.values(), strict=True):
+            with output.replacing() as new:
+                for name in names:
+                    (new / Path(name).name).write_bytes(files[name])
+        write_json(folder / WRITTEN, {"format": 1, "files": written | hashes})
+    return [folder / name for name in files]

@@ -1,1 +1,5 @@
-"""Each table is built once, as plain data, and then written for the terminal, the page or a file."""
+"""A run's tables: `table` has the type, `builders` and `paper` fill it, and `formats` writes it."""
+
+from .builders import TABLES, build_table, frame
+
+__all__ = ["TABLES", "build_table", "frame"]

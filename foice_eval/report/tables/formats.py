@@ -1,14 +1,12 @@
 """Any table as CSV, Markdown or LaTeX."""
 
-import csv
-import io
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from foice_dataset.support.progress import printable
 
 from ...text import markdown_text, spreadsheet_text
-from .table import Field, Table
+from .table import Table
 
 _LATEX = str.maketrans(
     {
@@ -22,6 +20,7 @@ _LATEX = str.maketrans(
         "[": "{[}",  # after a row's end, a bracket or a star would be read as an option
         "*": "{*}",
         "\u2013": "--",
+        "\u2192": r"$\rightarrow$",
         "\n": " ",
     }
 )
@@ -30,65 +29,81 @@ _LATEX_SIZES = {r"\small": 90, r"\footnotesize": 105, r"\scriptsize": 120}  # th
 
 
 def to_csv(table: Table) -> str:
-    """Fractions at full precision, with both ends of every interval."""
-    fields = {key: values for column in table.columns for key, values in column.fields.items()}
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_line, (list(fields), *zip(*fields.values(), strict=True))))
-    return text.getvalue()
+    return table.frame.map(_csv_cell).rename(columns=_csv_cell).to_csv(index=False, lineterminator="\n")
 
 
-def _csv_line(fields: Iterable[Field]) -> list[Field]:
-    return [printable(spreadsheet_text(each)) if isinstance(each, str) else each for each in fields]
+def _csv_cell(value: Any) -> Any:
+    return printable(spreadsheet_text(value)) if isinstance(value, str) else value
 
 
 def to_markdown(table: Table) -> str:
-    return f"{bare_markdown(table)}\n{_markdown(f'{table.title}. {table.note}')}\n"
+    body = [
+        [f"**{cell}**" if is_bold else cell for cell, is_bold in line]
+        for line in _cells(table, _escape_markdown)
+    ]
+    rule = ["---:" if column.is_number else "---" for column in table.columns]
+    rows = "".join(f"| {' | '.join(line)} |\n" for line in (map(_escape_markdown, table.titles), rule, *body))
+    caption = _escape_markdown(f"{table.title}. {table.note}" if table.title else table.note)
+    return f"{rows}\n{caption}\n" if caption else rows
 
 
-def bare_markdown(table: Table) -> str:
-    head, *body = (list(map(_markdown, line)) for line in (table.titles, *table.lines()))
-    rule = ["---:" if column.is_number else "---" for column in table.shown]
-    return "".join(f"| {' | '.join(line)} |\n" for line in (head, rule, *body))
-
-
-def _markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return markdown_text(printable(text))
 
 
 def to_latex(table: Table) -> str:
-    """Floats that need booktabs alone. A float cannot break across pages, so a long table makes several."""
-    body = list(map(_latex_line, table.lines()))
-    head = [*_latex_groups(table), _latex_line(column.title or "" for column in table.shown)]
+    """Floats that need booktabs alone. A table with no title is a plain tabular, which needs no package."""
+    if table.to_latex:
+        return table.to_latex(table)
+    body = [
+        _row(rf"\textbf{{{cell}}}" if is_bold else cell for cell, is_bold in line)
+        for line in _cells(table, escape_latex)
+    ]
+    head = [*_latex_groups(table), _row(escape_latex(column.title) for column in table.columns)]
+    if not table.title:
+        span = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
+        foot = [_row([rf"{span}{{\footnotesize {escape_latex(table.note)}}}"])] if table.note else []
+        return _tabular(table, [r"\hline", *head, r"\hline", *body, r"\hline", *foot]) + "\n"
     lines = [r"% Needs \usepackage{booktabs}."]
-    for start in range(0, len(body), _LINES_ON_A_PAGE):
+    for start in range(0, len(body), _LINES_ON_A_PAGE):  # a float cannot break across pages
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        page = body[start : start + _LINES_ON_A_PAGE]
         lines += [
             r"\begin{table}[htbp]",
             rf"\centering{_latex_size(table)}\setlength{{\tabcolsep}}{{3pt}}",
-            rf"\caption{{{_latex(caption)}}}",
+            rf"\caption{{{escape_latex(caption)}}}",
+            *([rf"\label{{{table.label}}}"] if table.label and not start else []),
             r"\smallskip",
-            _tabular(
-                table,
-                [r"\toprule", *head, r"\midrule", *body[start : start + _LINES_ON_A_PAGE], r"\bottomrule"],
-            ),
+            _tabular(table, [r"\toprule", *head, r"\midrule", *page, r"\bottomrule"]),
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
 
 
-def bare_latex(table: Table) -> str:
-    """A tabular that needs no package."""
-    head, *body = map(_latex_line, (table.titles, *table.lines()))
-    return _tabular(table, [r"\hline", head, r"\hline", *body, r"\hline"]) + "\n"
+def escape_latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def _cells(table: Table, escape: Callable[[str], str]) -> list[list[tuple[str, bool]]]:
+    """Each line's escaped cells, with whether they are bold."""
+    bold = [column.bold or [False] * len(table) for column in table.columns]
+    return [
+        [(escape(cell), own[row]) for cell, own in zip(line, bold, strict=True)]
+        for row, line in enumerate(table.lines())
+    ]
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
 
 def _tabular(table: Table, lines: Sequence[str]) -> str:
-    alignment = "".join("r" if column.is_number else "l" for column in table.shown)
+    alignment = "".join("r" if column.is_number else "l" for column in table.columns)
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}"])
 
 
 def _latex_size(table: Table) -> str:
-    width = sum(1 + max(map(len, [column.title or "", *column.flat()])) for column in table.shown)
+    width = sum(1 + max(map(len, [column.title, *column.flat()])) for column in table.columns)
     return next((size for size, most in _LATEX_SIZES.items() if width <= most), r"\tiny")
 
 
@@ -96,30 +111,21 @@ def _latex_groups(table: Table) -> list[str]:
     """The headings that span several columns, and the rules under them."""
     cells, rules, start = [], [], 1
     for group, span in table.groups:
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(group)}}}")
+        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{escape_latex(group)}}}")
         if group:
             rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
         start += span
-    return [" & ".join(cells) + r" \\", " ".join(rules)] if rules else []
-
-
-def _latex_line(cells: Iterable[str]) -> str:
-    return " & ".join(map(_latex, cells)) + r" \\"
-
-
-def _latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    return [_row(cells), " ".join(rules)] if rules else []
 
 
 class TextFormat(NamedTuple):
     title: str
     ending: str
     write: Callable[[Table], str]
-    write_bare: Callable[[Table], str]  # the rows alone, for a document that has its own caption
 
 
 TEXT_FORMATS = {
-    "csv": TextFormat("CSV", "csv", to_csv, to_csv),
-    "markdown": TextFormat("Markdown", "md", to_markdown, bare_markdown),
-    "latex": TextFormat("LaTeX", "tex", to_latex, bare_latex),
+    "csv": TextFormat("CSV", "csv", to_csv),
+    "markdown": TextFormat("Markdown", "md", to_markdown),
+    "latex": TextFormat("LaTeX", "tex", to_latex),
 }

@@ -1,183 +1,158 @@
-"""A table as plain data, and the kinds of column that it is made of."""
+"""A table: a DataFrame for programs, and columns of text for people."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...results.records import interval_of
-from ...results.rows import NO_DATASET
-from ...results.runs import RunData
-from ...results.score_files.scales import Scale
-from ...text import eer_digits, percent
+from ...results.rows import FEWEST_CLIPS, SYSTEM, plain_condition
+from ...results.run import Run
+from ...text import percent
+from ..wording import Row, describe_problem, problems_of
 
-Field = str | float | bool | None
-Row = Mapping[str, Any]  # any of the records in a run
-Rows = Sequence[Row]
+RATES = {
+    "eer": "EER",
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "far": "Missed fakes",
+    "frr": "False alarms",
+}
+_OTHER_RATES = {"mean_eer": "Mean EER", "worst_eer": "Worst EER", "miss_rate": "Missed fakes"}
+_TITLES = {"n_real": "Real", "n_fake": "Fake", "cllr": "Cllr", "min_cllr": "min Cllr"}
+# The metric gives 0 or 1 for these when a class is absent, which would read as a result.
+_NEEDS = {"recall": ["n_fake"], "precision": ["n_real", "n_fake"], "f1": ["n_real", "n_fake"]}
+_REMARKS = {"no_interval": "no interval", "one_speaker": "one voice"}
 
-TOO_FEW = "too few clips"
+
+@dataclass(frozen=True)
+class Bar:
+    value: float
+    colour: str  # its name in `colours`
+    before: float | None = None
+    direction: str = ""  # of the change from `before`
 
 
 @dataclass(frozen=True)
 class Column:
-    title: str | None  # None keeps it for CSV alone
-    texts: list[str]  # what people read
-    fields: dict[str, list[Field]]  # what CSV holds, by header
+    title: str
+    texts: list[str]
     is_number: bool = False
-    intervals: list[str] = field(default_factory=list)
-    is_lead: bool = False  # stressed, and shown with its intervals even where room is short
+    asides: Sequence[str] = ()  # small text beside each cell, such as its interval
     group: str = ""  # a heading that it shares with its neighbours
+    bold: Sequence[bool] = ()
+    bars: Sequence[Bar | None] = ()
 
     def flat(self) -> list[str]:
-        if not self.is_lead or not self.intervals:
-            return self.texts
-        pairs = zip(self.texts, self.intervals, strict=True)
-        return [f"{text} ({interval})" if interval else text for text, interval in pairs]
-
-    def hidden(self) -> "Column":
-        return replace(self, title=None)
-
-    def of(self, name: str, **changes: Any) -> "Column":
-        """As one of several like columns, each for a dataset or a detector."""
-        fields = {f"{key}:{name}": values for key, values in self.fields.items()}
-        return replace(self, fields=fields, **changes)
+        pairs = zip_longest(self.texts, self.asides)
+        return [f"{text} ({aside})" if aside else text for text, aside in pairs]
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
+    frame: pd.DataFrame  # with numbers as numbers, and rates as fractions
     columns: list[Column]
-    note: str
-    is_matrix: bool = False  # its columns are alike, so it keeps its shape even on a narrow screen
+    note: str = ""
+    label: str = ""  # in LaTeX
+    to_latex: Callable[["Table"], str] | None = None  # for a layout of its own
 
     def __len__(self) -> int:
-        return len(self.columns[0].texts)
-
-    @property
-    def shown(self) -> list[Column]:
-        return [column for column in self.columns if column.title is not None]
+        return len(self.columns[0].texts) if self.columns else 0
 
     @property
     def titles(self) -> list[str]:
-        return [f"{column.group} {column.title}".strip() for column in self.shown]
+        return [f"{each.group} {each.title}".strip() for each in self.columns]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
         """Each shared heading, with the number of columns under it."""
-        return [(group, len(list(own))) for group, own in groupby(column.group for column in self.shown)]
+        return [(group, len(list(own))) for group, own in groupby(each.group for each in self.columns)]
 
     @property
     def name_count(self) -> int:
         """How many columns come before the first number."""
-        return [*(column.is_number for column in self.shown), True].index(True)
+        return [*(each.is_number for each in self.columns), True].index(True)
+
+    @property
+    def longest_bar(self) -> float:
+        bars = [bar for each in self.columns for bar in each.bars if bar]
+        return max([0.01, *(max(bar.value, bar.before or 0) for bar in bars)])
 
     def lines(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.flat() for column in self.shown), strict=True))
+        return list(zip(*(each.flat() for each in self.columns), strict=True))
 
 
-def names(title: str, rows: Rows, key: str) -> Column:
-    return Column(title, [row[key] for row in rows], {key: [row[key] for row in rows]})
+def records(run: Run, rows: Iterable[Row]) -> pd.DataFrame:
+    """A run's rows, flat: with both ends of each interval, the threshold, and what limits each row."""
+    # What holds for the whole run is said once, and not beside each row.
+    everywhere = set.intersection(*({each.code for each in problems_of(row)} for row in run.pooled))
+    found = pd.DataFrame([_record(run, row, _REMARKS.keys() - everywhere) for row in rows])
+    empty = [key for key in found if key != "seen" and found[key].isna().all()]
+    return found.astype(dict.fromkeys(empty, float))
 
 
-def numbers(title: str, rows: Rows, key: str, text: Callable[[Any], str] = "{:,}".format) -> Column:
-    values = [row.get(key) for row in rows]
-    return Column(title, ["n/a" if each is None else text(each) for each in values], {key: values}, True)
+def _record(run: Run, row: Row, marked: set[str]) -> dict[str, Any]:
+    record = {key: value for key, value in row.items() if not isinstance(value, list | dict)}
+    for key in filter(lambda key: key.endswith("_interval"), row):
+        rate = key.removesuffix("_interval")
+        record[f"{rate}_low"], record[f"{rate}_high"] = row[key] or (None, None)
+    for rate, counts in _NEEDS.items():
+        if any(row.get(count) == 0 for count in counts):
+            record |= dict.fromkeys(interval_keys([rate]))
+    # A row that sums up others has their threshold.
+    behind = (each for each in run.pooled if all(each[key] == row.get(key, each[key]) for key in SYSTEM[:2]))
+    threshold = run.threshold_of(row if "threshold" in row else next(behind))
+    problems = problems_of(row)
+    is_small = any(0 < row.get(count, 0) < FEWEST_CLIPS for count in ("n_real", "n_fake"))
+    remarks = [_REMARKS[each.code] for each in problems if each.code in marked]
+    return record | {
+        "condition": plain_condition(row) if {"dataset", "condition"} <= row.keys() else row.get("condition"),
+        "threshold": threshold.value,
+        "threshold_source": threshold.source,
+        "file_threshold": threshold.written,
+        "too_small": is_small,
+        "remark": ", ".join(["seen"] * bool(row.get("seen")) + ["few clips"] * is_small + remarks),
+        "notes": " ".join(map(describe_problem, problems)),
+    }
 
 
-def rates(title: str, rows: Rows, key: str, digits: int = 1, is_lead: bool = False) -> Column:
-    """In percent with its interval. CSV holds fractions at full precision. An empty row is a gap."""
-    values = [row.get(key) if _is_defined(row, key) else None for row in rows]
-    ends = [interval_of(row, key) if _is_defined(row, key) else None for row in rows]
-    fields: dict[str, list[Field]] = {key: values}
-    if any(f"{key}_interval" in row for row in rows):
-        fields[f"{key}_low"] = [each[0] if each else None for each in ends]
-        fields[f"{key}_high"] = [each[1] if each else None for each in ends]
-    places = [max(digits, eer_digits(value)) if "eer" in key else digits for value in values]
-    return Column(
-        f"{title} %",
-        [percent(value, own) if row else "" for row, value, own in zip(rows, values, places, strict=True)],
-        fields,
-        is_number=True,
-        intervals=[
-            "\u2013".join(percent(end, own) for end in each or ())
-            for each, own in zip(ends, places, strict=True)
-        ],
-        is_lead=is_lead,
-    )
+def interval_keys(rates: Iterable[str]) -> list[str]:
+    return [rate + end for rate in rates for end in ("", "_low", "_high")]
 
 
-def _is_defined(row: Row, rate: str) -> bool:
-    """The metric gives 0 or 1 for these when a class is absent, which would read as a result."""
-    needs = {"recall": ["n_fake"], "precision": ["n_real", "n_fake"], "f1": ["n_real", "n_fake"]}
-    return all(row.get(count) != 0 for count in needs.get(rate, ()))
+def decimals(run: Run) -> int:
+    """Of every rate in a run's tables. A second one has meaning only on many clips."""
+    return 2 if any(row["n_real"] + row["n_fake"] >= 2000 for row in run.pooled) else 1
 
 
-def remarks(rows: Rows, key: str, remark: str) -> Column:
-    """Words beside the rows for which `key` is true."""
-    texts = [remark if row[key] else "" for row in rows]
-    return Column("" if any(texts) else None, texts, {key: [row[key] for row in rows]})
+def column(frame: pd.DataFrame, key: str, digits: int = 1, title: str | None = None) -> Column:
+    """Names as they are, rates in percent, and other numbers as they suit."""
+    values = frame[key]
+    if rate := (RATES | _OTHER_RATES).get(key):
+        texts = [percent(None if pd.isna(each) else each, digits) for each in values]
+        return Column(title or f"{rate} %", texts, is_number=True)
+    title = _TITLES.get(key, key.replace("_", " ").capitalize()) if title is None else title
+    if not pd.api.types.is_numeric_dtype(values):
+        return Column(title, list(map(str, values.fillna(""))))
+    form = "{:,.0f}" if (values.dropna() % 1 == 0).all() else "{:.3f}"
+    return Column(title, ["n/a" if np.isnan(each) else form.format(each) for each in values], is_number=True)
 
 
-def counts(rows: Rows) -> list[Column]:
-    return [numbers("Real", rows, "n_real"), numbers("Fake", rows, "n_fake")]
-
-
-def system_names(
-    run: RunData, rows: Rows, keys: Sequence[str] = ("detector", "dataset", "condition")
-) -> list[Column]:
-    """A column that is the same throughout the run is left to CSV."""
-    columns = {key: names(key.capitalize(), rows, key) for key in keys}
-    return [column if varies(run, key) else column.hidden() for key, column in columns.items()]
-
-
-def varies(run: RunData, key: str) -> bool:
-    rows: Rows = run.results
-    return len({row[key] for row in rows}) > 1
-
-
-def thresholds(run: RunData, rows: Rows) -> list[Column]:
-    """For CSV, which has no note. A row that sums up others gets the threshold of those."""
-    measured = [row if "threshold" in row else _behind(run, row) for row in rows]
-    return [
-        numbers("Threshold", measured, "threshold").hidden(),
-        names("From", measured, "threshold_source").hidden(),
-        *file_thresholds(run, measured),
+def with_intervals(shown: Column, frame: pd.DataFrame, rate: str, digits: int) -> Column:
+    ends = zip(frame[f"{rate}_low"], frame[f"{rate}_high"], strict=True)
+    asides = [
+        "" if pd.isna(low) else f"{percent(low, digits)}\u2013{percent(high, digits)}" for low, high in ends
     ]
+    return replace(shown, asides=asides)
 
 
-def file_thresholds(run: RunData, rows: Rows) -> list[Column]:
-    """For CSV, where the file's own scale differs."""
-    if not is_turned(run):
-        return []
-    return [Column(None, [], {"file_threshold": [as_written(run, row) for row in rows]})]
-
-
-def is_turned(run: RunData) -> bool:
-    """Whether the scores come from a file in which higher means real."""
-    return run.provenance.get("higher_is") == "real"
-
-
-def as_written(run: RunData, row: Row) -> float:
-    """A row's threshold on the scale of the user's file. Turning scores round undoes itself."""
-    scale = Scale(np.empty(0), row["score_type"], higher_is="real" if is_turned(run) else "fake")
-    return float(scale.as_fake(np.array([row["threshold"]]))[0])
-
-
-def _behind(run: RunData, summary: Row) -> Row:
-    own = [row for row in run.pooled if row["detector"] == summary["detector"]]
-    own = [row for row in own if row["dataset"] == summary.get("dataset", row["dataset"])]
-    if len({row["threshold"] for row in own}) == 1:
-        return own[0]
-    return {"threshold": None, "threshold_source": "one for each dataset"}
-
-
-def digits_for(rows: Rows) -> int:
-    """A second decimal only where there are clips enough to give it meaning."""
-    return 2 if any(row["n_real"] + row["n_fake"] >= 2000 for row in rows) else 1
-
-
-def is_named(dataset_or_condition: str) -> bool:
-    """A score file names neither."""
-    return dataset_or_condition != NO_DATASET
+def pivot(frame: pd.DataFrame, index: list[str], across: str) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The first row for each line of a matrix, and for each of its columns the rows in that order."""
+    lines = frame.drop_duplicates(index).reset_index(drop=True)
+    parts = frame.groupby(across, sort=False)
+    return lines, {str(name): lines[index].merge(part, "left", index) for name, part in parts}

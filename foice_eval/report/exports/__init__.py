@@ -1,1 +1,0 @@
-"""One run or several as tables, figures and score files for other programs."""

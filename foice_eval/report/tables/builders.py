@@ -1,0 +1,399 @@
+"""The tables that a run has. A new one is a function here and an entry in `TABLES`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from foice_dataset.support.options import suggestion
+from foice_eer_metric import InputError
+
+from ...results.rows import FEWEST_CLIPS, SYSTEM
+from ...results.run import Run
+from ...text import joined, percent
+from ..wording import Row, is_named, scope, varies
+from .paper import paper_table
+from .table import RATES, Column, Table, column, decimals, interval_keys, pivot, records, with_intervals
+
+_MISTAKES = 3  # of each class, for each detector and dataset
+_MOST_WITH_INTERVALS = 4  # columns of a matrix; with more, a line has no room for them
+_ERRORS = ["eer", "far", "frr"]
+_COUNTS = ["n_real", "n_fake"]
+_INTERVALS = "Ranges are 95% intervals."
+_MARKS = {
+    "seen": "Seen: the detector was trained on this generator.",
+    "few clips": f"Few clips: fewer than {FEWEST_CLIPS} of a class.",
+    "no interval": "No interval: too few clips or speakers for one that holds.",
+    "one voice": "One voice: the interval holds for that voice only.",
+}
+CHANGES = {"target": "Target EER", "seen": "Seen EER", "unseen": "Unseen EER"} | {
+    "missed": "Missed fakes",
+    "false_alarms": "False alarms",
+}
+
+
+def _table(
+    run: Run,
+    title: str,
+    frame: pd.DataFrame,
+    shown: Sequence[str | Column],
+    fields: Sequence[str],
+    note: str = "",
+) -> Table:
+    """`shown` is for people, and `fields` for programs. A name that never varies is not shown."""
+    digits, columns = decimals(run), []
+    for key in shown:
+        if isinstance(key, Column):
+            columns.append(key)
+        elif key == "eer":
+            columns.append(with_intervals(column(frame, key, digits), frame, key, digits))
+        elif key == "remark":
+            columns += [column(frame, key, title="Note")] if frame.remark.any() else []
+        elif key not in SYSTEM or varies(run, key):
+            columns.append(column(frame, key, digits))
+    if columns[0].is_number:
+        columns.insert(0, column(frame, "detector"))
+    if frame.threshold.fillna(0).ne(frame.file_threshold.fillna(0)).any() or _is_inverted(run):
+        fields = [*fields, "file_threshold"]
+    kept = [key for key in dict.fromkeys([*fields, "threshold", "threshold_source", "notes"]) if key in frame]
+    return Table(title, frame[kept].reset_index(drop=True), columns, _note(columns, note))
+
+
+def _is_inverted(run: Run) -> bool:
+    return any(each.scale.higher_is == "real" for each in run.thresholds.values())
+
+
+def _note(columns: Sequence[Column], note: str) -> str:
+    """Explains only the marks that the table has."""
+    small = " ".join(
+        text for each in columns for text in (each.texts if each.title == "Note" else each.asides)
+    )
+    marks = [meaning for mark, meaning in _MARKS.items() if mark in small]
+    return " ".join(filter(None, [note, _INTERVALS * ("\u2013" in small), *marks]))
+
+
+def _results(run: Run) -> Table:
+    """Programs read its columns by position, so new ones go at the end, before the dataset."""
+    frame = records(run, run.results).assign(condition=[row["condition"] for row in run.results])
+    names = ["detector", "generator", "condition"]
+    if "training" in frame:
+        training = frame.training.fillna("")
+        if frame.seed.nunique() > 1:
+            training += frame.seed.map(", seed {:.0f}".format, na_action="ignore").fillna("")
+        frame = frame.assign(detector=frame.base.fillna(frame.detector), training=training)
+        names = ["detector", "training", "generator", "role", "condition"]
+    first, *others = (column(frame, key) for key in names if any(map(is_named, frame[key])))
+    fields = [*names, *_COUNTS, "threshold", *interval_keys(RATES), "seen"]
+    table = _table(run, "Each generator", frame, [first, "dataset", *others, *RATES, "remark"], fields)
+    return replace(table, frame=table.frame.join(frame.dataset)) if varies(run, "dataset") else table
+
+
+def _pooled(run: Run) -> Table:
+    names = ["dataset", "detector", "condition"]
+    frame = records(run, run.pooled)
+    frame = frame.iloc[frame.dataset.factorize()[0].argsort(kind="stable")]
+    fields = [*names, *interval_keys(RATES), *_COUNTS]
+    return _table(run, "All generators together", frame, [*names, *RATES, *_COUNTS], fields)
+
+
+def _matrix(
+    run: Run, frame: pd.DataFrame, index: list[str], across: str
+) -> tuple[pd.DataFrame, list[Column], list[str]]:
+    """The EER for each value of `across`: the lines with new fields, the columns, and those fields."""
+    (lines, parts), digits = pivot(frame, index, across), decimals(run)
+    columns, fields = [], {}
+    for name, part in parts.items():
+        own = column(part, "eer", digits, name)
+        own = with_intervals(own, part, "eer", digits) if len(parts) <= _MOST_WITH_INTERVALS else own
+        pairs = zip(own.asides or [""] * len(part), part.remark.fillna(""), strict=True)
+        columns.append(replace(own, asides=[", ".join(filter(None, pair)) for pair in pairs]))
+        fields |= {f"{key}:{name}": part[key] for key in interval_keys(["eer"])}
+    groups = frame.groupby(index, sort=False)
+    is_one = (groups.threshold.nunique() == 1).to_numpy()
+    lines = lines.assign(
+        notes=groups.notes.agg(lambda notes: " ".join(dict.fromkeys(notes)).strip()).to_numpy(),
+        **{key: lines[key].where(is_one) for key in ("threshold", "file_threshold", "threshold_source")},
+    )
+    return lines.join(pd.DataFrame(fields)), columns, list(fields)
+
+
+def _wide(run: Run) -> Table:
+    index = ["condition", "detector"]
+    frame = records(run, run.pooled)
+    frame = frame.iloc[frame.condition.factorize()[0].argsort(kind="stable")]
+    lines, columns, fields = _matrix(run, frame, index, "dataset")
+    eers = lines.filter(regex="^eer:")
+    # Means over different datasets could not be compared.
+    shared = eers.where(eers.notna().groupby(lines.condition).transform("all"))
+    lines = lines.assign(mean_eer=shared.mean(axis=1), worst_eer=shared.max(axis=1))
+    names = [column(lines, key) for key in index if any(map(is_named, lines[key]))]
+    summary = {"mean_eer": "Mean", "worst_eer": "Worst"}
+    shown = [*names, *columns, *(column(lines, key, decimals(run), title) for key, title in summary.items())]
+    gaps = "The mean and the worst are over the datasets on which every detector has an EER."
+    note = gaps * bool(eers.isna().any(axis=None))
+    return _table(run, "EER on each dataset, in percent", lines, shown, [*index, *fields, *summary], note)
+
+
+def _generators(run: Run) -> Table:
+    """The hardest first, with the detectors side by side."""
+    frame, index = records(run, run.results), ["dataset", "generator", "condition"]
+    hardness = frame.groupby(["dataset", "generator"]).eer.transform("mean")
+    frame = frame.loc[hardness.sort_values(ascending=False, kind="stable").index]
+    if not varies(run, "detector"):
+        shown = [*index, "eer", "far", "n_fake", "remark"]
+        fields = ["detector", *index, *interval_keys(["eer", "far"]), "n_fake", "seen"]
+        return _table(run, "Each generator, hardest first", frame, shown, fields)
+    roles = ["role"] if "role" in frame else []
+    lines, columns, fields = _matrix(run, frame, index, "detector")
+    names = ["dataset", "generator", *roles, "condition", "n_fake"]
+    title = "EER on each generator in percent, hardest first"
+    return _table(run, title, lines, [*names, *columns], [*names, *fields])
+
+
+def _leaderboard(run: Run) -> Table:
+    ends = pd.DataFrame([row["behind_best"] or (None, None) for row in run.leaderboard], dtype=float)
+    frame = records(run, run.leaderboard).assign(behind_best_low=ends[0], behind_best_high=ends[1])
+    is_best, digits = ~frame.condition.duplicated(), decimals(run)
+    gaps = [
+        ""
+        if best
+        else "n/a"
+        if pd.isna(low)
+        else f"{percent(low, digits, '+')} to {percent(high, digits, '+')}"
+        for best, low, high in zip(is_best, ends[0], ends[1], strict=True)
+    ]
+    ties = ["tied with the best" * is_tied for is_tied in frame.tied_with_best & ~is_best]
+    datasets = dict.fromkeys(name for row in run.leaderboard for name in row["datasets"])
+    by_worst = ["rank_by_worst", "worst_eer", "worst_dataset"]
+    shown: list[str | Column] = [
+        "condition",
+        "detector",
+        "rank",
+        column(frame, "mean_eer", digits, None if len(datasets) > 1 else "EER %"),
+        Column("Behind the best", gaps, is_number=True, asides=ties),
+        *by_worst * (len(datasets) > 1),
+    ]
+    fields = ["condition", "detector", "rank", "mean_eer", "behind_best_low", "behind_best_high", *by_worst]
+    note = (
+        f"The mean is over {joined(datasets)}. " * (len(datasets) > 1)
+        + "The gap to the best is a paired interval, in points. Ties allow for the number of detectors."
+    )
+    return _table(run, "Leaderboard", frame, shown, [*fields, "tied_with_best"], note)
+
+
+def _changes(run: Run) -> Table:
+    findings: Sequence[Row] = run.study["findings"] if run.study else []
+    names = ["base", "training", "condition"]
+    frame, digits = pd.DataFrame(findings)[names], decimals(run)
+    columns = [column(frame, key) for key in names if key == "training" or frame[key].nunique() > 1]
+    for key, title in CHANGES.items():
+        changes = [each[key] for each in findings]
+        if any(changes):
+            frame = frame.join(pd.DataFrame(map(_change_fields, changes)).add_prefix(f"{key}_"))
+            texts, asides = zip(*(_change_texts(each, digits) for each in changes), strict=True)
+            columns.append(Column(f"{title} %", list(texts), is_number=True, asides=asides))
+    note = (
+        "Under each change is its paired 95% interval, in points. A change is called better or worse only "
+        "if it is clear after allowing for the number of tests. Traded: one error fell as the other rose."
+    )
+    return Table("Before and after, in each condition", frame.assign(notes=""), columns, note)
+
+
+def _change_fields(change: Row | None) -> dict[str, Any]:
+    if not change:
+        return {}
+    low, high = change["interval"] or (None, None)
+    figures = {"before": change["a"], "after": change["b"], "change_low": low, "change_high": high}
+    return figures | {"p_value": change["p_value"], "direction": change["direction"]}
+
+
+def _change_texts(change: Row | None, digits: int) -> tuple[str, str]:
+    if not change:
+        return "n/a", ""
+    interval = " to ".join(percent(end, digits, "+") for end in change["interval"] or ()) or "no interval"
+    direction = "" if change["direction"] == "no clear change" else f", {change['direction']}"
+    return f"{percent(change['a'], digits)} \u2192 {percent(change['b'], digits)}", interval + direction
+
+
+def _sliced_by(frame: pd.DataFrame) -> str:
+    return joined(frame.column.unique())
+
+
+def _groups(frame: pd.DataFrame, key: str) -> list[str | Column]:
+    """Where all the rows slice one column, its name heads the values."""
+    if frame.column.nunique() == 1:
+        return [*SYSTEM, column(frame, key, title=_sliced_by(frame))]
+    return [*SYSTEM, "column", key]
+
+
+def _slices(run: Run, title: str, frame: pd.DataFrame, keys: list[str], note: str = "") -> Table:
+    beside = ["eer_against_all"] if "eer_against_all" in frame else []
+    overall = [
+        column(frame.assign(eer=frame[key]), "eer", decimals(run), "EER %, all corpora") for key in beside
+    ]
+    shown = [*_groups(frame, keys[0]), *keys[1:], "eer", *overall, "far", "frr", *_COUNTS, "remark"]
+    fields = [*SYSTEM, "column", *keys, *interval_keys(_ERRORS), *beside, *_COUNTS, "too_small", "seen"]
+    return _table(run, title, frame, shown, fields, note)
+
+
+def _by(run: Run) -> Table:
+    frame = records(run, run.by)
+    shared = frame[frame.all_real_clips]
+    note = f"Each {_sliced_by(shared)} is set against all the real clips." if len(shared) else ""
+    return _slices(run, f"By {_sliced_by(frame)}", frame, ["value"], note)
+
+
+def _cross(run: Run) -> Table:
+    frame = records(run, run.cross)
+    title = f"Each generator against the real clips of each {_sliced_by(frame)}"
+    return _slices(run, title, frame, ["real", "generator"])
+
+
+def _own_corpus(run: Run) -> Table:
+    """Beside the EER against all the real clips, which a difference between corpora can flatter."""
+    keys = [*SYSTEM, "generator"]
+    overall = records(run, run.results)[[*keys, "eer"]].rename(columns={"eer": "eer_against_all"})
+    frame = records(run, run.own_corpus).merge(overall, "left", keys)
+    return _slices(
+        run, "Each generator against the real clips of its own corpus", frame, ["real", "generator"]
+    )
+
+
+def _cross_matrix(run: Run) -> Table:
+    frame, index = records(run, run.cross), [*SYSTEM, "generator"]
+    if frame.column.nunique() > 1:
+        frame = frame.assign(real=frame.column + "=" + frame.real)
+    lines, columns, fields = _matrix(run, frame, index, "real")
+    title = f"EER of each generator against the real clips of each {_sliced_by(frame)}, in percent"
+    return _table(run, title, lines, [*index, "n_fake", *columns], [*index, "n_fake", *fields])
+
+
+def _cross_summary(run: Run) -> Table:
+    frame = records(run, run.cross_summary)
+    figures = ["n_real", "mean_eer", "worst_eer", "worst_generator"]
+    shown = [*_groups(frame, "real"), *figures, "frr", "remark"]
+    fields = [*SYSTEM, "column", "real", *figures, *interval_keys(["frr"]), "generators", "too_small"]
+    title = f"The real clips of each {_sliced_by(frame)}"
+    return _table(run, title, frame, shown, fields, "The mean and the worst are over the generators.")
+
+
+def _operating_points(run: Run) -> Table:
+    rows = [row for row in run.pooled if row["operating_points"]]
+    frame, digits = records(run, rows), decimals(run)
+    points = pd.DataFrame(
+        {"line": line, **point, **_as_written(run, row, point["threshold"])}
+        for line, row in enumerate(rows)
+        for point in row["operating_points"]
+    )
+    columns, fields = [], {}
+    for rate, part in pivot(points, ["line"], "false_alarm_rate")[1].items():
+        keys = ["miss_rate", "threshold", "resolved", *["file_threshold"] * _is_inverted(run)]
+        fields |= {f"{key}:{rate}": part[key] for key in keys}
+        if (
+            resolved := part.resolved.eq(True)
+        ).any():  # another figure would claim what few clips cannot show
+            group = f"At {100 * float(rate):g}% false alarms"
+            columns += [
+                replace(column(part.where(resolved), "miss_rate", digits), group=group),
+                Column("Threshold", list(part.text.where(resolved, "n/a")), is_number=True, group=group),
+            ]
+    note = "Cllr is in bits, and its gap to min Cllr is what calibration could gain."
+    if columns:
+        note = f"Thresholds are chosen on these same clips, which flatters them. {note}"
+    frame, costs = frame.join(pd.DataFrame(fields)), ["cllr", "min_cllr"]
+    return _table(
+        run, "Operating points", frame, [*SYSTEM, *columns, *costs], [*SYSTEM, *fields, *costs], note
+    )
+
+
+def _as_written(run: Run, row: Row, value: float) -> dict[str, Any]:
+    threshold = replace(run.threshold_of(row), value=value, source="slider")
+    return {"file_threshold": threshold.written, "text": threshold.text}
+
+
+def _shortcuts(run: Run) -> Table:
+    frame, digits = records(run, run.shortcuts), decimals(run)
+    before, after = (
+        column(frame.assign(eer=frame[key]), "eer", digits) for key in ("eer_before", "eer_after")
+    )
+    moves = ["real_shift", "fake_shift", "relative_move"]
+    names = ["detector", "dataset", "cue", "change", "clips"]
+    shown: list[str | Column] = [
+        *names,
+        *moves,
+        column(frame.assign(far=frame.flipped), "far", digits, "Flipped %"),
+        replace(before, texts=list(map("{} \u2192 {}".format, before.texts, after.texts))),
+        Column("Depends on it", ["yes" if each else "no" for each in frame.taken]),
+    ]
+    fields = [*names, *moves, "mean_move", "flipped", "eer_before", "eer_after", "taken"]
+    note = (
+        "One cue is changed in a sample of clips. A shift is the mean change in the log-odds of fake, and "
+        "the relative move is its mean size in standard deviations. Flipped decisions are those that changed."
+    )
+    return _table(run, "Shortcuts that each detector takes", frame, shown, fields, note)
+
+
+def _mistakes(run: Run) -> Table:
+    keys = ["detector", "dataset", "label"]
+    worst = run.mistakes.groupby(keys).head(_MISTAKES).sort_values(keys, kind="stable")
+    worst = worst.assign(
+        score=run.written_scores[worst.index], mistake=worst.label.map({0: "false alarm", 1: "missed fake"})
+    )
+    fields = ["detector", "dataset", "mistake", "id", "generator", "condition", "score"]
+    rows: list[Any] = worst[fields].to_dict("records")
+    frame = records(run, rows)
+    clip = column(frame, "id", title="Clip" if run.provenance.get("has_ids", True) else "Line")
+    shown: list[str | Column] = [clip if key == "id" else key for key in fields]
+    return _table(
+        run, "Worst mistakes", frame, shown, fields, "The clips that score furthest on the wrong side."
+    )
+
+
+class TableKind(NamedTuple):
+    build: Callable[[Run], Table]
+    rows: Callable[[Run], Any] = lambda run: run.pooled  # a run has the table if there are any
+    needs: str = ""
+
+
+_CROSS = "results across a column of the real clips, from the option `cross`"
+TABLES: Mapping[str, TableKind] = {
+    "results": TableKind(_results),
+    "pooled": TableKind(_pooled),
+    "generators": TableKind(_generators),
+    "wide": TableKind(_wide),
+    "paper": TableKind(paper_table),
+    "paper-intervals": TableKind(partial(paper_table, intervals=True)),
+    "changes": TableKind(_changes, lambda run: run.study and run.study["findings"], "a study"),
+    "leaderboard": TableKind(_leaderboard, lambda run: run.leaderboard, "two detectors on the same clips"),
+    "by": TableKind(_by, lambda run: run.by, "results by a column, from the option `by`"),
+    "cross": TableKind(_cross, lambda run: run.cross, _CROSS),
+    "cross-matrix": TableKind(_cross_matrix, lambda run: run.cross, _CROSS),
+    "cross-summary": TableKind(_cross_summary, lambda run: run.cross_summary, _CROSS),
+    "own-corpus": TableKind(_own_corpus, lambda run: run.own_corpus, "a dataset with a `corpus` column"),
+    "operating-points": TableKind(
+        _operating_points, lambda run: any(row["operating_points"] for row in run.pooled), "both classes"
+    ),
+    "shortcuts": TableKind(_shortcuts, lambda run: run.shortcuts, "a run made with the option `shortcuts`"),
+    "mistakes": TableKind(_mistakes, lambda run: len(run.mistakes), "a clip that is called wrongly"),
+}
+
+
+def table_names(run: Run) -> list[str]:
+    return [name for name, kind in TABLES.items() if kind.rows(run)]
+
+
+def build_table(run: Run, name: str) -> Table:
+    """Each row's `notes` holds what limits it, so that the limits travel with a copied row."""
+    if (kind := TABLES.get(name.lower().replace("_", "-"))) is None:
+        raise InputError(f"There is no table {name!r}. {suggestion(name, list(TABLES))}", "unknown_table")
+    if not kind.rows(run):
+        raise InputError(f"This run has no {name} table; that needs {kind.needs}.", "empty_table", name=name)
+    table = kind.build(run)
+    own = table.frame["notes"] if "notes" in table.frame else pd.Series("", table.frame.index)
+    return replace(table, frame=table.frame.assign(notes=(own + " " + " ".join(scope(run))).str.strip()))
+
+
+def frame(run: Run, name: str) -> pd.DataFrame:
+    return build_table(run, name).frame

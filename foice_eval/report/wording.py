@@ -1,0 +1,224 @@
+"""Whatever limits a run's figures, in words: its scope, its problems, its thresholds and its terms."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import median
+from typing import Any
+
+from foice_dataset import Audit, Finding
+from foice_dataset.support.privacy import shareable
+from foice_dataset.support.progress import examples
+from foice_eer_metric.cautions import describe
+from foice_eer_metric.problems import Problem, option
+
+from ..results.rows import SYSTEM, UNNAMED, plain_condition
+from ..results.run import Run
+from ..text import counted, joined, share
+from . import verdict
+
+Row = Mapping[str, Any]  # any of the records in a run
+
+ERRORS = "Missed fakes (FAR) are fakes called real, and false alarms (FRR) are real clips called fake."
+
+# The metric words its own codes. These are the others.
+_PROBLEMS = {
+    "random": "The model is random, so another run may give other scores.",
+    "outdated_calibration": (
+        "Its calibration does not hold, because the detector or its window has changed since, so no rate of "
+        "false alarms is claimed."
+    ),
+    "stored_warning": "{text}",
+}
+_CONDITIONS = {
+    "clean": "with nothing added",
+    "noisy": "with noise added",
+    "denoised": "with noise added, and then removed by a denoiser",
+    "telephone": "through a narrowband telephone codec",
+    "g722": "through a wideband telephone codec",
+    "opus": "compressed with Opus, as in a voice message",
+    "mp3": "compressed as MP3",
+    "reverb": "in a simulated room",
+    "packet_loss": "with some network packets lost",
+}
+
+
+def varies(run: Run, key: str) -> bool:
+    """Whether the run has more than one detector, dataset, condition or generator."""
+    rows: Sequence[Row] = run.results
+    return len({plain_condition(row) if key == "condition" else row[key] for row in rows}) > 1
+
+
+def place(run: Run, row: Row) -> str:
+    """Words to follow a figure, such as " on zoo in noisy audio". What never varies is left out."""
+    if "dataset" not in row:
+        return f" in {row['condition']} audio" * varies(run, "condition")
+    return f" on {row['dataset']}" * varies(run, "dataset") + place(run, {"condition": plain_condition(row)})
+
+
+def system_name(run: Run, row: Row, keys: Sequence[str] = SYSTEM) -> str:
+    names = {**row, "condition": plain_condition(row)}
+    return ", ".join(names[key] for key in keys if varies(run, key))
+
+
+def describe_problem(problem: Problem) -> str:
+    """A statement with no advice, which may be stored."""
+    own = _PROBLEMS.get(problem.code)
+    return own.format(**problem.data) if own else describe(problem)
+
+
+def problems_of(record: Row) -> list[Problem]:
+    """Of a row or a detector."""
+    return [Problem(**each) for each in record.get("problems", [])]
+
+
+def describe_thresholds(run: Run, most: int | None = None) -> str:
+    """Where the decisions were made. More than `most` different thresholds are not listed."""
+    users = defaultdict(list)
+    for row in run.pooled:
+        if (threshold := run.threshold_of(row)).value is not None:
+            side = "above" if threshold.scale.higher_is == "fake" else "below"
+            users[f"at or {side} {threshold.description}"].append(row["detector"])
+    if most and len(users) > most:
+        return "Each detector decides at its own threshold."
+    each = [
+        f"{at} for {joined(dict.fromkeys(names))}" if len(users) > 1 else at for at, names in users.items()
+    ]
+    return f"A clip is called fake if it scores {'; '.join(each)}." if each else ""
+
+
+def describe_clips(run: Run) -> str:
+    sizes: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
+    for row in run.pooled:
+        size = sizes[row["detector"], plain_condition(row)]
+        size[:] = size[0] + row["n_real"], size[1] + row["n_fake"]
+    real, fake = map(max, zip(*sizes.values(), strict=True))
+    bound = "up to " if any(size != [real, fake] for size in sizes.values()) else ""
+    each = " in each condition" if varies(run, "condition") else ""
+    return f"Tested on {bound}{real:,} real and {counted(fake, 'fake clip')}{each}."
+
+
+def limits(run: Run, advise: bool = False) -> list[str]:
+    """All that a reader must know before using a figure, each thing once."""
+    return [*scope(run), *_score_problems(run, advise), *_training_data(run)]
+
+
+def scope(run: Run) -> list[str]:
+    """The limits that hold for every row of every table."""
+    made = run.provenance
+    said = [made.get("notice") or ""]
+    if (limit := made.get("limit")) and "subset" not in said[0]:
+        said.append(f"This is a subset of at most {counted(limit, 'clip')}, not a full result.")
+    if where := made.get("where"):
+        wanted = " and ".join(f"{column} is {' or '.join(values)}" for column, values in where.items())
+        said.append(f"Only clips whose {wanted} are counted.")
+    said += verdict.limits(run.study) if run.study else []
+    said += [f"{name} failed and has no results: {why}" for name, why in made.get("failed", {}).items()]
+    if skipped := dict.fromkeys(clip["id"] for clip in run.skipped):
+        said.append(f"The figures leave out {counted(len(skipped), 'clip')}: {examples(skipped)}.")
+    for name, detector in made["detectors"].items():
+        said += [f"{name}: {describe_problem(each)}" for each in problems_of(detector)]
+    if kinds := dict.fromkeys(each["kind"] for audit in run.audits.values() for each in audit["findings"]):
+        cues = joined(kinds).replace("_", " ")
+        said.append(f"The dataset's audit found shortcuts or leaks ({cues}), which may flatter a detector.")
+    return [shareable(each).removesuffix(".") + "." for each in said if each]
+
+
+def _score_problems(run: Run, advise: bool) -> Iterator[str]:
+    """Those of all generators together. A single generator's are in its row."""
+    places, known = defaultdict(list), " ".join(scope(run))
+    for row in run.pooled:
+        for problem in problems_of(row):
+            if run.study and problem.code == "one_sided":  # which its findings say in figures
+                continue
+            places[describe_problem(problem), _advice(run, row, problem) if advise else ""].append(row)
+    for (statement, advice), rows in places.items():
+        where = "" if len(rows) == len(run.pooled) else f" ({_places(run, rows)})"
+        if statement not in known:
+            yield f"{statement.removesuffix('.')}{where}. {advice}".strip()
+
+
+def _places(run: Run, rows: Sequence[Row]) -> str:
+    """A detector is named alone if all its rows are meant."""
+    partly = {row["detector"] for row in run.pooled if row not in rows}
+    names = (row["detector"] + (place(run, row) if row["detector"] in partly else "") for row in rows)
+    return _some(dict.fromkeys(names), 3)
+
+
+def _advice(run: Run, row: Row, problem: Problem) -> str:
+    """Advice is given only where following it leads to the right result."""
+    match problem.code:
+        case "one_sided" if run.is_score_file:
+            return f"If that threshold does not suit these scores, set {option('threshold')}."
+        case "one_sided":
+            return "Calibrate the detector to get a threshold that suits it."
+        case "unknown_scale":
+            return f"Set {option('score_type')} or {option('threshold')} to get them."
+        case "worse_than_chance" if _may_be_inverted(run, row["detector"]):
+            if run.is_score_file:
+                return f"If a higher score means real, set {option('higher_is', 'real')}."
+            return "If its score is high for real speech, set `real_index: 0` in its YAML file."
+    return ""
+
+
+def _may_be_inverted(run: Run, detector: str) -> bool:
+    """Never a detector whose classes are known, or one that is no worse than chance somewhere."""
+    if any(row["detector"] == detector and (row["eer"] or 0) <= 0.5 for row in run.pooled):
+        return False
+    if run.is_score_file:
+        return any(each.get("higher_is_source") == "assumed" for each in run.provenance.get("read_as", []))
+    return run.provenance["detectors"][detector].get("classes_known") is False
+
+
+def _training_data(run: Run) -> Iterator[str]:
+    if run.study:  # which gives each generator's role, and has limits of its own
+        return
+    seen: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in run.results:
+        if row["seen"]:
+            seen[row["detector"]][row["generator"]] = None
+    for detector, generators in seen.items():
+        yield f"{detector} was trained on {_some(generators)}, so it may do worse on new generators."
+    detectors = run.provenance["detectors"]
+    if unknown := [name for name, each in detectors.items() if not each["training_data_known"]]:
+        yield f"The training data of {_some(unknown)} is unknown, and may include these generators."
+
+
+def _some(names: Collection[str], most: int = 4) -> str:
+    return joined(names) if len(names) <= most else examples(names, most - 1)
+
+
+def describe_audit(audit: Audit) -> list[str]:
+    """One paragraph for each cue, however many generators have it."""
+    cues = defaultdict(list)
+    for finding in audit["findings"]:
+        cues[finding.get("cue", finding["kind"]) if "eer" in finding else finding["message"]].append(finding)
+    return [own[0]["message"] if len(own) == 1 else _describe_cue(cue, own) for cue, own in cues.items()]
+
+
+def _describe_cue(cue: str, findings: Sequence[Finding]) -> str:
+    generators = dict.fromkeys(each["generator"] for each in sorted(findings, key=lambda each: each["eer"]))
+    return (
+        f"{cue.capitalize()} alone tells {counted(len(generators), 'generator')} from real speech "
+        f"({examples(generators)}), with a median EER of {share(median(each['eer'] for each in findings))}. "
+        f"{findings[0].get('remedy', '')}"
+    ).strip()
+
+
+def describe_conditions(conditions: Mapping[str, Mapping[str, Any]]) -> str:
+    """A built dataset's conditions. The user's own functions are only named."""
+    said = []
+    for name, settings in conditions.items():
+        steps = settings.get("steps") or [{"name": settings.get("kind", name), **settings}]
+        if any("function" in step or step["name"] not in _CONDITIONS for step in steps):
+            said.append(name)
+            continue
+        meaning = ", then ".join(_CONDITIONS[step["name"]] for step in steps)
+        noise = "white" if settings.get("noise") == "white" else "recorded"
+        level = f"; {noise} noise at an SNR of {settings['snr_db']:g} dB" if "snr_db" in settings else ""
+        said.append(f"{name} ({meaning}{level})")
+    return ", ".join(said)
+
+
+def is_named(dataset_or_condition: str) -> bool:
+    """A score file names neither."""
+    return dataset_or_condition != UNNAMED
