@@ -28,6 +28,7 @@ from .secrets import expand_variables, has_secret_name, map_values, withhold
 
 # What a detector that was stored from Python left out: a module that cannot be built again, or secrets.
 REMEMBERED: dict[str, Any] = {}
+_SHORTEST_KEY = 16  # of an API; anything shorter may be a choice, as in `key: logits`
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,10 @@ def with_absolute_paths(arguments: Mapping[str, Any], description: Description) 
     return map_values(resolve, arguments)
 
 
-def withhold_secrets(description: Description) -> tuple[dict[str, Any], dict[str, Any]]:
+def withhold_secrets(description: Description, when_in_doubt: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments as they may be stored, and the values that are left out of them."""
-    return withhold(with_absolute_paths(description.arguments, description), reference_of(description)[1])
+    arguments = with_absolute_paths(description.arguments, description)
+    return withhold(arguments, reference_of(description)[1], when_in_doubt)
 
 
 def _withheld_from(description: Description) -> Mapping[str, Any]:
@@ -129,15 +131,15 @@ def _withheld_from(description: Description) -> Mapping[str, Any]:
         return {}
     if stored.secrets_from:
         with suppress(InputError, OSError):
-            return withhold_secrets(read_description(Path(stored.secrets_from)))[1]
+            return withhold_secrets(read_description(Path(stored.secrets_from)), when_in_doubt=True)[1]
     return REMEMBERED.get(stored.python_object or "", {})
 
 
 def _effect(value: Any, name: str) -> Any:
-    """How an argument bears on the scores: a file by its contents, and a key or a password not at all."""
+    """How an argument bears on the scores: a file by its contents, and the key of an API not at all."""
     if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (`Path` raises on long text)
         return file_digest(Path(value))
-    return None if has_secret_name(value, name) else value
+    return None if has_secret_name(value, name) and len(str(value)) >= _SHORTEST_KEY else value
 
 
 def _find(module: ModuleType, name: str, where: str) -> Any:

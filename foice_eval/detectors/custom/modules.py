@@ -73,7 +73,8 @@ class ModuleNetwork(DescribedDetector, Network):
         self.parameters = count_parameters(network)
         # Only its scores show what was done to an object in Python, such as adding a hook.
         self._behaviour = None if description.model else [f"{value:.4g}" for value in example[0]]
-        saved = description.stored and description.stored.trial_score
+        is_as_saved = not spec.overrides and not spec.has_labels
+        saved = description.stored.trial_score if description.stored and is_as_saved else None
         if saved is not None and not np.isclose(float(self.log_odds(example)), saved, 1e-3, 1e-2):
             note(f"{self.name} scores differently than when it was saved, so its code has changed.")
 

@@ -36,6 +36,7 @@ class ObjectDetector(DescribedDetector):
         self._describe(spec, description.with_attributes_of(built, spec.name))
         # As an attribute, `input_samples` is only the most that an object takes, and it cuts clips itself.
         self._steps = self.description if description.padding else description
+        self.classes_known = bool(self.description.fake_index or self.description.real_index)
         self.clips_at_once = 4 * max(1, _whole_number(built, "batch_size") or 1)
         self.parameters, weights = _whole_number(built, "parameters"), None
         if is_module(built):

@@ -47,11 +47,17 @@ class DescribedDetector(Detector):
         is_undirected = columns == 1 and not (description.fake_index or description.real_index)
         if is_undirected and str(spec.fake_label) in ("1", "['1']", "[1]"):
             spec = replace(spec, fake_label=None)  # the score of class 1, as a sigmoid gives it
+        if is_undirected and spec.real_label is not None and spec.on_label_conflict == "ignore":
+            raise UnclearOutput(
+                f"{self.name} gives a single score, and {option('real_label')} may or may not be meant for it. "
+                f"Set `real_index: 0` {_WHERE} if a high score means real, or else `fake_index: 0`.",
+                "unknown_classes",
+            )
         try:
             self.fake_classes = fake_classes(_labels(columns, description, spec, labels), spec)
         except InputError as error:
             raise UnclearOutput(str(error), error.code, **error.data) from None
-        is_softmax = columns > 1 and (example >= 0).all() and np.allclose(example.sum(axis=1), 1, 0, 1e-6)
+        is_softmax = _sums_to_one(example)
         if is_softmax and description.output is None:
             note(f"The outputs of {self.name} sum to 1, so they are read as probabilities.")
         is_probability = description.output == "probability" or (description.output is None and is_softmax)
@@ -59,7 +65,7 @@ class DescribedDetector(Detector):
         self._format.check(example)
         # What we stored was trained or calibrated on its values as they are.
         self.scale_known = bool(description.output or columns > 1 or description.stored)
-        self.classes_known = not is_undirected
+        self.classes_known = not is_undirected or spec.real_label is not None
 
     def _log_odds(self, values: np.ndarray) -> Scores:
         assert self._format
@@ -101,6 +107,14 @@ class _OutputFormat:
         if self.is_probability and (values.min() < 0 or values.max() > 1):
             reason = "gave a value outside [0, 1]"
             raise ScoringFailure(f"{self.name} {reason}, but its `output` is probability.", reason)
+
+
+def _sums_to_one(values: np.ndarray) -> bool:
+    """A service rounds its probabilities, and so does half precision."""
+    if values.shape[1] == 1 or not ((values >= 0) & (values <= 1)).all():
+        return False
+    is_rounded = (values == values.round(4)).all() or (values == values.astype(np.float16)).all()
+    return bool(np.allclose(values.sum(axis=1), 1, 0, 0.02 if is_rounded else 1e-6))
 
 
 def _labels(

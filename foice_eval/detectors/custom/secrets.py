@@ -14,11 +14,12 @@ _SECRET_NAME = re.compile(
     r"signature|licen[cs]e|header|login|session|dsn|(?<![a-z])(pin|sig|jwt)(?![a-z])|^pass$",
     re.IGNORECASE,
 )
-# A user or a query in an address, an HTTP credential, and a long run of mixed letters and digits.
+# A user or a query in an address, an HTTP credential, and the prefixes of common API keys.
 _SECRET_VALUE = re.compile(
-    r"://[^/@\s]*[^/@\s:]@|://\S*[?&#](?:[\w.-]+=[^&]|[\w.-]+(?:&|$))|^(?i:bearer|basic) +\S|"
-    r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}|^(?:sk|pk|hf|ghp|xox.)[-_][\w-]{8,}$"
+    r"://[^/@\s]*[^/@\s:]@|://\S*[?&#][\w.-]+(=[^&]|&|$)|^(?i:bearer|basic) +\S|^(sk|hf)[-_]\S{8}"
 )
+_HOST = re.compile(r"\w+://[^/]*")
+_UNUSUAL_WORD = re.compile(r"[^\s_./:,=-]{11,}")
 
 
 def map_values(change: Callable[[Any, str], Any], value: Any, name: str = "") -> Any:
@@ -36,21 +37,26 @@ def has_secret_name(value: Any, name: str) -> bool:
     return could_be and bool(_SECRET_NAME.search(name)) and not _is_path(value)
 
 
-def is_secret(value: Any, name: str) -> bool:
-    if not isinstance(value, str):
-        return has_secret_name(value, name)
-    literal = _VARIABLE.sub("", value)
-    if literal == value and value and has_secret_name(value, name):
+def is_secret(value: Any, name: str, when_in_doubt: bool = False) -> bool:
+    """A key can have any name, so `when_in_doubt` passes only paths, addresses and short words."""
+    literal = _VARIABLE.sub("", value) if isinstance(value, str) else value
+    if value and literal == value and has_secret_name(value, name):
         return True
-    return bool(_SECRET_VALUE.search(literal)) and not _is_path(value)
+    if not isinstance(value, str) or _is_path(value):
+        return False
+    return bool(
+        _SECRET_VALUE.search(literal) or (when_in_doubt and _UNUSUAL_WORD.search(_HOST.sub("", literal)))
+    )
 
 
-def withhold(arguments: Mapping[str, Any], owner: str) -> tuple[dict[str, Any], dict[str, Any]]:
+def withhold(
+    arguments: Mapping[str, Any], owner: str, when_in_doubt: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments with a variable in place of each secret, and the values of those variables."""
     withheld: dict[str, Any] = {}
 
     def replace(value: Any, name: str) -> Any:
-        if not is_secret(value, name):
+        if not is_secret(value, name, when_in_doubt):
             return value
         variable = re.sub(r"\W", "_", f"{owner}_{name}", flags=re.ASCII).upper()
         while variable in withheld:
@@ -83,8 +89,7 @@ def shareable_record(record: Mapping[str, Any]) -> dict[str, Any]:
 
     def clean(value: Any, name: str) -> Any:
         value = value.item() if getattr(value, "ndim", None) == 0 else value
-        is_hash = bool(re.fullmatch(r"(\w+:)?[\da-f]+", str(value)))  # the usual way to identify weights
-        if has_secret_name(value, name) or (is_secret(value, name) and not is_hash and "://" not in value):
+        if has_secret_name(value, name) or (is_secret(value, name) and "://" not in value):
             return "(withheld)"
         return value if isinstance(value, int | float | None) else shareable(shareable_path(str(value)))
 

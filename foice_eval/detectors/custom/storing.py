@@ -11,7 +11,16 @@ from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
 
 from ..description import Description, Stored, write_description
-from .code import REMEMBERED, Code, files_digest, imports_folder, is_module, reference_of, withhold_secrets
+from .code import (
+    REMEMBERED,
+    Code,
+    files_digest,
+    has_score,
+    imports_folder,
+    is_module,
+    reference_of,
+    withhold_secrets,
+)
 from .imports import is_installed, module_root
 
 WEIGHTS = "model.safetensors"
@@ -25,7 +34,8 @@ def store(built: Any, description: Description, folder: Path, **facts: Any) -> N
 
         write_state_dict(built, folder / WEIGHTS)
     stored = (description.stored or Stored()).model_copy(update={"format": Stored().format, **facts})
-    arguments, secrets = withhold_secrets(description) if description.model else ({}, {})
+    # An object with `score` may call a service, whereas a module's texts are names of layers and the like.
+    arguments, secrets = withhold_secrets(description, has_score(built)) if description.model else ({}, {})
     if description.model:
         root = module_root(reference_of(description)[0], imports_folder(description))
         stored.imports_from = str(root if root and not is_installed(root) else imports_folder(description))
