@@ -138,6 +138,12 @@ def _through_old(spec: DetectorSpec) -> Any:  # TEMPORARY
     return old
 
 
+def _check_catalogue(spec: DetectorSpec) -> None:
+    checkpoint = "" if Path(spec.text).is_dir() else spec.text.partition(":")[2]
+    if checkpoint and not Path(checkpoint).expanduser().exists():
+        raise InputError(f"{checkpoint} is not a file; expected the checkpoint of {spec.name}.", "no_file")
+
+
 def _catalogue_settings(spec: DetectorSpec) -> set[str]:
     config = catalogue.config_class(spec.text)()
     return {key for key in spec.overrides if hasattr(config, key)}
@@ -182,6 +188,7 @@ CATALOGUE = Kind(
     lambda spec: bool(spec.text) and catalogue.matches(spec.text),
     _lazy(".pretrained", "load_from_catalogue"),
     _catalogue_settings,
+    _check_catalogue,
 )
 HUB = Kind(lambda spec: True, _lazy(".hub", "load_from_hub"), _lazy(".hub", "known_settings"), _check_hub)
 

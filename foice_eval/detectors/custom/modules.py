@@ -234,10 +234,8 @@ def _as_pretrained(spec: DetectorSpec, model: Any, extractor: Any) -> Network:
 
     if hasattr(model, "merge_and_unload"):
         model = model.merge_and_unload().requires_grad_(True)
-    if (
-        not any(kind.__name__.endswith("Classification") for kind in type(model).__mro__)
-        and extractor is None
-    ):
+    is_stock = type(model).__module__.startswith("transformers.")
+    if not hasattr(model, "config") or (is_stock and not type(model).__name__.endswith("Classification")):
         message = f"{spec.name} is a {type(model).__name__}; expected a model for audio classification."
         raise InputError(message, "not_a_detector")
     try:

@@ -49,7 +49,7 @@ class DescribedDetector(Detector):
             spec = replace(spec, fake_label=None)  # the score of class 1, as a sigmoid gives it
         if is_undirected and spec.real_label is not None and spec.on_label_conflict == "ignore":
             raise UnclearOutput(
-                f"{self.name} gives a single score, and {option('real_label')} may or may not be meant for it. "
+                f"{self.name} gives a single score, and {option('real_label')} may be meant for another. "
                 f"Set `real_index: 0` {_WHERE} if a high score means real, or else `fake_index: 0`.",
                 "unknown_classes",
             )

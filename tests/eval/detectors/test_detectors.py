@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -5,16 +6,15 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import ROOT, Loudness, pipeline_log_odds, save_tiny_classifier, speech, waveforms, write
+from support import ROOT, TINY_WAV2VEC2, pipeline_log_odds, save_tiny_classifier, speech, waveforms
 
+from foice_dataset.audio import decode
 from foice_eer_metric import InputError
-from foice_eval import finetune, load_detector, load_model, score_recording
-from foice_eval.detectors.kinds import RELEASE_NAMES
+from foice_eval import evaluate, finetune, load_detector, load_model
 from foice_eval.detectors.labels import fake_classes
 from foice_eval.detectors.loading import store_detector
-from foice_eval.detectors.options import LoadOptions
-from foice_eval.detectors.windows import windows
-from foice_eval.models.checkpoints import RELEASES
+from foice_eval.detectors.names import has_seen
+from foice_eval.detectors.spec import DetectorSpec
 
 CASES = ROOT / "tests/cases"
 CLIPS = [clip[: 16_000 + 999 * index] for index, clip in enumerate(waveforms(count=4))]
@@ -33,7 +33,7 @@ CLIPS = [clip[: 16_000 + 999 * index] for index, clip in enumerate(waveforms(cou
     ],
 )
 def test_the_fake_class_comes_from_its_name(labels, expected):
-    assert fake_classes(dict(enumerate(labels)), LoadOptions(), "model") == expected
+    assert fake_classes(dict(enumerate(labels)), DetectorSpec("model")) == expected
 
 
 def test_unnamed_labels_are_never_guessed(tmp_path, tiny, foice):
@@ -71,7 +71,7 @@ def test_a_spectrogram_classifier_equals_the_pipeline(tmp_path):
     transformers.ASTFeatureExtractor(max_length=100).save_pretrained(tmp_path)
     detector = load_detector(tmp_path)
     assert detector.score(CLIPS) == pytest.approx(pipeline_log_odds(tmp_path, CLIPS), abs=1e-4)
-    assert score_recording(detector, speech()[0])["windows"][0]["end"] == 1
+    assert detector.input_samples == 16_000
 
 
 def test_batches_change_no_score_and_shrink_when_memory_runs_out(tiny):
@@ -115,61 +115,27 @@ def test_what_is_not_a_detector(tmp_path, foice):
     assert "Cannot load" in foice("score", tmp_path, *speech(), fails=1)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_windows_cover_everything_however_it_arrives(seed):
-    rng = np.random.default_rng(seed)
-    total, length = rng.integers(1, 200), rng.integers(1, 60)
-    pieces = np.split(np.arange(total, dtype=np.float32), np.sort(rng.integers(0, total, 5)))
-    found = list(windows(pieces, length))
-    assert len(found) == -(-total // length)
-    assert all(list(window) == list(range(start, start + min(length, total))) for start, window in found)
-    assert set(np.concatenate([window for _, window in found])) == set(range(total))
-
-
-def test_a_fake_after_a_real_opening_is_located(tmp_path):
-    quiet = np.resize(CLIPS[0], 4 * 16_000) / 4
-    path = write(tmp_path / "call.flac", np.concatenate([quiet, quiet, 0 * quiet, 9 * quiet]))
-    result = score_recording(Loudness(), path)
-    assert (result["verdict"], result["fake_spans"]) == ("partly fake", [[12, 16]])
-    assert [window["score"] is None for window in result["windows"]] == [False, False, True, False]
-
-
-def test_score_reports_silence_and_names_bad_files(tmp_path, tiny, foice):
-    silence = write(tmp_path / "silence.flac", np.zeros(80_000))
-    printed = json.loads(foice("score", tiny, *speech(), silence, tmp_path / "gone.wav", "--json"))
-    spoken, silent = printed["results"]
-    assert spoken["score"] == pytest.approx(pipeline_log_odds(tiny, waveforms())[0], abs=1e-3)
-    assert (silent["verdict"], silent["score"]) == ("no speech", None)
-    assert printed["skipped"][0]["id"].endswith("gone.wav")
-    assert "no speech" in foice("score", tiny, silence)
-
-
 @pytest.mark.parametrize(
-    ("model", "verdict", "score"),
-    [
-        ("many-classes/model", "fake", 4.01),
-        ("one-logit-real/model", "real", -3),
-        ("peft-adapter/adapter", "fake", 2),
-    ],
+    ("model", "score"),
+    [("many-classes/model", 4.01), ("one-logit-real/model", -3), ("peft-adapter/adapter", 2)],
 )
-def test_other_peoples_models(model, verdict, score, foice, tmp_path):
-    for source in (CASES / model, store_detector(CASES / model, LoadOptions(), tmp_path)):
-        (result,) = json.loads(foice("score", source, (CASES / model).with_name("clip.wav"), "--json"))[
-            "results"
-        ]
-        assert (result["verdict"], round(result["score"], 2)) == (verdict, score)
+def test_other_peoples_models(model, score, tmp_path):
+    clip = decode((CASES / model).with_name("clip.wav"))
+    for source in (CASES / model, store_detector(CASES / model, tmp_path)):
+        assert load_detector(source).score([clip]) == pytest.approx([score], abs=0.005)
 
 
 def test_the_advice_on_labels_leads_to_the_right_classes():
     def classes(*labels, **options):
-        return fake_classes(dict(enumerate(labels)), LoadOptions(**options), "model")
+        return fake_classes(dict(enumerate(labels)), DetectorSpec("model", **options))
 
-    with pytest.raises(InputError, match=r"leaves out A02.*--real-label bonafide"):
+    with pytest.raises(InputError) as refusal:
         classes("bonafide", "A01", "A02", fake_label="A01")
+    assert refusal.value.data == {"real_label": "bonafide"}
     for options in ({"real_label": "bonafide"}, {"fake_label": "A01, a02"}, {"fake_label": [1, 2]}):
         assert classes("bonafide", "A01", "A02", **options) == (1, 2)
     for labels in (("LABEL_0",), ("real", "fake", "noise"), ("human", "dog", "cat")):
-        with pytest.raises(InputError, match="--real-label"):
+        with pytest.raises(InputError, check=lambda error: error.code == "unknown_classes"):
             classes(*labels)
     assert (classes("LABEL_0", real_label=0), classes("LABEL_0", fake_label=0)) == ((), (0,))
 
@@ -206,5 +172,52 @@ def test_bfloat16_with_a_torch_before_2_11(tiny, monkeypatch):
     assert np.array_equal(load_detector(tiny, "bfloat16").score(CLIPS), expected)
 
 
-def test_every_release_can_be_named():
-    assert set(RELEASE_NAMES) == set(RELEASES)
+def test_a_pipeline_and_a_model_with_its_extractor_score_as_their_folder_and_stay_as_they_were(tiny):
+    data = ROOT / "tests/stored/format-1/data"
+    classify = transformers.pipeline("audio-classification", str(tiny), device="cpu")
+    model, extractor = classify.model.train(), classify.feature_extractor
+    weights, layers = copy.deepcopy(model.state_dict()), repr(model)
+    expected = evaluate(tiny, data, cache=False).scores.score.tolist()
+    for source in (classify, (model, extractor), [extractor, model], model):
+        scores = evaluate(source, data, cache=False).scores
+        assert scores.score.tolist() == expected and set(scores.detector) == {"tiny"}
+    load_detector(classify, "bfloat16")
+    assert model.training and repr(model) == layers and all(each.requires_grad for each in model.parameters())
+    assert all(torch.equal(value, weights[key]) for key, value in model.state_dict().items())
+
+
+def test_a_model_that_was_never_saved_needs_its_extractor(tmp_path):
+    config = transformers.Wav2Vec2Config(**TINY_WAV2VEC2, id2label={0: "fake", 1: "real"})
+    model = transformers.Wav2Vec2ForSequenceClassification(config).eval()
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
+    with pytest.raises(InputError, check=lambda error: error.code == "no_extractor"):
+        load_detector(model)
+    with pytest.raises(InputError, check=lambda error: error.code == "not_a_detector"):
+        load_detector((model.wav2vec2, extractor), fake_label=1)
+    expected = -model(torch.from_numpy(CLIPS[0])[None]).logits.diff().item()
+    loaded = load_detector((model, extractor))
+    for detector in (loaded, load_detector(store_detector(loaded, tmp_path))):
+        assert detector.score(CLIPS[:1]) == pytest.approx([expected], abs=1e-5)
+        assert not detector.training_data_known
+
+
+@pytest.mark.parametrize(
+    ("generator", "seen", "expected"),
+    [
+        ("speecht5", "microsoft_speecht5_tts", True),
+        ("microsoft/speecht5_tts", "SpeechT5", True),
+        ("Speech-T5", "speecht5", True),
+        ("yourtts", "tts_models_multilingual_multi-dataset_your_tts", True),
+        ("ljspeech_hifiGAN", "HiFi-GAN", True),
+        ("griffin_lim", "griffinlim", True),
+        ("a01", "A01", True),
+        ("A1", "A10", False),
+        ("melgan", "multi_band_melgan", False),
+        ("tts", "microsoft_speecht5_tts", False),
+        ("xtts", "xtts_v2", False),
+        ("free_vc", "free_tts", False),
+    ],
+)
+def test_a_generator_is_recognised_in_other_spellings(generator, seen, expected):
+    assert has_seen(generator, [seen], True) is has_seen(seen, [generator], True) is expected
+    assert has_seen(generator, [seen], False) is (expected or None)

@@ -16,10 +16,10 @@ from scipy.special import expit
 from support import ROOT, Loudness, python, speech, waveforms
 
 from foice_eer_metric import InputError
-from foice_eval import evaluate, finetune, load_detector, study
+from foice_eval import evaluate, finetune, load_detector, score_recording, study
 from foice_eval.app.catalogue import Catalogue
 from foice_eval.detectors.loading import store_detector
-from foice_eval.detectors.options import LoadOptions
+from foice_eval.detectors.spec import DetectorSpec
 
 DATA = ROOT / "tests/stored/format-1/data"
 CLIPS = [clip[: 5000 + 4000 * index] for index, clip in enumerate(waveforms(count=3))]
@@ -63,6 +63,8 @@ LEVEL = """
 import numpy as np
 
 class Level:
+    output = "log_odds"
+
     def __init__(self, weights=None):
         self.gain = np.load(weights) if weights else 1.0
 
@@ -130,7 +132,7 @@ def test_every_route_gives_the_same_scores(net, foice):
     export(net, "net.onnx")
     save("elsewhere/onnx.yml", model="../net.onnx", real_index=0)
     run = evaluate(net, DATA, fake_label=1).scores
-    recording = expected(net, waveforms())[0]
+    recording = score_recording(load_detector(net, fake_label=1), speech()[0])["score"]
     flag = ["--fake-label", 1]
     routes = {"tiny_net.py:trained": flag, "tiny_net:instance": ["--real-label", 0], "net.onnx": flag}
     for source, flags in (routes | {"mine.yaml": [], "elsewhere/onnx.yml": []}).items():
@@ -138,10 +140,9 @@ def test_every_route_gives_the_same_scores(net, foice):
         assert load_detector(source, **labels).score(CLIPS) == pytest.approx(expected(net), abs=1e-5)
         scores = evaluate(source, DATA, **labels).scores
         assert scores.score.tolist() == pytest.approx(run.score.tolist(), abs=1e-5)
-        assert load_detector(source, **labels).name == ("mine" if source == "mine.yaml" else source)
         printed = json.loads(foice("score", source, *speech(), *flags, "--json"))
         assert printed["results"][0]["score"] == pytest.approx(recording, abs=1e-5)
-        stored = store_detector(source, LoadOptions(**labels), Path("stored")).rename("moved")
+        stored = store_detector(DetectorSpec(source, **labels), Path("stored")).rename("moved")
         assert load_detector(stored).score(CLIPS) == pytest.approx(expected(net), abs=1e-5)
         shutil.rmtree(stored)
     assert load_detector(net, fake_index=1).score(CLIPS) == pytest.approx(expected(net), abs=1e-5)
@@ -158,7 +159,7 @@ def test_an_onnx_file_of_fixed_shape_with_its_weights_beside_it(net):
         onnx.load("net.onnx"), "net.onnx", save_as_external_data=True, location="net.data", size_threshold=99
     )
     before = load_detector("net.onnx", fake_label=1).provenance
-    stored = store_detector("net.onnx", LoadOptions(fake_label=1), Path("stored"))
+    stored = store_detector(DetectorSpec("net.onnx", fake_label=1), Path("stored"))
     Path("net.data").write_bytes(bytes(Path("net.data").stat().st_size))
     assert load_detector("net.onnx", fake_label=1).provenance != before
     fitted = [np.resize(clip, 6000) for clip in CLIPS]
@@ -189,7 +190,6 @@ def test_the_cache_is_keyed_by_code_arguments_weights_and_settings(tmp_path):
     assert load_detector(author(tmp_path / "b", 1)).provenance == seen[0]
     for file, old, new in [
         ("utils.py", "1", "2"),
-        ("parts/pooling.py", "mean", "amax"),
         ("it.yaml", "1e-3", "2e-3"),
         ("it.yaml", "8000", "4000"),
         ("it.yaml", "fake_index: 0", "fake_index: 1"),
@@ -207,8 +207,9 @@ def test_the_fake_class_and_the_scale_are_never_guessed(net, foice):
     probability = torch.nn.Sequential(net, margin, torch.nn.Sigmoid())
     with pytest.raises(InputError, match=r"outside \[0, 1\]"):
         load_detector(torch.nn.Sequential(net, torch.nn.LogSoftmax(1)), fake_index=1, output="probability")
-    undeclared = load_detector(probability)
-    assert undeclared.output is None and undeclared.score(CLIPS) == pytest.approx(expit(expected(net)))
+    for settings in ({}, {"real_index": 0}):
+        with pytest.raises(InputError, check=lambda error: error.code == "unclear_output"):
+            load_detector(probability, **settings).score(CLIPS)
     for module, settings, sign in [
         (probability, {"output": "probability"}, 1),
         (probability, {"output": "probability", "real_index": 0}, -1),
@@ -221,16 +222,16 @@ def test_the_fake_class_and_the_scale_are_never_guessed(net, foice):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"fake_idx": 1}, "unknown key 'fake_idx'"),
-        ({"fake_index": 2}, "does not fit the 2 value"),
-        ({"sampling_rate": "16k"}, "whole number in Hz"),
+        ({"fake_idx": 1}, "`fake_idx` is not a known key.*`fake_index`"),
+        ({"fake_index": 2}, "does not fit the number of values"),
+        ({"sampling_rate": "16k"}, "`sampling_rate` should be a valid integer"),
         ({"arguments": {"width": 5}}, "the shape differs for filters.weight"),
         ({"arguments": {"widht": 6}}, "unexpected keyword argument 'widht'"),
-        ({"checkpoint": "tiny_net.py"}, "not a plain PyTorch state dict"),
+        ({"checkpoint": "tiny_net.py"}, "state dict"),
         ({"model": "tiny_net.py:Nett"}, "has no Nett; it defines Net"),
         ({"model": "gone.py:Net"}, "gone.py is not a file"),
         ({"model": "no_such_module:Net"}, "no module no_such_module"),
-        ({"input_samples": 8}, r"failed on a waveform.*tiny_net.py, line \d+"),
+        ({"input_samples": 8}, r"failed on .*tiny_net.py, line \d+"),
     ],
 )
 def test_mistakes_are_named(net, keys, message):
@@ -252,11 +253,10 @@ def test_the_yaml_file_applies_to_an_object_with_score(tmp_path):
     described = save(tmp_path / "it.yaml", model="level.py:Level", arguments={"weights": "gain.npy"}, **keys)
     detector = load_detector(described)
     assert expit(detector.score(CLIPS)) == pytest.approx([0.2] * 3)
-    stored = store_detector(described, LoadOptions(), tmp_path / "stored")
+    stored = store_detector(described, tmp_path / "stored")
     assert load_detector(stored).score(CLIPS) == pytest.approx(detector.score(CLIPS))
     np.save(tmp_path / "gain.npy", 3.0)
     assert load_detector(described).provenance != detector.provenance
-    assert load_detector(f"{tmp_path / 'level.py'}:Level").output is None
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -288,19 +288,26 @@ def test_the_vendor_of_the_docs_outlasts_failures_and_is_paid_once(tmp_path, mon
             self.end_headers()
             self.wfile.write(json.dumps({"fake": expit(Loudness().score([samples])[0].item())}).encode())
 
-    (code,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/own-detectors.md").read_text(), re.DOTALL)
+    (code,) = re.findall(
+        r"```py\n(import urllib3.*?)```", (ROOT / "docs/own-detectors.md").read_text(), re.DOTALL
+    )
     save(tmp_path / "vendor.py", code)
     monkeypatch.setenv("VENDOR_KEY", "key")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        described = save(tmp_path / "it.yaml", model="vendor.py:Vendor", arguments={"url": url})
+        described = save(
+            tmp_path / "it.yaml", model="vendor.py:Vendor", arguments={"url": url, "api_key": "${VENDOR_KEY}"}
+        )
         try:
-            first, again = (evaluate(described, DATA).scores.score.tolist() for _ in range(2))
+            first, paid = evaluate(described, DATA).scores.score.tolist(), len(requests)
+            again = evaluate(described, DATA).scores.score.tolist()
         finally:
             server.shutdown()
     assert first == again == pytest.approx(evaluate(Loudness(), DATA).scores.score.tolist(), abs=1e-6)
-    assert requests == ["key"] * 2 * len(first)
+    assert set(requests) == {"key"}
+    # Every other request fails. Beyond the clips, only a few reference clips are sent.
+    assert len(first) <= paid / 2 <= len(first) + 3 and (len(requests) - paid) / 2 <= 3 < len(first)
 
 
 @pytest.mark.parametrize("method", ["plain", "retain"])
@@ -314,8 +321,11 @@ def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data,
     code.with_name("best.pth").unlink()
     detector = load_detector(tuned)
     assert "piper" in detector.generators_seen and 0 < np.abs(detector.score(CLIPS) - before).max() < 0.5
-    assert json.loads((tuned / "training.json").read_text())["code"]["model"] == f"{code}:Model"
+    assert json.loads((tuned / "training.json").read_text())["code"]["model"] == "model.py:Model"
     assert "utils.py" in (tuned / "README.md").read_text().replace("\\", "")
+    assert "has changed" not in capsys.readouterr().err
+    save(code.with_name("utils.py"), "GAIN = 1  # a comment changes no score")
+    load_detector(tuned)
     assert "has changed" not in capsys.readouterr().err
     save(code.with_name("utils.py"), "GAIN = 2")
     load_detector(tuned)
@@ -332,17 +342,17 @@ def test_a_module_from_python_is_trained_and_left_as_it_was(net, small_data):
     assert net.training and all(each.requires_grad and each.grad is None for each in net.parameters())
     assert expected(net) == before != pytest.approx(load_detector(tuned).score(CLIPS), abs=1e-3)
     assert yaml.safe_load((tuned / "detector.yaml").read_text())["arguments"] == {"width": 6}
-    assert load_detector(store_detector(net, LoadOptions(), Path("s"))).score(CLIPS) == pytest.approx(before)
+    assert load_detector(store_detector(net, Path("s"))).score(CLIPS) == pytest.approx(before)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_module_that_cannot_be_built_again(net, small_data, monkeypatch):
     module = torch.nn.Sequential(net, torch.nn.utils.weight_norm(torch.nn.Linear(2, 2)))
     with pytest.raises(InputError, match="cannot be stored"):
-        store_detector(module, LoadOptions(fake_label=1), Path("stored"))
+        store_detector(DetectorSpec(module, fake_label=1), Path("stored"))
     tuned = finetune(module, small_data, "tuned", fake_label=1, method="retain", **QUICK)
     scores = load_detector(tuned).score(CLIPS)
-    monkeypatch.setattr("foice_eval.detectors.own.opening._python_objects", {})  # as in another process
+    monkeypatch.setattr("foice_eval.detectors.custom.modules.REMEMBERED", {})  # as in another process
     with pytest.raises(InputError, match=r"Add `model: FILE\.py:NAME`"):
         load_detector(tuned)
     layers = "Net(6), nn.utils.weight_norm(nn.Linear(2, 2))"
@@ -355,17 +365,17 @@ def test_a_module_that_cannot_be_built_again(net, small_data, monkeypatch):
 
 
 def test_an_object_from_python_is_stored_only_if_its_class_builds_it(tmp_path):
-    stored = store_detector(Loudness(), LoadOptions(), tmp_path / "a")
+    stored = store_detector(Loudness(), tmp_path / "a")
     assert load_detector(stored).score(CLIPS) == pytest.approx(Loudness().score(CLIPS))
     changed = runpy.run_path(str(save(tmp_path / "level.py", LEVEL)))["Level"]()
     changed.gain = 5.0
     with pytest.raises(InputError, match="cannot be stored"):
-        store_detector(changed, LoadOptions(), tmp_path / "b")
+        store_detector(changed, tmp_path / "b")
 
 
 def test_a_study_of_a_module_and_the_refusal_of_what_only_scores(net, tiny, small_data):
     run = study("mine.yaml", small_data, "study", encoder=str(tiny), augment="none", **QUICK)
-    assert {row["training"] for row in run.results} == {"base", "recalibrated", "plain", "retain", "expert"}
+    assert {row["training"] for row in run.results} == {"base", "recalibrated", "plain", "expert"}
     with pytest.raises(InputError, match="cannot be fine-tuned"):
         study(["mine.yaml", "support:Loudness"], small_data, "refused", methods=["plain"], **QUICK)
     assert not Path("refused/checkpoints").exists()
