@@ -9,20 +9,9 @@ from pathlib import Path
 # Words around a generator's name that say who published it, what it does, or whose speech it was given.
 _FILLER = {
     *("coqui", "facebook", "google", "meta", "microsoft", "nvidia", "openai", "suno"),
-    *(
-        "en",
-        "eng",
-        "english",
-        "fake",
-        "fakes",
-        "generated",
-        "model",
-        "models",
-        "multilingual",
-        "multi",
-        "dataset",
-    ),
-    *("tts", "vc", "vocoder", "jsut", "librispeech", "libritts", "ljspeech", "vctk"),
+    *("dataset", "fake", "fakes", "generated", "model", "models", "tts", "vocoder"),
+    *("en", "eng", "english", "multi", "multilingual"),
+    *("jsut", "librispeech", "libritts", "ljspeech", "vctk"),
 }
 
 

@@ -124,8 +124,6 @@ def _build_combined(spec: DetectorSpec) -> Detector:
 
     if spec.has_labels:
         note(f"{spec.name} keeps the classes that it was calibrated with.")
-    if Detector not in CombinedDetector.__mro__:  # TEMPORARY
-        return _through_old(spec)
     return CombinedDetector(Path(spec.text), open_member)
 
 
