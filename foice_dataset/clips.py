@@ -5,21 +5,34 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
-from foice_eer_metric import InputError
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from foice_eer_metric.problems import InputError
 
 SAMPLE = Path(__file__).with_name("sample")
 SPLITS = ("train", "validation", "test")
 REAL = "real"
 UNKNOWN_GENERATOR = "unknown"
 KNOWN_GENERATORS = ("foice", "speecht5", "piper", "world", "griffinlim")
+MAX_GENERATORS = 500
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
+
+
+class Span(NamedTuple):
+    """A part of a recording, in seconds."""
+
+    start: float
+    end: float | None  # None for the end of the recording
+
+    def __str__(self) -> str:
+        return f"{self.start:.10g}-{'' if self.end is None else format(self.end, '.10g')}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +44,7 @@ class Clip:
     split: str | None = None
     text: str = ""
     extra: Mapping[str, str] = field(default_factory=dict, hash=False)  # the source's other columns
+    span: Span | None = None  # None for the whole file
 
     @property
     def is_fake(self) -> bool:
@@ -80,9 +94,21 @@ def require_split(word: str, where: str, advice: str = "") -> str:
     split = split_named(word)
     if split is None:
         raise InputError(
-            f"{where}: the split is {word!r}; expected train, validation (or dev) or test. {advice}".strip()
+            f"{where}: the split is {word!r}; expected train, validation (or dev) or test. {advice}".strip(),
+            "unknown_split",
         )
     return split
+
+
+def check_generator_count(count: int) -> None:
+    if count > MAX_GENERATORS:
+        raise InputError(
+            f"The clips have {count:,} generators, and the limit is {MAX_GENERATORS}. Check that the "
+            "column or folders read as generators do not hold speakers or ids, or choose some of them.",
+            "too_many_generators",
+            count=count,
+            limit=MAX_GENERATORS,
+        )
 
 
 def generator_named(word: str, is_fake: bool = True) -> str:

@@ -2,66 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Unpack
 
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError
 
 from .audio import RATE, Waveform, decode
+from .building import BuildOptions
 from .conditions import Transform
-from .tables import Columns, LabelValues
-
-if TYPE_CHECKING:
-    from datasets import Dataset, DatasetDict
+from .support.files import digest
+from .support.options import Option, command, options_of
 
 
+@command
 def load(
-    name: str = "clean",
-    data_dir: str | Path | None = None,
-    split: str | None = None,
+    name: Annotated[
+        str, Option("CONDITION or GENERATOR_CONDITION, such as piper_noisy+telephone.")
+    ] = "clean",
+    data_dir: Annotated[
+        str | Path | None, Option("A source or a built dataset. Default: the bundled sample.")
+    ] = None,
+    split: Annotated[str | None, Option("The one split to return.")] = None,
     *,
-    protocols: Sequence[str | Path] | None = None,
-    config: str | None = None,
-    layout: str | None = None,
-    columns: Columns = None,
-    key_columns: Columns = None,
-    real_label: LabelValues | None = None,
-    fake_label: LabelValues | None = None,
-    where: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
-    conditions: Sequence[str | Transform] | None = None,
-    noise: str | Path | None = None,
-    snr_db: float | Sequence[float] | None = None,
-    splits: Sequence[float] | None = None,
-    trim_silence: bool | None = None,
-    normalize_loudness: bool | None = None,
-    max_seconds: float | None = None,
-    limit: int | None = None,
-    seed: int | None = None,
-    workers: int | None = None,
-) -> "Dataset | DatasetDict":
+    conditions: Annotated[
+        Sequence[str | Transform] | None, Option("The conditions to build. Default: the one in `name`.")
+    ] = None,
+    **options: Unpack[BuildOptions],
+) -> Any:
     """Run the loading script: build a source if needed, and open one config of it.
-
-    Args:
-        name: "<condition>" or "<generator>_<condition>", such as "piper_noisy+telephone".
-        data_dir: A source or a built dataset. By default, the bundled sample.
-        split: The one split to return.
-        protocols: As in `build`.
-        config: As in `build`.
-        layout: As in `build`.
-        columns: As in `build`.
-        key_columns: As in `build`.
-        real_label: As in `build`.
-        fake_label: As in `build`.
-        where: As in `build`.
-        conditions: By default, only the one in `name` is built.
-        noise: As in `build`.
-        snr_db: As in `build`.
-        splits: As in `build`.
-        trim_silence: As in `build`.
-        normalize_loudness: As in `build`.
-        max_seconds: As in `build`.
-        limit: As in `build`.
-        seed: As in `build`.
-        workers: As in `build`.
 
     Returns:
         A `Dataset`, or without `split` a `DatasetDict`.
@@ -76,29 +43,11 @@ def load(
     """
     from datasets.exceptions import DatasetGenerationError
 
-    from .loading_script import Foice
+    from .loading_script import Foice  # `datasets` is slow to import, and `waveform` needs none of it
 
-    options = {
-        "protocols": protocols,
-        "config": config,
-        "layout": layout,
-        "columns": columns,
-        "key_columns": key_columns,
-        "real_label": real_label,
-        "fake_label": fake_label,
-        "where": where,
-        "conditions": conditions,
-        "noise": noise,
-        "snr_db": snr_db,
-        "splits": splits,
-        "trim_silence": trim_silence,
-        "normalize_loudness": normalize_loudness,
-        "max_seconds": max_seconds,
-        "limit": limit,
-        "seed": seed,
-        "workers": workers,
-    }
-    given = {option: value for option, value in options.items() if value is not None}
+    defaults = {"conditions": None, **options_of(BuildOptions, {})}
+    values = {"conditions": conditions, **options}
+    given = {key: value for key, value in values.items() if digest(value) != digest(defaults[key])}
     builder = Foice(config_name=name, data_dir=data_dir and str(data_dir), build_options=given)
     try:
         builder.download_and_prepare()

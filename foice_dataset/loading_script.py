@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+from filelock import FileLock
 
 from foice_dataset import SAMPLE
 from foice_dataset.building import build
 from foice_dataset.conditions import condition_in
-from foice_dataset.storage import CARD, MANIFEST, BuiltDataset, check_destination, features
+from foice_dataset.storage import MANIFEST, BuiltDataset, features
 from foice_dataset.support.files import cache_dir, digest, write_cached
-from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 
@@ -34,12 +34,20 @@ class FoiceConfig(datasets.BuilderConfig):
     def built(self) -> BuiltDataset:
         source = self.data_dir or SAMPLE
         if (Path(source) / MANIFEST).exists():
+            if unused := sorted(self.build_options.keys() - {"conditions", "workers"}):
+                message = (
+                    f"{source} is built already, so `{unused[0]}` cannot apply. Pass its source instead."
+                )
+                raise InputError(message, "bad_option", name=unused[0])
             return BuiltDataset.open(source)
         # Only the condition that is asked for is built. An unknown one gets the defaults, to list them.
         wanted = condition_in(self.name)
         options = {"conditions": [wanted], **self.build_options} if wanted else self.build_options
         folder = _cache_folder(os.path.realpath(source), options)
-        return BuiltDataset.open(build(source, folder, **options, distributed=False))
+        with FileLock(folder / ".lock"):  # each process of a training script may ask at once
+            # The shards are reused, but nothing that the cache once held may decide the splits.
+            (folder / MANIFEST).unlink(missing_ok=True)
+            return BuiltDataset.open(build(source, folder, **options, overwrite=True, distributed=False))
 
     @property
     def files(self) -> dict[str, list[str]]:
@@ -47,7 +55,7 @@ class FoiceConfig(datasets.BuilderConfig):
         for name, files in configs.items():
             if name.casefold() == self.name.casefold():
                 return files
-        raise InputError(f"No config {self.name!r}; this source has {', '.join(configs)}.")
+        raise InputError(f"No config {self.name!r}; this source has {', '.join(configs)}.", "unknown_config")
 
     def create_config_id(self, config_kwargs: dict[str, Any], custom_features: Any = None) -> str:
         # The library's own id ignores what the files hold, and would hand back stale rows.
@@ -61,12 +69,6 @@ def _cache_folder(source: str, options: dict[str, Any]) -> Path:
         temporary = tempfile.mkdtemp(prefix="foice-")
         atexit.register(shutil.rmtree, temporary, ignore_errors=True)
         return Path(temporary)
-    try:
-        check_destination(folder)
-    except InputError:
-        note(f"Passed over the damaged cache in {folder}.")
-        (folder / MANIFEST).unlink(missing_ok=True)
-        (folder / CARD).unlink(missing_ok=True)
     return folder
 
 

@@ -1,9 +1,9 @@
-"""Choosing and grouping clips by any column: `where`, `by` and `cross`.
+"""Choosing and grouping clips by any column: `where`, `by` and `cross`, and the subset of `limit`.
 
 A table of clips has a row for each clip, and a `label` of 0 for real and 1 for fake.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypedDict
@@ -15,6 +15,7 @@ from foice_eer_metric.inputs import word_is_fake
 from foice_eer_metric.problems import InputError, option
 
 from .clips import REAL, generator_named, split_named
+from .support.files import digest
 from .support.options import Option
 from .support.progress import examples
 
@@ -146,6 +147,54 @@ def describes_fakes_alone(clips: pd.DataFrame, values: pd.Series) -> bool:
     """Whether real clips have only a placeholder in a column, as in `generator` or `vocoder`."""
     real, fake = (set(values[clips.label == label].unique()) for label in (0, 1))
     return values.name != "label" and all(map(_is_placeholder, real)) and bool(fake - real)
+
+
+def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int = 0) -> set[str]:
+    """The ids of `limit` of these (id, generator, split), or of all where there are no more.
+
+    The classes take turns. Within a class, each split gets a clip, and then the generators take turns,
+    each cycling through its splits. The order of `clips` changes nothing, and a
+    larger limit only adds to the sample.
+    """
+    if limit < 2:
+        message = f"{option('limit')} is {limit}; expected 2 or more, for a real clip and a fake."
+        raise InputError(message, "bad_option", name="limit")
+    waiting: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+    for rank, clip_id, generator, split in sorted((digest([seed, clip[0]]), *clip) for clip in set(clips)):
+        waiting[generator, split].append((rank, clip_id))
+    of_class: Counter[bool] = Counter()
+    of_generator: Counter[str] = Counter()
+    of_group: Counter[tuple[str, str]] = Counter()
+    of_split: Counter[tuple[bool, str]] = Counter()
+
+    def turn(group: tuple[str, str]) -> tuple[int, int, int, int, int, str]:
+        generator, split = group
+        in_split = of_split[generator == REAL, split]
+        next_rank = waiting[group][-1][0]
+        return (
+            of_class[generator == REAL],
+            min(in_split, 1),
+            of_generator[generator],
+            of_group[group],
+            in_split,
+            next_rank,
+        )
+
+    chosen: set[str] = set()
+    while waiting and len(chosen) < limit:
+        generator, split = group = min(waiting, key=turn)
+        chosen.add(waiting[group].pop()[1])
+        if not waiting[group]:
+            del waiting[group]
+        of_class[generator == REAL] += 1
+        of_generator[generator] += 1
+        of_group[group] += 1
+        of_split[generator == REAL, split] += 1
+    return chosen
+
+
+def subset_notice(chosen: int, total: int) -> str:
+    return f"This is a subset of {chosen:,} of {total:,} clips, so its results are rough."
 
 
 def as_text(value: object) -> str:

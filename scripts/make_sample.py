@@ -21,9 +21,8 @@ from scipy.signal import fftconvolve, firwin
 from foice_dataset import SAMPLE
 from foice_dataset.audio.coding import RATE, decode, encode, resample
 from foice_dataset.audio.waveforms import normalised, trimmed
-from foice_dataset.generators.catalogue import GENERATORS
-from foice_dataset.generators.piper import piper_files
 from foice_dataset.generators.vocoders import griffin_lim, world
+from foice_dataset.generators.voices import GENERATORS, piper_files
 from foice_dataset.support.files import seed_from
 
 # Language: the speaker, the split, and the eSpeak voice that turns the text into phonemes.

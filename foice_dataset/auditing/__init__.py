@@ -1,24 +1,27 @@
 """Shortcuts and leaks that would make an EER meaningless."""
 
 from pathlib import Path
+from typing import Annotated
 
 from ..storage import BuiltDataset
 from ..support.files import cache_dir, digest, read_cached, write_cached
+from ..support.options import Option, command
 from ..version import VERSION
 from .cues import measure_all
 from .findings import Audit, Finding
-from .leaks import duplicates, speaker_leaks
-from .shortcuts import cue_eers, separations, shortcuts
+from .leaks import find_leaks
+from .shortcuts import cue_eers, find_shortcuts, separations
 
 __all__ = ["Audit", "Finding", "audit"]
 
 
-def audit(data: str | Path, *, cache: bool = True) -> Audit:
+@command
+def audit(
+    data: Annotated[str | Path, Option("A built dataset.", positional=True)],
+    *,
+    cache: Annotated[bool, Option("Reuse and store the audit of these same clips.")] = True,
+) -> Audit:
     """Look for shortcuts and leaks in a dataset.
-
-    Args:
-        data: A folder from `build`.
-        cache: Whether to reuse and store the audit of these same clips.
 
     Returns:
         The findings, and the EER that each cue, such as loudness, reaches alone. With a `corpus` column,
@@ -33,16 +36,16 @@ def audit(data: str | Path, *, cache: bool = True) -> Audit:
         []
     """
     dataset = BuiltDataset.open(data)
-    stored = cache_dir("audits") / f"{digest([VERSION, dataset.shards])}.json"
+    stored = cache_dir("audits") / f"{digest([VERSION, dataset.shards, dataset.copies])}.json"
     if cache and (known := read_cached(stored, "audit")):
         return known
-    result = _audited(dataset)
+    result = _run_audit(dataset)
     if cache:
         write_cached(stored, "audit", result)
     return result
 
 
-def _audited(dataset: BuiltDataset) -> Audit:
+def _run_audit(dataset: BuiltDataset) -> Audit:
     clips = list(measure_all(dataset))
     overall = list(separations(clips))
     corpora = {clip.corpus for clip in clips}
@@ -50,7 +53,7 @@ def _audited(dataset: BuiltDataset) -> Audit:
     # With one corpus the two comparisons are the same.
     within = [each for found in by_corpus.values() for each in found] if len(corpora) > 1 else None
     result = Audit(
-        findings=[*shortcuts(overall, within), *speaker_leaks(clips), *duplicates(clips)],
+        findings=[*find_shortcuts(overall, within), *find_leaks(clips, dataset.identical_audio)],
         cue_eer=cue_eers(overall),
         condition=dataset.plainest_condition,
     )

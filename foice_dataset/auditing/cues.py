@@ -1,4 +1,4 @@
-"""What can be measured of a clip without hearing whether it is fake."""
+"""Properties of a clip, such as its loudness, that should not reveal whether it is fake."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ..audio import RATE, UnreadableAudio, Waveform, active_span, decibels, frame_levels_db, power, stream
 from ..clips import StoredClip
 from ..storage import BuiltDataset, count_clips
-from ..support.files import digest
 from ..support.progress import track
 from .findings import FindingKind
 
@@ -20,18 +19,19 @@ class Cue:
     unit: str
     resolution: float  # finer differences, such as what normalising leaves, do not rank clips
     remedy: str
+    option: str | None = None  # of `build`, which removes the cue
 
 
 _FRAME, _HOP = 512, 256  # of the spectrum
 _BLOCK = 64 * RATE  # samples measured at a time: a whole number of hops, and of the frames of the levels
-_TRIM = "Rebuild with --trim-silence."
+_SILENCE = Cue("silence", "s", 0.01, "Build again with silence trimmed.", "trim_silence")
 CUES = {
     "duration": Cue(
-        "duration", "s", 0.01, "Use the same sentences in both classes, or cut clips to like lengths."
+        "duration", "s", 0.01, "Use the same sentences in both classes, or cut clips to similar lengths."
     ),
-    "leading silence": Cue("silence", "s", 0.01, _TRIM),
-    "trailing silence": Cue("silence", "s", 0.01, _TRIM),
-    "loudness": Cue("loudness", "dBFS", 0.5, "Rebuild with --normalize-loudness."),
+    "leading silence": _SILENCE,
+    "trailing silence": _SILENCE,
+    "loudness": Cue("loudness", "dBFS", 0.5, "Build again with loudness normalized.", "normalize_loudness"),
     "bandwidth": Cue("bandwidth", "kHz", 0.125, "Pass both classes through one sampling rate and codec."),
 }
 
@@ -43,7 +43,6 @@ class Measured:
     generator: str
     speaker: str
     corpus: str | None
-    audio_digest: str | None  # None for digital silence, which is alike everywhere
     cues: tuple[float, ...]  # in the order of CUES
 
 
@@ -63,8 +62,7 @@ def _measure(clip: StoredClip, split: str) -> Measured:
         sound.add(block)
     steps = (cue.resolution for cue in CUES.values())
     rounded = tuple(round(value / step) * step for value, step in zip(sound.cues(), steps, strict=True))
-    audio_digest = digest(clip.audio) if sound.energy else None
-    return Measured(clip.id, split, clip.generator, clip.speaker, _corpus(clip), audio_digest, rounded)
+    return Measured(clip.id, split, clip.generator, clip.speaker, _corpus(clip), rounded)
 
 
 def _corpus(clip: StoredClip) -> str | None:

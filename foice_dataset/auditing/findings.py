@@ -1,6 +1,8 @@
-"""What an audit returns."""
+"""What an audit returns. It is stored in runs, so its sentences name no flag or keyword."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 FindingKind = Literal["duration", "silence", "loudness", "bandwidth", "speaker_leak", "duplicate"]
 Comparison = Literal["all_real", "own_corpus"]
@@ -15,6 +17,10 @@ class Finding(TypedDict):
     kind: FindingKind
     generator: str | None  # None where it concerns them all
     message: str
+    code: NotRequired[str]  # "shortcut", or the kind of leak
+    data: NotRequired[
+        dict[str, Any]
+    ]  # a leak's `count` and `examples`, and the `options` of `build` that fix it
     between_splits: NotRequired[bool]  # of a leak
     # The rest are a shortcut's.
     eer: NotRequired[float]

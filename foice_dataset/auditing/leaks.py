@@ -1,39 +1,69 @@
-"""Speakers and recordings that are where they must not be."""
+"""Speakers in several splits, and clips that are copies of each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..clips import REAL
+from ..support.privacy import shareable_path
 from ..support.progress import examples
 from .cues import Measured
 from .findings import Finding
 
+_DIVIDE = "Let the build assign the splits."
+# For each code: whether it is between splits, and its sentences.
+_LEAKS = {
+    "speaker_leak": (
+        True,
+        "in more than one split ({}), so a detector can score well by knowing the voice.",
+        _DIVIDE,
+    ),
+    "copies_between_splits": (
+        True,
+        "in more than one split ({}). Training and calibration leave out the earlier copies.",
+        _DIVIDE,
+    ),
+    "copies_in_both_classes": (
+        False,
+        "labelled both real and fake ({}), so no detector can be right.",
+        "Remove the wrong copies.",
+    ),
+    "copies_within_split": (
+        False,
+        "in one split more than once ({}), and every copy is counted.",
+        "Remove the copies.",
+    ),
+}
 
-def speaker_leaks(clips: list[Measured]) -> Iterator[Finding]:
-    splits = defaultdict(set)
+
+def find_leaks(clips: Sequence[Measured], copies: Sequence[dict[str, str]]) -> Iterator[Finding]:
+    """`copies` are the groups of identical clips, each as the split of every id."""
+    splits, found = defaultdict(set), defaultdict(list)
     for clip in clips:
         splits[clip.speaker].add(clip.split)
-    if shared := sorted(speaker for speaker, found in splits.items() if speaker and len(found) > 1):
-        message = (
-            f"{len(shared)} speaker(s) are in more than one split ({examples(shared)}), so a detector can "
-            "score well by knowing the voice. Rebuild with --splits 0.6,0.2,0.2."
-        )
-        yield {"kind": "speaker_leak", "generator": None, "message": message, "between_splits": True}
+    found["speaker_leak"] = sorted(speaker for speaker, held in splits.items() if speaker and len(held) > 1)
+    real = {clip.id for clip in clips if clip.generator == REAL}
+    for same in copies:
+        places = {(split, name in real) for name, split in same.items()}
+        holds = {
+            "copies_between_splits": len({split for split, _ in places}) > 1,
+            "copies_in_both_classes": len({is_real for _, is_real in places}) > 1,
+            "copies_within_split": len(places) < len(same),
+        }
+        for code in filter(holds.get, holds):
+            found[code].append(" = ".join(map(shareable_path, list(same)[:3])))
+    return (_finding(code, found[code]) for code in _LEAKS if found[code])
 
 
-def duplicates(clips: list[Measured]) -> Iterator[Finding]:
-    copies = defaultdict(list)
-    for clip in clips:
-        if clip.audio_digest:
-            copies[clip.audio_digest].append(clip)
-    across_splits = [same for same in copies.values() if len({clip.split for clip in same}) > 1]
-    across_classes = [same for same in copies.values() if len({clip.generator == REAL for clip in same}) > 1]
-    for groups, problem in (
-        (across_splits, "are in more than one split, so a detector is tested on what it was trained on"),
-        (across_classes, "are labelled both real and fake, so no detector can get them right"),
-    ):
-        if groups:
-            pairs = examples((" = ".join(clip.id for clip in same[:3]) for same in groups), 2)
-            message = f"{len(groups)} recording(s) {problem} ({pairs}). Remove the copies and rebuild."
-            leaks = groups is across_splits
-            yield {"kind": "duplicate", "generator": None, "message": message, "between_splits": leaks}
+def _finding(code: str, cases: list[str]) -> Finding:
+    between_splits, problem, remedy = _LEAKS[code]
+    noun = "speaker" if code == "speaker_leak" else "recording"
+    subject = f"1 {noun} is" if len(cases) == 1 else f"{len(cases):,} {noun}s are"
+    options = {"splits": [0.6, 0.2, 0.2]} if between_splits else {}
+    return Finding(
+        kind="speaker_leak" if code == "speaker_leak" else "duplicate",
+        generator=None,
+        message=f"{subject} {problem.format(examples(cases, 2))} {remedy}",
+        code=code,
+        data={"count": len(cases), "examples": cases[:3], "options": options},
+        between_splits=between_splits,
+    )

@@ -50,7 +50,10 @@ def separations(clips: Sequence[Measured], corpus: str | None = None) -> Iterato
         fake = np.array(cues[generator])
         labels = np.repeat([0, 1], [len(real), len(fake)])
         for cue, real_values, fake_values in zip(CUES, real.T, fake.T, strict=True):
-            eer = measure(np.append(real_values, fake_values), labels, warn=False)["eer"] or 0.0
+            eer = (
+                measure(np.append(real_values, fake_values), labels, score_type="unknown", warn=False)["eer"]
+                or 0.0
+            )
             eer = min(eer, 1 - eer)  # a cue may point either way
             yield Separation(
                 cue,
@@ -71,7 +74,7 @@ def cue_eers(measured: Sequence[Separation]) -> CueEers:
     return eers
 
 
-def shortcuts(overall: Sequence[Separation], within: Sequence[Separation] | None) -> list[Finding]:
+def find_shortcuts(overall: Sequence[Separation], within: Sequence[Separation] | None) -> list[Finding]:
     """`within` holds those of every corpus, and is None where the dataset has no corpora to tell apart."""
     if within is None:
         return [_finding(each) for each in _beyond_chance(overall)]
@@ -102,7 +105,7 @@ def _finding(found: Separation, in_own_corpus: InOwnCorpus | None = None) -> Fin
     sentences = [
         f"{found.cue.capitalize()} alone tells {found.generator} from {real} with an EER of {found.eer:.1%} "
         f"(median {found.median_fake:.2f} against {found.median_real:.2f} {cue.unit}), "
-        "so a detector can score well without hearing a fake.",
+        "so a detector can score well without detecting synthesis.",
         *([_IN_OWN_CORPUS[in_own_corpus]] if in_own_corpus else []),
         cue.remedy,
     ]
@@ -110,6 +113,8 @@ def _finding(found: Separation, in_own_corpus: InOwnCorpus | None = None) -> Fin
         kind=cue.kind,
         generator=found.generator,
         message=" ".join(sentences),
+        code="shortcut",
+        data={"options": {cue.option: True} if cue.option else {}},
         eer=found.eer,
         cue=found.cue,
         median_fake=round(found.median_fake, 4),

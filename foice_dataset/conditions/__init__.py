@@ -4,19 +4,16 @@ Each condition is a function of (waveform, rng), for mono audio at 16 kHz. It ke
 timing, and leaves its input as it is.
 """
 
-from .catalogue import CONDITIONS, clean
-from .catalogue import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
-from .catalogue import condition_in as condition_in
-from .catalogue import resolve as resolve
-from .codecs import g722, mp3, opus, telephone
+from .channels import g722, mp3, opus, packet_loss, reverb, telephone
 from .condition import Condition as Condition
 from .condition import Transform
 from .condition import in_groups as in_groups
-from .denoisers import denoised, denoised_fft
 from .noise import DEFAULT_SNR_DB as DEFAULT_SNR_DB
-from .noise import noisy
-from .packets import packet_loss
-from .rooms import reverb
+from .noise import denoised, denoised_fft, noisy
+from .registry import CONDITIONS, clean
+from .registry import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
+from .registry import condition_in as condition_in
+from .registry import resolve as resolve
 
 # For users. The names that are imported `as` themselves are for the rest of this project.
 __all__ = [

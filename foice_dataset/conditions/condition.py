@@ -41,7 +41,7 @@ class Condition:
         return next(self.apply_all([(waveform, clip_id)], seed))
 
     def apply_all(self, clips: Iterable[tuple[Waveform, str]], seed: int = 0) -> Iterator[Waveform]:
-        """Exactly what `apply` gives for each (waveform, id), but sooner. It reads a group ahead."""
+        """Exactly what `apply` gives for each (waveform, id), but faster. It reads a group ahead."""
         for group in in_groups(clips):
             waveforms, ids = [waveform for waveform, _ in group], [clip_id for _, clip_id in group]
             for step in self.steps:
@@ -49,16 +49,17 @@ class Condition:
                 if isinstance(step, Together):
                     results = step.function(waveforms)
                 else:
-                    # Afresh for each step, which so draws in a chain what it draws alone.
+                    # Seeded for each step, so that it uses the same random numbers alone and in a chain.
                     rngs = [np.random.default_rng(seed_from(clip_id, seed)) for clip_id in ids]
                     results = map(step, map(np.copy, waveforms), rngs)
-                waveforms = list(map(self._checked, results, ids))
+                waveforms = list(map(self._validate, results, ids))
             yield from waveforms
 
-    def _checked(self, result: ArrayLike, clip_id: str) -> Waveform:
+    def _validate(self, result: ArrayLike, clip_id: str) -> Waveform:
         waveform = np.array(result, np.float32)  # a copy, since a user's function may reuse its buffer
         if waveform.ndim != 1 or not waveform.size or not np.isfinite(waveform).all():
-            raise InputError(f"Condition {self.name} gave NaN, empty or multi-channel audio for {clip_id}.")
+            message = f"The condition {self.name} gave NaN, empty or multi-channel audio for {clip_id}."
+            raise InputError(message, "bad_condition")
         return unclipped(waveform)
 
 

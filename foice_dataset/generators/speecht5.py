@@ -27,6 +27,8 @@ from .xvector import CHECKPOINT, XVector
 
 Embedder = Callable[[Clip, Waveform], torch.Tensor]
 
+_FRAMES_PER_TOKEN = 20.0  # at most; the library's default
+
 
 def load_voice(models: Models) -> Voice:
     gpus = [torch.cuda.current_device()] if torch.cuda.is_available() else []
@@ -43,18 +45,25 @@ def load_voice(models: Models) -> Voice:
     def speak(clip: Clip, waveform: Waveform, seed: int) -> Waveform:
         tokens = _tokens(clip, tokenizer, device)
         if tokens.shape[1] > model.config.max_text_positions:
-            raise UnreadableAudio(f"its text is past SpeechT5's {model.config.max_text_positions} characters")
+            raise UnreadableAudio(
+                f"its text is longer than SpeechT5's {model.config.max_text_positions} characters"
+            )
         embedding = embed(clip, waveform).reshape(1, -1).to(device)
         if embedding.shape[1] != model.config.speaker_embedding_dim:
             raise InputError(
                 f"The speaker embedding has {embedding.shape[1]} values, and {models.model} "
-                f"expects {model.config.speaker_embedding_dim}."
+                f"expects {model.config.speaker_embedding_dim}.",
+                "bad_embedding",
             )
+        # If its stop token never fires, the decoder must still stop within the positions that it has.
+        frames = model.config.max_speech_positions * model.config.reduction_factor
+        ratio = min(_FRAMES_PER_TOKEN, (frames + 0.5) / tokens.shape[1])
         with torch.random.fork_rng(devices=gpus):
             torch.manual_seed(seed)  # the decoder keeps its dropout on when it speaks
-            return np.asarray(
-                torch.as_tensor(model.generate_speech(tokens, embedding, vocoder=vocoder)).cpu()
-            )
+            spectrogram = torch.as_tensor(model.generate_speech(tokens, embedding, maxlenratio=ratio))
+        if len(spectrogram) >= frames:
+            raise UnreadableAudio("SpeechT5 did not reach the end of its text")
+        return np.asarray(vocoder(spectrogram).cpu())
 
     return speak
 
@@ -79,7 +88,8 @@ def _stored_embeddings(path: Path) -> Embedder:
         if isinstance(stored, np.ndarray):
             return torch.from_numpy(stored).float()
         if clip.speaker not in stored:
-            raise InputError(f"{path} has no embedding for the speaker {clip.speaker!r} of {clip.id}.")
+            message = f"{path} has no embedding for the speaker {clip.speaker!r} of {clip.id}."
+            raise InputError(message, "bad_embedding")
         return torch.from_numpy(stored[clip.speaker]).float()
 
     return embed

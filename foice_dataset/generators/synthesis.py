@@ -1,53 +1,70 @@
 """Adding `fake/<generator>/` to a source folder, one fake for each real clip."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
+from foice_eer_metric.problems import InputError, option
 
-from ..audio import MAX_SECONDS, RATE, UnreadableAudio, Waveform, decode, encode, unclipped
+from ..audio import RATE, UnreadableAudio, Waveform, encode, unclipped
 from ..clips import Clip
-from ..sources import find_clips
+from ..preparation import Preparation
+from ..sources import read_source
+from ..support.documents import validate
 from ..support.files import read_record, replacing, seed_from, write_json
+from ..support.options import Option, command
+from ..support.outputs import OutputKind, Overwrite, claim
 from ..support.progress import examples, note, track
-from .catalogue import GENERATORS
-from .voices import Models, Voice
+from .voices import GENERATORS, Models, Voice
 
 T = TypeVar("T")
+Model = str | Path | None
 
 FORMAT = 1
 RECORD = "synthesis.json"
-DEFAULT_TRANSCRIBER = "openai/whisper-base"
+_SYNTHESIS = OutputKind("synthesis", [RECORD], lambda folder: bool(read_record(folder / RECORD, FORMAT)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Record(Models):
+    """How a folder's fakes are made."""
+
+    generator: str
+    seed: int
+    transcriber: str | None
+
+
+@command
 def synthesize(
-    generator: str,
-    source: str | Path,
+    generator: Annotated[str, Option(f"One of {', '.join(GENERATORS)}.", positional=True)],
+    source: Annotated[str | Path, Option("A folder that holds real/.", positional=True)],
     *,
-    model: str | None = None,
-    vocoder: str | None = None,
-    speaker_model: str | None = None,
-    speaker_embeddings: str | None = None,
-    transcriber: str = DEFAULT_TRANSCRIBER,
-    seed: int = 0,
+    model: Annotated[
+        Model, Option("A SpeechT5 Hub id or folder, or a Piper voice's name or .onnx file.")
+    ] = None,
+    vocoder: Annotated[Model, Option("SpeechT5's HiFi-GAN, as a Hub id or folder.")] = None,
+    speaker_model: Annotated[
+        Model,
+        Option(
+            "The x-vector model that gives SpeechT5 each real clip's voice. Default: that of earlier fakes, "
+            f"or else {GENERATORS['speecht5'].defaults.speaker_model}."
+        ),
+    ] = None,
+    speaker_embeddings: Annotated[
+        Model,
+        Option("Voices of your own for SpeechT5: one in a .npy file, or each speaker's in a .npz.", "FILE"),
+    ] = None,
+    transcriber: Annotated[
+        str | Path, Option("The speech recogniser for clips with no text.")
+    ] = "openai/whisper-base",
+    seed: Annotated[int, Option("The seed for the generator's random choices.")] = 0,
+    overwrite: Overwrite = False,
 ) -> Path:
-    """Make one fake for each real clip that lacks one. No file is ever overwritten.
-
-    Args:
-        generator: "speecht5", "piper", "world" or "griffinlim".
-        source: A folder that holds `real/`.
-        model: A SpeechT5 Hub id or folder, or a Piper voice name or .onnx file.
-        vocoder: SpeechT5's HiFi-GAN.
-        speaker_model: What embeds each real clip for SpeechT5: SpeechBrain's x-vector model by default, or
-            one of `transformers`. A folder that was begun with another goes on with that one.
-        speaker_embeddings: Instead, one voice as a .npy file, or each speaker's as a .npz file.
-        transcriber: The speech recogniser for clips that have no text.
-        seed: Of whatever the generator draws at random.
+    """Make one fake for each real clip that lacks one. Existing fakes are kept, unless `overwrite` is set.
 
     Returns:
         The folder of the fakes and their record. A split folder of the source gets its own
@@ -67,33 +84,42 @@ def synthesize(
     if name not in GENERATORS:
         raise InputError(
             f"No generator {generator!r}; expected {', '.join(GENERATORS)}. "
-            "FOICE audio is made with its authors' code and placed in fake/foice/."
+            "FOICE audio is made with its authors' code and placed in fake/foice/.",
+            "unknown_generator",
         )
     entry = GENERATORS[name]
     if not all(map(find_spec, entry.needs_modules)):
-        raise InputError(f'{name} needs an extra; in a clone of this project, run: pip install ".[{name}]"')
-    given = asdict(Models(model, vocoder, speaker_model, speaker_embeddings))
-    models = replace(entry.defaults, **{option: str(value) for option, value in given.items() if value})
+        message = f'{name} needs an extra; in a clone of this project, run: pip install ".[{name}]"'
+        raise InputError(message, "missing_extra")
     if not source.is_dir():
-        raise InputError(f"{source} is not a folder; expected one that holds real/.")
-    clips = find_clips(source)
+        raise InputError(f"{source} is not a folder; expected one that holds real/.", "no_audio")
+    given = {
+        "model": model,
+        "vocoder": vocoder,
+        "speaker_model": speaker_model,
+        "speaker_embeddings": speaker_embeddings,
+    }
+    models = replace(entry.defaults, **{key: str(value) for key, value in given.items() if value})
+    record = _Record(
+        **asdict(models),
+        generator=name,
+        seed=seed,
+        transcriber=str(transcriber) if entry.speaks_text else None,
+    )
+    clips, folder = read_source(source).clips, source / "fake" / name
     targets = _targets(clips, source, name)
-    folder = source / "fake" / name
-    earlier = _earlier_record(folder, [clip for clip in clips if clip.generator == name])
-    if earlier and not speaker_model:
-        models = _with_earlier_speaker_model(models, earlier, folder)
-    record = {"format": FORMAT, "generator": name, **asdict(models), "seed": seed}
-    record["transcriber"] = transcriber if entry.speaks_text else None
-    if earlier and (
-        changed := [f"{key} {earlier.get(key)}" for key in record if earlier.get(key) != record[key]]
-    ):
-        raise InputError(f"{folder} was made with {', '.join(changed)}; use that, or move its fakes away.")
-
-    missing = {path: clip for path, clip in targets.items() if not path.exists()}
-    if missing:
-        voice = _loaded(lambda: entry.load(models, seed), name)
-        write_json(folder / RECORD, record)
-        _speak_all(missing, voice, transcriber if entry.speaks_text else None, seed)
+    with claim(folder, _SYNTHESIS, overwrite) as output:
+        listed = [clip.path for clip in clips if clip.generator == name and clip.path.is_relative_to(source)]
+        existing = {path for path in (*listed, *targets) if path.exists()}
+        if existing and not overwrite:
+            record = _resume(record, folder, sorted(existing), keeps_voice=not speaker_model)
+        if missing := {path: clip for path, clip in targets.items() if overwrite or path not in existing}:
+            voice = _load_model(lambda: entry.load(record, seed), name)
+            for path in existing if overwrite else ():
+                path.unlink()
+            with output.replacing(keep=False) as new:
+                write_json(new / RECORD, {"format": FORMAT, **asdict(record)})
+            _speak_all(missing, voice, record)
     return folder
 
 
@@ -110,49 +136,49 @@ def _targets(clips: list[Clip], source: Path, generator: str) -> dict[Path, Clip
         parts = PurePosixPath(clip.id).parts
         at = next((index for index, part in enumerate(parts[:2]) if word_is_fake(part) is False), None)
         if at is None or ".." in parts:
-            raise InputError(f"{clip.id} is not under real/; synthesis needs the real clips in that folder.")
+            message = f"{clip.id} is not under real/; synthesis needs the real clips in that folder."
+            raise InputError(message, "no_audio")
         path = source.joinpath(*parts[:at], "fake", generator, *parts[at + 1 :])
         flac = path.with_suffix(".flac")
         targets[flac if flac not in targets else path.with_name(f"{path.name}.flac")] = clip
     if not targets:
-        raise InputError(f"{source} has no real clips; expected audio under real/.")
+        raise InputError(f"{source} has no real clips; expected audio under real/.", "no_audio")
     return targets
 
 
-def _earlier_record(folder: Path, existing: list[Clip]) -> dict[str, Any] | None:
-    """How the fakes that are already there were made."""
-    if not existing:
-        return None
+def _resume(record: _Record, folder: Path, existing: list[Path], keeps_voice: bool) -> _Record:
+    """The record to go on with. Two kinds of audio must not share one generator's name."""
+    otherwise = f"or pass {option('overwrite', True)} to delete them and start again."
     if not (folder / RECORD).exists():
-        raise InputError(
-            f"Found {examples(clip.id for clip in existing)}, which foice did not make. "
-            "Move that folder away, so that two kinds of audio do not share one name."
+        message = f"Found fakes that foice did not make: {examples(existing)}. Move them away, {otherwise}"
+        raise InputError(message, "foreign_output")
+    earlier = validate(_Record, read_record(folder / RECORD, FORMAT), folder / RECORD)
+    if keeps_voice and earlier.speaker_model != record.speaker_model:
+        record = replace(record, speaker_model=earlier.speaker_model)
+        if not record.speaker_embeddings:
+            note(f"Using the speaker model {record.speaker_model}, with which {folder} was begun.")
+    if changed := {key: value for key, value in asdict(earlier).items() if value != getattr(record, key)}:
+        used = ", ".join(
+            option(key, value) if value is not None else f"no {option(key)}" for key, value in changed.items()
         )
-    return read_record(folder / RECORD, FORMAT)
+        message = f"The fakes in {folder} were made with {used}. Use the same, {otherwise}"
+        raise InputError(message, "other_settings", earlier=changed)
+    return record
 
 
-def _with_earlier_speaker_model(models: Models, earlier: dict[str, Any], folder: Path) -> Models:
-    """The default was once WavLM, and a folder must not hold voices of two kinds."""
-    used = earlier.get("speaker_model")
-    if used != models.speaker_model and not (models.speaker_embeddings or earlier.get("speaker_embeddings")):
-        note(
-            f"{folder} was begun with the speaker model {used}, and keeps it. "
-            f"For {models.speaker_model}, which SpeechT5 was trained with, move its fakes away first."
-        )
-    return replace(models, speaker_model=used)
-
-
-def _speak_all(targets: dict[Path, Clip], voice: Voice, transcriber: str | None, seed: int) -> None:
-    for path, clip in track(targets.items(), "Synthesising", len(targets)):
+def _speak_all(targets: dict[Path, Clip], voice: Voice, record: _Record) -> None:
+    loaded = zip(targets, Preparation().load(targets.values()), strict=True)
+    for path, (clip, waveform, faults) in track(loaded, "Synthesizing", len(targets)):
         try:
-            waveform = decode(clip.path, max_seconds=MAX_SECONDS)
-            if transcriber and not clip.text:
-                clip = replace(clip, text=_transcribe(waveform, transcriber))
-            if transcriber and not any(map(str.isalnum, clip.text)):
+            if waveform is None:
+                raise UnreadableAudio(faults[0])
+            if record.transcriber and not clip.text:
+                clip = replace(clip, text=_transcribe(waveform, record.transcriber))
+            if record.transcriber and not any(map(str.isalnum, clip.text)):
                 raise UnreadableAudio("it has no words to speak")
-            fake = voice(clip, waveform, seed_from(clip.id, seed))
+            fake = voice(clip, waveform, seed_from(clip.id, record.seed))
         except UnreadableAudio as error:
-            note(f"Skipped {clip.id}: {error}")
+            note(f"Skipped {clip.id}: {error}.")
             continue
         with replacing(path) as scratch:
             scratch.write_bytes(encode(unclipped(fake)))
@@ -168,12 +194,13 @@ def _transcribe(waveform: Waveform, model: str) -> str:
 def _recogniser(model: str) -> Callable[..., Any]:
     from transformers import pipeline
 
-    return _loaded(lambda: pipeline("automatic-speech-recognition", model), model)
+    return _load_model(lambda: pipeline("automatic-speech-recognition", model), model)
 
 
-def _loaded(load: Callable[[], T], name: str) -> T:
+def _load_model(load: Callable[[], T], name: str) -> T:
     try:
         return load()
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"Cannot load {name}: {reason} A model may also be given as a folder.") from None
+        message = f"Cannot load {name}: {reason} A model may also be given as a folder."
+        raise InputError(message, "bad_model") from None

@@ -1,7 +1,7 @@
-"""Finding clips in folders, protocols, public corpora and `datasets` datasets."""
+"""Finding clips in folders, protocols, Kaldi folders, public corpora and `datasets` datasets."""
 
-from .finding import find_clips, read_source
+from .finding import SourceOptions, read_source
 from .layouts import LAYOUTS
 from .source import Source
 
-__all__ = ["LAYOUTS", "Source", "find_clips", "read_source"]
+__all__ = ["LAYOUTS", "Source", "SourceOptions", "read_source"]

@@ -1,4 +1,4 @@
-"""Clips from folders as people keep them: [split/]real/[speaker/] and [split/]fake/[generator/[speaker/]]."""
+"""Clips from folders: [split/]real/[speaker/] and [split/]fake/[generator/[speaker/]], and their metadata."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,28 +6,59 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
+from foice_eer_metric.problems import InputError, option
 
 from ..clips import KNOWN_GENERATORS, REAL, UNKNOWN_GENERATOR, Clip, generator_named, split_named
 from ..support.progress import examples, note
-from ..tables import stem
-from .source import Folder
+from ..tables import Table, match, refuse_duplicates, stem
+from .source import Folder, Source, TableReader, fill_in, row_clip
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def read_folders(folder: Folder, placed: Iterable[Clip] = ()) -> list[Clip]:
+def read_folders(folder: Folder, reader: TableReader, placed: Iterable[Clip] = ()) -> Source:
     """Every file's clip. `placed` are those that a corpus's layout has described already."""
     clips = {clip.id: clip for clip in placed}
-    clips |= by_folders({name: path for name, path in folder.audio.items() if name not in clips})
+    clips |= clips_by_folder({name: path for name, path in folder.audio.items() if name not in clips})
     if unplaced := [name for name in folder.audio if name not in clips]:
         raise InputError(
             f"Cannot tell whether {examples(unplaced)} in {folder.root} is real or fake. Move it under real/ "
-            "or fake/<generator>/, give the labels with --protocol, or name a public corpus with --layout."
+            f"or fake/<generator>/, give the labels with {option('protocols')} or in a metadata.csv, "
+            f"or name a public corpus with {option('layout')}.",
+            "unlabelled_audio",
+            files=unplaced,
         )
-    return list(clips.values())
+    return _with_metadata(list(clips.values()), folder, reader)
 
 
-def by_folders(files: Mapping[str, Path]) -> dict[str, Clip]:
+def metadata_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _METADATA if (folder / name).is_file()]
+
+
+def add_table(clips: list[Clip], table: Table) -> list[Clip]:
+    """The clips, with the texts, speakers and other columns that a table gives them."""
+    described = {clip.id: clip for clip in clips}
+    ids = table.cells("path") if all(table.cells("path")) else table.ids()
+    refuse_duplicates(ids, table.path)
+    # A fake shares its file name with the real clip it came from, so a bare name means the real one.
+    meant = {name: name for name in ids if name in described}
+    for is_fake in (False, True):
+        known = [clip.id for clip in clips if clip.is_fake == is_fake]
+        rest = [name for name in ids if name not in meant]
+        meant |= {
+            name: known[at] for name, at in zip(rest, match(rest, known), strict=True) if at is not None
+        }
+    if absent := [name for name in ids if name not in meant]:
+        note(f"{table.path} lists audio that is not there: {examples(absent)}.")
+    for row, name in enumerate(ids):
+        if name in meant:
+            clip = described[meant[name]]
+            described[clip.id] = fill_in(clip, row_clip(table, row, name, clip.path, clip.is_fake))
+    return list(described.values())
+
+
+def clips_by_folder(files: Mapping[str, Path]) -> dict[str, Clip]:
     """What the folders say of each file whose class they tell, by name."""
     subfolders = defaultdict(set)
     for parts in {tuple(name.split("/")[:-1]) for name in files}:
@@ -55,8 +86,8 @@ def note_speaker_folders(clips: Iterable[Clip]) -> None:
     }
     if tops:
         note(
-            f"Took the folder(s) of fakes {examples(sorted(tops))} for speakers, since real clips have these "
-            "names too. If one is a generator, give it a name that no speaker has."
+            f"Read these folders of fakes as speakers, since real speakers have the same names: "
+            f"{examples(sorted(tops))}. If one is a generator, give it a name that no speaker has."
         )
 
 
@@ -101,3 +132,33 @@ def _clip(path: Path, name: str, hold_splits: set[tuple[str, ...]]) -> Clip | No
         return None
     generator = generator_named(below.pop(0) if is_fake and below else "", is_fake)
     return Clip(name, path, generator, below[0] if below else "", split)
+
+
+def _with_metadata(clips: list[Clip], folder: Folder, reader: TableReader) -> Source:
+    """A metadata file may be in the source, in a split's folder, or in the folder of the real clips."""
+    read_as = []
+    for top in (folder.root, *folder.splits):
+        inside = [clip for clip in clips if clip.path.is_relative_to(top)]
+        below = {clip.path.parts[len(top.parts)] for clip in inside if not clip.is_fake}
+        homes = [top, *(top / name for name in sorted(below) if not split_named(name))]
+        for table in (reader.read(path, "text") for home in homes for path in metadata_files(home)):
+            inside = add_table(inside, table)
+            read_as.append(table.read_as)
+        clips = list({clip.id: clip for clip in (*clips, *inside)}.values())
+    return Source(_follow_originals(clips) if read_as else clips, read_as)
+
+
+def _follow_originals(clips: list[Clip]) -> list[Clip]:
+    """Metadata usually lists the real clips alone. A fake of the same file name belongs with its clip."""
+    originals = defaultdict(list)
+    for clip in clips:
+        if not clip.is_fake:
+            for speaker in {"", clip.speaker}:
+                originals[stem(clip.id), speaker].append(clip)
+    followed = []
+    for clip in clips:
+        alike = originals.get((stem(clip.id), clip.speaker), [])
+        if clip.is_fake and len(alike) == 1:
+            clip = replace(clip, speaker=alike[0].speaker, split=clip.split or alike[0].split)
+        followed.append(clip)
+    return followed

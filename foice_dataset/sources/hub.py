@@ -2,6 +2,7 @@
 
 import glob
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,40 +10,53 @@ from typing import Any
 import datasets
 import numpy as np
 
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError, option
 
 from ..audio import encode, unclipped
-from ..clips import require_split
+from ..clips import Clip, require_split
+from ..support.files import digest
 from ..support.progress import track
-from ..tables import as_table
-from .copies import Copies
-from .source import Reading, Source, row_clip
+from .scratch import ScratchFolder
+from .source import Source, TableReader, row_clip
 
-_AUDIO_COLUMNS = ("file_name", "filename", "audio_path", "file_path", "path", "file", "wav")
+_PATH_COLUMNS = ("file_name", "filename", "audio_path", "file_path", "path", "file", "wav")
+_ARRAY_COLUMNS = ("waveform", "speech", "array")
 
 
-def read_dataset(source: Any, config: str | None, reading: Reading) -> Source:
+def read_dataset(source: Any, config: str | None, reader: TableReader) -> Source:
     is_named = isinstance(source, str | Path)
-    dataset = _open(source, config) if is_named else source
-    # A lone split is "train" by the library's default, which says nothing about its purpose.
-    splits = dict(dataset) if isinstance(dataset, dict) else {"": dataset}
-    copies = Copies()
-    parts = [
-        _read_split(
-            rows,
-            require_split(str(name), "The dataset") if len(splits) > 1 else None,
-            Path(source) if is_named else Path(),
-            reading,
-            copies,
+    splits = splits_of(_open(source, config) if is_named else source)
+    found = read_rows(splits, reader, Path(source) if is_named else Path())
+    return replace(found, clips=number_repeated_ids(found.clips))
+
+
+def splits_of(dataset: Any) -> list[tuple[str | None, Any]]:
+    """The rows of each split. A lone split is "train" by default, which says nothing about its purpose."""
+    parts = dataset if isinstance(dataset, dict) else {"": dataset}
+    if not all(isinstance(rows, datasets.Dataset | datasets.IterableDataset) for rows in parts.values()):
+        message = (
+            f"The source is a {type(dataset).__name__}; expected a path, a Hub id or a `datasets` dataset."
         )
-        for name, rows in splits.items()
+        raise InputError(message, "bad_source")
+    return [
+        (require_split(str(name), "The dataset") if len(parts) > 1 else None, parts[name]) for name in parts
     ]
+
+
+def read_rows(splits: Sequence[tuple[str | None, Any]], reader: TableReader, folder: Path) -> Source:
+    """A clip for each row, whose id may repeat. Paths may be relative to `folder`."""
+    scratch = ScratchFolder()
+    parts = [_read_split(rows, split, folder, reader, scratch.path) for split, rows in splits]
     clips = [clip for part in parts for clip in part.clips]
-    uses = Counter(clip.id for clip in clips)  # a file name often recurs in each class or split
-    clips = [
+    return Source(clips, [read_as for part in parts for read_as in part.read_as], scratch=scratch)
+
+
+def number_repeated_ids(clips: Sequence[Clip]) -> list[Clip]:
+    """A file name often recurs in each class or split."""
+    uses = Counter(clip.id for clip in clips)
+    return [
         replace(clip, id=f"{row}/{clip.id}") if uses[clip.id] > 1 else clip for row, clip in enumerate(clips)
     ]
-    return Source(clips, [read_as for part in parts for read_as in part.read_as], copies=copies)
 
 
 def _open(source: str | Path, config: str | None) -> Any:
@@ -56,41 +70,36 @@ def _open(source: str | Path, config: str | None) -> Any:
         return datasets.load_dataset(str(source), config, streaming=True)
     except (OSError, ValueError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(
-            f"{source} is neither a folder of audio nor a dataset that opens: {reason}"
-        ) from None
+        message = f"{source} is neither a folder of audio nor a dataset that opens: {reason}"
+        raise InputError(message, "bad_source") from None
 
 
-def _read_split(rows: Any, split: str | None, folder: Path, reading: Reading, copies: Copies) -> Source:
+def _read_split(rows: Any, split: str | None, folder: Path, reader: TableReader, scratch: Path) -> Source:
     features = rows.features or {}  # a streamed CSV does not know them
     # Arrow batches hand over the stored bytes. Decoded rows would need torchcodec.
     stored = (row for batch in rows.with_format("arrow").iter(16) for row in batch.to_pylist())
     names: list[str] = []
     records, paths, column = [], [], None
     for row in track(stored, "Reading the dataset"):
-        column = column or _audio_column(list(row), features, reading)
+        column = column or _audio_column(list(row), features, reader)
         audio = row.pop(column)
         if not isinstance(audio, dict):
-            audio = {"bytes" if isinstance(audio, bytes) else "path": audio}
+            key = "bytes" if isinstance(audio, bytes) else "array" if isinstance(audio, list) else "path"
+            audio = {key: audio, "sampling_rate": row.get("sampling_rate", row.get("sample_rate"))}
         names.append(audio.get("path") or f"{split or 'clip'}-{len(names)}")
-        paths.append(_as_file(audio, folder, copies))
-        records.append({name: _named(value, features.get(name)) for name, value in row.items()})
+        paths.append(_as_file(audio, folder, scratch))
+        records.append({name: _class_name(value, features.get(name)) for name, value in row.items()})
     if not records:
         return Source([])
     cells = {name: [record.get(name) for record in records] for name in records[0]}
     cells = {
         name: values
         for name, values in cells.items()
-        if not any(isinstance(v, bytes | dict | list) for v in values)
+        if not any(isinstance(value, bytes | dict | list) for value in values)
     }
-    id_column = next((name for name in cells if name.lower() == "id"), "")
-    table = as_table(
-        cells or {str(column): list(names)},
-        f"the {split} split" if split else "the dataset",
-        columns={"id": id_column, **reading.columns, "path": ""},
-        real_label=reading.real_label,
-        fake_label=reading.fake_label,
-    )
+    roles = {"id": next((name for name in cells if name.lower() == "id"), "")}
+    title = f"the {split} split" if split else "the dataset"
+    table = reader.from_cells(cells or {str(column): list(names)}, title, roles)
     ids = table.cells("id")
     clips = [
         row_clip(table, row, ids[row] or names[row], paths[row], is_fake)
@@ -99,30 +108,29 @@ def _read_split(rows: Any, split: str | None, folder: Path, reading: Reading, co
     return Source([replace(clip, split=clip.split or split) for clip in clips], [table.read_as])
 
 
-def _audio_column(names: list[str], features: Any, reading: Reading) -> str:
+def _audio_column(names: list[str], features: Any, reader: TableReader) -> str:
     typed = [name for name in names if isinstance(features.get(name), datasets.Audio)]
-    chosen = reading.columns.get("path")
+    chosen = reader.columns.get("path")
     spelled = {name.lower(): name for name in names} | {str(at): name for at, name in enumerate(names, 1)}
-    for word in [chosen] if chosen else ["audio", *typed, *_AUDIO_COLUMNS]:
+    for word in [chosen] if chosen else ["audio", *typed, *_PATH_COLUMNS, *_ARRAY_COLUMNS]:
         if word.lower() in spelled:
             return spelled[word.lower()]
     raise InputError(
-        f"The dataset has the columns {', '.join(names)}; name its audio with --columns path=COLUMN."
+        f"The dataset has the columns {', '.join(names)}, and no `audio`. Rename the column of audio, "
+        f"or build with {option('columns', 'path=COLUMN')}.",
+        "no_audio",
     )
 
 
-def _named(value: Any, feature: Any) -> Any:
-    """A class by its name, since many datasets number fake as 0."""
+def _class_name(value: Any, feature: Any) -> Any:
+    """Many datasets number fake as 0, so a class is read by its name."""
     is_class = isinstance(feature, datasets.ClassLabel) and value is not None and value >= 0
     return feature.int2str(value) if is_class else value
 
 
-def _as_file(audio: dict[str, Any], folder: Path, copies: Copies) -> Path:
+def _as_file(audio: Mapping[str, Any], folder: Path, scratch: Path) -> Path:
     if audio.get("array") is not None:
-        samples = np.atleast_2d(audio["array"])
-        scale = 32768 if samples.dtype.kind == "i" else 1  # whole numbers are 16-bit PCM
-        mono = (samples.mean(axis=int(np.argmin(samples.shape))) / scale).astype(np.float32)
-        data = encode(unclipped(mono), audio["sampling_rate"]) if samples.size else b""
+        data = _encode_array(np.atleast_2d(audio["array"]), audio.get("sampling_rate"))
     elif audio.get("bytes") is not None or not audio.get("path"):
         data = audio.get("bytes") or b""
     elif "://" not in audio["path"]:
@@ -130,4 +138,18 @@ def _as_file(audio: dict[str, Any], folder: Path, copies: Copies) -> Path:
     else:
         with datasets.utils.file_utils.xopen(audio["path"], "rb") as file:
             data = file.read()
-    return copies.add(data)
+    path = scratch / digest(data)
+    path.write_bytes(data)
+    return path
+
+
+def _encode_array(samples: np.ndarray, rate: int | None) -> bytes:
+    """An array that is empty or not finite gives an empty file, which is listed as skipped."""
+    if not rate:
+        raise InputError(
+            "The audio is an array with no rate; add a `sampling_rate` column.", "no_sampling_rate"
+        )
+    samples = samples / 32768 if samples.dtype.kind == "i" else samples.astype(float)  # integers are 16-bit
+    if not samples.size or not np.isfinite(samples).all():
+        return b""
+    return encode(unclipped(samples.mean(axis=int(np.argmin(samples.shape))).astype(np.float32)), int(rate))

@@ -1,19 +1,24 @@
-"""What every way of finding clips is given, and what it gives back."""
+"""What every way of finding clips is given, and what it returns."""
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from ..audio import audio_files
-from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split
-from ..tables import LabelValues, Need, ReadAs, Table, read_table
-from .copies import Copies
+from foice_eer_metric.inputs import word_is_fake
+from foice_eer_metric.problems import option
+
+from ..audio import UnreadableAudio, audio_files, stream
+from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split, split_named
+from ..support.progress import examples, note
+from ..tables import LabelValues, Need, ReadAs, Table, as_table, read_table
+from ..tables.words import is_audio_name
+from .scratch import ScratchFolder
+from .segments import span_of, with_segment_roles
 
 _TABLE_DEPTH = 5  # public corpora keep their protocols no deeper
-_NO_SPLITS = "To keep it as an ordinary column, pass --columns split= (for a protocol, --key-columns)."
 
 
 @dataclass(frozen=True)
@@ -21,20 +26,20 @@ class Source:
     clips: list[Clip]
     read_as: list[ReadAs] = field(default_factory=list)  # for each table that was read
     layout: str | None = None
-    copies: Copies | None = None  # of a `datasets` source, whose clips' files go when this does
+    scratch: ScratchFolder | None = None  # holds the audio of a `datasets` source while this object lives
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What the user said of a source's tables."""
+class TableReader:
+    """Reads a source's tables with the user's options."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # by role
-    option: str = "--columns"
+    option: str = "columns"  # the one that `columns` came from
     real_label: LabelValues = ()
     fake_label: LabelValues = ()
-    selected_by: tuple[str, ...] = ()
+    selected_by: Sequence[str] = ()
 
-    def table(self, path: Path, need: Need) -> Table:
+    def read(self, path: Path, need: Need) -> Table:
         table = read_table(
             path,
             need,
@@ -44,7 +49,13 @@ class Reading:
             option=self.option,
         )
         rows = table.default_rows(self.selected_by)
-        return table if len(rows) == len(table) else table.take(rows)
+        return with_segment_roles(table if len(rows) == len(table) else table.take(rows), self.columns)
+
+    def from_cells(self, cells: Mapping[str, Sequence[object]], name: str, roles: Mapping[str, str]) -> Table:
+        """`roles` are the columns that the caller knows, where the user has not chosen others."""
+        chosen = {**roles, **self.columns, "path": ""}
+        table = as_table(cells, name, columns=chosen, real_label=self.real_label, fake_label=self.fake_label)
+        return with_segment_roles(table, chosen)
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,12 @@ class Folder:
 
     @cached_property
     def audio(self) -> dict[str, Path]:
-        return {relative_name(path, self.root): path for path in audio_files(self.root)}
+        files = {relative_name(path, self.root): path for path in audio_files(self.root)}
+        if others := [name for name, path in files.items() if not _may_be_clip(name, path)]:
+            note(f"Ignored what is not audio in {self.root}: {examples(others)}.")
+        for name in others:
+            del files[name]
+        return files
 
     @cached_property
     def tables(self) -> dict[str, Path]:
@@ -64,6 +80,12 @@ class Folder:
         )
         named = {relative_name(path, self.root): path for path in sorted(paths)}
         return {name: path for name, path in named.items() if "/." not in f"/{name}"}
+
+    @cached_property
+    def splits(self) -> dict[Path, str]:
+        """The folders such as `train/` or `data/test/`, each with its split."""
+        found = (path for pattern in ("*/", "data/*/") for path in sorted(self.root.glob(pattern)))
+        return {path: split for path in found if (split := split_named(path.name))}
 
 
 def relative_name(path: Path, folder: Path) -> str:
@@ -77,18 +99,22 @@ def row_clip(table: Table, row: int, name: str, path: Path, is_fake: bool) -> Cl
         table.columns[role][row] if role in table.columns else ""
         for role in ("generator", "speaker", "split", "text")
     )
+    if split and not split_named(split):
+        advice = f"To keep it as an ordinary column, pass {option('columns', 'split=')}."
+        require_split(split, table.where(row), advice)
     return Clip(
         name,
         path,
         generator_named(generator, is_fake),
         "" if speaker == "-" else speaker,
-        require_split(split, table.where(row), _NO_SPLITS) if split else None,
+        split_named(split),
         text,
         {column: cells[row] for column, cells in table.extra.items()},
+        span_of(table, row),
     )
 
 
-def filled_in(clip: Clip, other: Clip | None) -> Clip:
+def fill_in(clip: Clip, other: Clip | None) -> Clip:
     """The clip, with what it leaves out taken from another description of it."""
     if other is None or other.is_fake != clip.is_fake:
         return clip
@@ -99,4 +125,16 @@ def filled_in(clip: Clip, other: Clip | None) -> Clip:
         split=clip.split or other.split,
         text=clip.text or other.text,
         extra={**other.extra, **clip.extra},
+        span=clip.span or other.span,
     )
+
+
+def _may_be_clip(name: str, path: Path) -> bool:
+    """A file that is named or filed as a clip is one even if it is damaged, and is then listed as skipped."""
+    if is_audio_name(name) or any(word_is_fake(folder) is not None for folder in name.split("/")[:-1]):
+        return True
+    try:
+        next(stream(path))
+    except UnreadableAudio:
+        return False
+    return True

@@ -1,33 +1,28 @@
 """The built dataset on disk: `foice.json`, the shards that it lists, and a card for `load_dataset`."""
 
-from .card import CARD
-from .columns import ColumnKinds, features, with_stored_columns
-from .folders import shard_files
-from .reader import MANIFEST, SAMPLE_NOTICE, BuiltDataset, count_clips
-from .sampling import balanced_sample, trial_notice
-from .shards import UNFINISHED, ClipWarning, Preparation, Shard, Written, in_shards, write_shards
-from .writer import check_destination, note_if_pattern, publish
+from .columns import BASE_COLUMNS, ColumnKind, features, with_stored_columns
+from .reader import CARD, DATASET, MANIFEST, SAMPLE_NOTICE, BuiltDataset, count_clips
+from .shards import UNFINISHED, ClipWarning, Shard, Written, in_shards, stored_digests, write_shards
+from .writer import publish, shard_files
 
 __all__ = [
+    "BASE_COLUMNS",
     "CARD",
+    "DATASET",
     "MANIFEST",
     "SAMPLE_NOTICE",
     "UNFINISHED",
     "BuiltDataset",
     "ClipWarning",
-    "ColumnKinds",
-    "Preparation",
+    "ColumnKind",
     "Shard",
     "Written",
-    "balanced_sample",
-    "check_destination",
     "count_clips",
     "features",
     "in_shards",
-    "note_if_pattern",
     "publish",
     "shard_files",
-    "trial_notice",
+    "stored_digests",
     "with_stored_columns",
     "write_shards",
 ]

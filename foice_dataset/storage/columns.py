@@ -52,13 +52,23 @@ def with_stored_columns(clips: Sequence[Clip]) -> tuple[list[Clip], dict[str, Co
 
 def _kind(name: str, values: set[str]) -> ColumnKind:
     present = [value for value in values if value.lower() not in _NO_NUMBER]
+    if _has_decimal_commas(present):
+        present = [value.replace(",", ".") for value in present]
     is_numeric = bool(present) and all(map(_NUMBER.fullmatch, present))
     return "number" if is_numeric and not _NAME_OF_TEXT.search(name) else "text"
 
 
-def typed(text: str, kind: ColumnKind) -> str | float | None:
+def _has_decimal_commas(values: list[str]) -> bool:
+    """Beside 987, the comma of 1,234 may separate thousands."""
+    with_commas = [value for value in values if "," in value]
+    may_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", value) for value in with_commas)
+    is_unclear = may_be_thousands and any(re.fullmatch(r"-?\d\d+", value) for value in values)
+    return not is_unclear and not any("." in value for value in values)
+
+
+def parse_cell(text: str, kind: ColumnKind) -> str | float | None:
     if kind == "number":
-        return None if text.strip().lower() in _NO_NUMBER else float(text)
+        return None if text.strip().lower() in _NO_NUMBER else float(text.replace(",", "."))
     return text if text.strip() else None
 
 

@@ -1,39 +1,65 @@
 """Opening a built dataset, and reading its clips."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import GetPydanticSchema
 
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError, option
 
+from ..audio import decode
 from ..clips import REAL, SPLITS, Skipped, StoredClip
-from ..support.files import read_record
+from ..support.documents import validate
+from ..support.files import digest, read_record
+from ..support.outputs import OutputKind, finish_swap
+from ..support.progress import examples, note
 from ..tables import ReadAs
 from .columns import BASE_COLUMNS, ColumnKind, schema
-from .hashes import DAMAGE, RowHashes, is_intact
-from .shards import ClipWarning, Shard
+from .shards import DAMAGE, ClipWarning, RowHashes, Shard, is_intact
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 2
 MANIFEST = "foice.json"
+CARD = "README.md"
+END_OF_CARD = "<!-- `foice build` rewrites everything above this line and keeps everything below it. -->\n"
 SAMPLE_NOTICE = (
     "This is the bundled sample, not a benchmark. It holds no FOICE audio, "
     "and results on it are not the paper's."
 )
 
 
+def _is_ours(folder: Path) -> bool:
+    if (folder / MANIFEST).exists():
+        read_record(folder / MANIFEST, FORMAT)
+    return not (folder / CARD).exists() or END_OF_CARD.strip().encode() in (folder / CARD).read_bytes()
+
+
+# Shards are named by their contents and never change, so swapping these two files swaps the dataset.
+DATASET = OutputKind("dataset", [MANIFEST, CARD], _is_ours)
+
+
+def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+    """A manifest of any release, with today's keys."""
+    if record["format"] == 1 and isinstance(shards := record.get("shards"), list):
+        added = {"columns": {}, "warnings": [], "read_as": [], "layout": None}
+        record = {**record, **added, "shards": [{**shard, "details": None} for shard in shards]}
+    return {"copies": None, "shares": None, **record}
+
+
 @dataclass(frozen=True)
 class BuiltDataset:
+    """A dataset's folder, with the keys of its `foice.json`."""
+
     folder: Path
     fingerprint: str  # of the audio, ids, labels and splits
     conditions: dict[str, dict[str, Any]]  # the settings of each
@@ -41,26 +67,26 @@ class BuiltDataset:
     notice: str | None
     skipped: list[Skipped]
     shards: list[Shard]
-    # The rest came with format 2.
-    columns: dict[str, ColumnKind] = field(default_factory=dict)  # `duration`, and the source's own
-    warnings: list[ClipWarning] = field(default_factory=list)
-    read_as: list[ReadAs] = field(default_factory=list)  # for each table of the source
-    layout: str | None = None  # the public corpus that the source was read as
+    columns: dict[str, ColumnKind]  # `duration`, and the source's own
+    warnings: list[ClipWarning]
+    # For each table of the source. It is only shown, so its keys are not validated.
+    read_as: Annotated[list[ReadAs], GetPydanticSchema(lambda _, handler: handler(list[dict[str, Any]]))]
+    layout: str | None  # the public corpus that the source was read as
+    copies: list[dict[str, str]] | None  # see `identical_audio`; None if they were not stored
+    shares: list[float] | None  # of the splits, where `build` assigned them
 
     @classmethod
     def open(cls, folder: str | Path) -> "BuiltDataset":
         folder = Path(folder)
+        finish_swap(folder, DATASET)
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder} is not a built dataset: it has no {MANIFEST}. "
-                "Make one with `foice build SOURCE --out DATA`."
+                "Make one with `foice build SOURCE --out DATA`.",
+                "not_a_dataset",
             )
-        record = read_record(folder / MANIFEST, FORMAT)
-        stored = {each.name: record[each.name] for each in fields(cls)[1:] if each.name in record}
-        try:
-            return cls(folder, **stored)
-        except TypeError:
-            raise InputError(f"{folder / MANIFEST} is incomplete; delete it and build again.") from None
+        record = upgrade(read_record(folder / MANIFEST, FORMAT))
+        return validate(cls, {**record, "folder": folder}, folder / MANIFEST)
 
     @property
     def splits(self) -> list[str]:
@@ -86,18 +112,19 @@ class BuiltDataset:
 
     def find_generators(self, names: Sequence[str], split: str) -> list[str]:
         """The dataset's spelling of each name."""
-        known = {name.casefold(): name for name in self.generators(split)}
-        if unknown := [name for name in names if name.strip().casefold() not in known]:
-            raise InputError(
-                f"The {split} split has no generator {unknown[0]!r}; it has {list(known.values())}."
-            )
-        return [known[name.strip().casefold()] for name in names]
+        return _find_names(names, self.generators(split), f"The {split} split", "generator")
+
+    def find_conditions(self, names: Sequence[str]) -> list[str]:
+        """The dataset's spelling of each name."""
+        return _find_names(names, list(self.conditions), str(self.folder), "condition")
 
     def require_split(self, split: str) -> None:
         if split not in self.splits:
             raise InputError(
                 f"{self.folder} has no {split} split, only {' and '.join(self.splits)}. "
-                "Build it with --splits 0.6,0.2,0.2, or with a --protocol for each split."
+                f"Build it with {option('splits', [0.6, 0.2, 0.2])}, or with a protocol for each split.",
+                "missing_split",
+                split=split,
             )
 
     def select(
@@ -143,6 +170,46 @@ class BuiltDataset:
                 for index, row in enumerate(table.drop_columns("audio").to_pylist()):
                     yield self._clip(row, partial(_read_audio, path, group, index))
 
+    @cached_property
+    def identical_audio(self) -> list[dict[str, str]]:
+        """The groups of clips that are copies of each other, each as the split of every id."""
+        if self.copies is not None:
+            return self.copies
+        groups: dict[str, dict[str, str]] = defaultdict(dict)
+        for shard in self.select(None, self.plainest_condition):
+            for clip in self.clips([shard]):
+                key = digest(clip.audio)
+                if len(groups[key]) != 1 or decode(clip.audio).any():  # digital silence is nobody's copy
+                    groups[key][clip.id] = shard["split"]
+        return [same for same in groups.values() if len(same) > 1]
+
+    def leaked_ids(self, split: str) -> set[str]:
+        """The clips of this split whose audio is also in a later one: train, then validation, then test."""
+        later = set(SPLITS[SPLITS.index(split) + 1 :]).intersection(self.splits)
+        leaks = [same for same in self.identical_audio if later.intersection(same.values())] if later else []
+        return {name for same in leaks for name, own in same.items() if own == split}
+
+    def clips_for_fitting(
+        self, split: str, condition: str | None = None, generators: Sequence[str] | None = None
+    ) -> list[StoredClip]:
+        """`clips_on_disk` of a split, without those that a later split would then test."""
+        clips, leaked = (
+            list(self.clips_on_disk(self.select(split, condition, generators))),
+            self.leaked_ids(split),
+        )
+        kept = [clip for clip in clips if clip.id not in leaked]
+        if emptied := {clip.label for clip in clips} - {clip.label for clip in kept}:
+            raise InputError(
+                f"Every {'fake' if min(emptied) else 'real'} clip of the {split} split of {self.folder} is "
+                "also in a later split, so nothing is left to fit on. Remove the copies, or build it with "
+                f"{option('splits', [0.6, 0.2, 0.2])}.",
+                "nothing_left",
+                split=split,
+            )
+        if left_out := sorted(leaked.intersection(clip.id for clip in clips)):
+            note(f"Left out the {split} clips whose audio is also in a later split: {examples(left_out)}.")
+        return kept
+
     def tables(self, shards: Sequence[Shard]) -> Iterator[pa.Table]:
         """A few rows at a time, and none of a shard until all of it has been checked."""
         for shard in shards:
@@ -157,7 +224,7 @@ class BuiltDataset:
         return StoredClip(**{name: row[name] for name in BASE_COLUMNS}, audio=audio, extra=extra)
 
     def _details(self, shard: Shard) -> pa.Table:
-        if "details" not in shard:  # format 1 can be checked only with its audio
+        if shard["details"] is None:  # it can then be checked only with its audio
             return pa.concat_tables([table.drop_columns("audio") for table in self.tables([shard])])
         names, hashes = [*BASE_COLUMNS, *self.columns], RowHashes()
         try:
@@ -173,8 +240,17 @@ class BuiltDataset:
     def _damaged(self, shard: Shard) -> InputError:
         return InputError(
             f"{self.folder / shard['file']} is missing or damaged. "
-            "Run the same `foice build` again, which mends it, or copy the dataset again."
+            "Run the same `foice build` again, which repairs it, or copy the dataset again.",
+            "damaged_dataset",
         )
+
+
+def _find_names(names: Sequence[str], known: Sequence[str], holder: str, kind: str) -> list[str]:
+    spellings = {name.casefold(): name for name in known}
+    if unknown := [name for name in names if name.strip().casefold() not in spellings]:
+        message = f"{holder} has no {kind} {unknown[0]!r}; it has {examples(known, 12) or 'none'}."
+        raise InputError(message, f"unknown_{kind}", name=unknown[0], known=list(known))
+    return [spellings[name.strip().casefold()] for name in names]
 
 
 def _read_audio(path: Path, group: int, row: int) -> bytes:
@@ -182,7 +258,8 @@ def _read_audio(path: Path, group: int, row: int) -> bytes:
         return _audio_of_group(path, group)[row]["bytes"].as_py()
     except DAMAGE:
         raise InputError(
-            f"{path} was removed or changed while in use. Run this again when no build is writing there."
+            f"{path} was removed or changed while in use. Run this again when no build is writing there.",
+            "damaged_dataset",
         ) from None
 
 

@@ -1,33 +1,28 @@
 """A shard: some clips of one split and generator, in one condition, as a Parquet file."""
 
+import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from typing_extensions import TypedDict
 
-from ..audio import (
-    RATE,
-    UnreadableAudio,
-    Waveform,
-    decode,
-    encode,
-    normalised,
-    trimmed,
-    waveform_faults,
-)
+from ..audio import RATE, Waveform, encode
 from ..clips import Clip, Skipped
 from ..conditions import Condition, in_groups
+from ..preparation import Preparation, audio_digest
 from ..support.files import digest, file_digest, replacing
 from ..version import VERSION
-from .columns import ColumnKinds, schema, typed
-from .hashes import DAMAGE, RowHashes, is_intact
+from .columns import BASE_COLUMNS, ColumnKinds, parse_cell, schema
 
+# What reading a damaged Parquet file raises, or using the rows that it gives.
+DAMAGE = (OSError, pa.ArrowException, ValueError, LookupError, TypeError)
 UNFINISHED = "shards/unfinished"  # where they are written
 _ROW_GROUP_BYTES = 4_000_000
 _SHARD_SIZES = (64, 128, 256, 512)
@@ -43,11 +38,11 @@ class Shard(TypedDict):
     generator: str
     clips: int
     contents: str  # a hash of its audio, ids and labels
-    details: NotRequired[str]  # a hash of every column but the audio, from format 2 on
+    details: str | None  # a hash of every column but the audio, if one was stored
 
 
 class ClipWarning(TypedDict):
-    """What is amiss with a clip that was kept."""
+    """A fault of a clip that was kept."""
 
     id: str
     reason: str
@@ -57,6 +52,7 @@ class Written(NamedTuple):
     shards: list[Shard]
     skipped: list[Skipped]
     warnings: list[ClipWarning]
+    digests: dict[str, str]  # of each clip's audio before any condition, by id
 
 
 class _Summary(TypedDict):
@@ -67,25 +63,42 @@ class _Summary(TypedDict):
     details: str
     skipped: list[Skipped]
     warnings: list[ClipWarning]
+    digests: dict[str, str]  # of each clip's audio before any condition, by id
 
 
-@dataclass(frozen=True)
-class Preparation:
-    """What is done to every clip before any condition."""
+class RowHashes:
+    """`contents` covers the audio and the base columns. `details` covers every column but the audio."""
 
-    trim_silence: bool
-    normalize_loudness: bool
-    max_seconds: float
-    seed: int
+    def __init__(self) -> None:
+        self._contents, self._details = hashlib.sha256(), hashlib.sha256()
 
-    def load(self, clip: Clip) -> tuple[Waveform, list[str]]:
-        """The audio, and what is amiss with it."""
-        reasons: list[str] = []
-        waveform = decode(clip.path, max_seconds=self.max_seconds, warn=reasons.append)
-        if self.trim_silence:
-            waveform = trimmed(waveform)
-            reasons = reasons or [f"once trimmed {fault}" for fault in waveform_faults(waveform)]
-        return normalised(waveform) if self.normalize_loudness else waveform, reasons
+    def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            details = {name: value for name, value in row.items() if name != "audio"}
+            self._details.update(json.dumps(details, sort_keys=True).encode())
+            if "audio" in row:
+                base = {name: row[name] for name in BASE_COLUMNS}
+                self._contents.update(json.dumps(base).encode() + row["audio"]["bytes"])
+
+    @property
+    def contents(self) -> str:
+        return self._contents.hexdigest()[:24]
+
+    @property
+    def details(self) -> str:
+        return self._details.hexdigest()[:24]
+
+
+def is_intact(path: Path, stored: Mapping[str, Any]) -> bool:
+    """Whether the file has the `stored` hashes."""
+    hashes = RowHashes()
+    try:
+        with pq.ParquetFile(path) as parquet:
+            for group in range(parquet.num_row_groups):
+                hashes.add(parquet.read_row_group(group, use_threads=False).to_pylist())
+    except DAMAGE:
+        return False
+    return stored["contents"] == hashes.contents and stored["details"] in (None, hashes.details)
 
 
 def in_shards(clips: Sequence[Clip]) -> list[list[Clip]]:
@@ -118,8 +131,9 @@ def write_shards(
     A name is the hash of all that decides the contents. So finished work is reused, and no cache can
     take new rows for old ones. A user's function cannot be hashed, and `salt` stands in for it.
     """
+    contents = {path: _content(path) for path in {clip.path for clip in clips}}
     inputs = [
-        [clip.id, clip.generator, clip.speaker, clip.split, dict(clip.extra), _content(clip.path)]
+        [clip.id, clip.generator, clip.speaker, clip.split, dict(clip.extra), clip.span, contents[clip.path]]
         for clip in clips
     ]
     common = digest([VERSION, inputs, list(columns.items()), asdict(preparation)])
@@ -129,7 +143,7 @@ def write_shards(
     }
     targets, summaries = {}, {}
     for name, condition in named.items():
-        if name in earlier and (summary := _finished(out / earlier[name], columns)):
+        if name in earlier and (summary := _read_summary(out / earlier[name], columns)):
             targets[out / earlier[name]], summaries[out / earlier[name]] = condition, summary
         else:
             targets[out / UNFINISHED / name] = condition
@@ -148,7 +162,14 @@ def write_shards(
         for path, condition in targets.items()
     ]
     first = next(iter(summaries.values()))
-    return Written(shards, first["skipped"], first["warnings"])
+    return Written(shards, first["skipped"], first["warnings"], first["digests"])
+
+
+def stored_digests(path: Path) -> dict[str, str]:
+    """The `digests` in a shard's footer, if it has any."""
+    with suppress(*DAMAGE):
+        return json.loads(pq.read_metadata(path).metadata[b"foice"])["digests"]
+    return {}
 
 
 def _content(path: Path) -> str | None:
@@ -157,7 +178,7 @@ def _content(path: Path) -> str | None:
     return None
 
 
-def _finished(path: Path, columns: ColumnKinds) -> _Summary | None:
+def _read_summary(path: Path, columns: ColumnKinds) -> _Summary | None:
     """The summary of a shard that is there and whole, down to the footer that `load_dataset` reads."""
     with suppress(*DAMAGE):
         footer = pq.read_metadata(path)
@@ -177,15 +198,16 @@ def _write(
 ) -> dict[Path, _Summary]:
     skipped: list[Skipped] = []
     warnings: list[ClipWarning] = []
+    digests: dict[str, str] = {}
 
     def readable() -> Iterator[tuple[Waveform, Clip]]:
-        for clip in clips:
-            try:
-                waveform, reasons = preparation.load(clip)
-            except UnreadableAudio as error:
-                skipped.append({"id": clip.id, "reason": str(error)})
+        for clip, waveform, faults in preparation.load(clips):
+            if waveform is None:
+                skipped.append({"id": clip.id, "reason": faults[0]})
                 continue
-            warnings.extend(ClipWarning(id=clip.id, reason=reason) for reason in reasons)
+            warnings.extend(ClipWarning(id=clip.id, reason=fault) for fault in faults)
+            if found := audio_digest(waveform):
+                digests[clip.id] = found
             yield waveform, clip
 
     with ExitStack() as stack:
@@ -203,12 +225,12 @@ def _write(
                 )
                 for (_, clip), waveform in zip(group, changed, strict=True):
                     writers[path].add(_row(clip, columns, condition.name, waveform))
-        return {path: writer.finish(skipped, warnings) for path, writer in writers.items()}
+        return {path: writer.finish(skipped, warnings, digests) for path, writer in writers.items()}
 
 
 def _row(clip: Clip, columns: ColumnKinds, condition: str, waveform: Waveform) -> dict[str, Any]:
     return {
-        **{name: typed(clip.extra.get(name, ""), kind) for name, kind in columns.items()},
+        **{name: parse_cell(clip.extra.get(name, ""), kind) for name, kind in columns.items()},
         "id": clip.id,
         "audio": {"bytes": encode(waveform), "path": None},
         "label": int(clip.is_fake),
@@ -232,7 +254,9 @@ class _Writer:
         if sum(len(row["audio"]["bytes"]) for row in self.rows) > _ROW_GROUP_BYTES:
             self._flush()
 
-    def finish(self, skipped: list[Skipped], warnings: list[ClipWarning]) -> _Summary:
+    def finish(
+        self, skipped: list[Skipped], warnings: list[ClipWarning], digests: dict[str, str]
+    ) -> _Summary:
         self._flush()
         summary = _Summary(
             clips=self.count,
@@ -240,6 +264,7 @@ class _Writer:
             details=self.hashes.details,
             skipped=skipped,
             warnings=warnings,
+            digests=digests,
         )
         self.parquet.add_key_value_metadata({"foice": json.dumps(summary)})
         return summary

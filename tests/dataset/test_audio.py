@@ -8,7 +8,7 @@ from scipy.signal import correlate, resample_poly, welch
 from support import waveforms, write
 
 from foice_dataset.audio import RATE, UnreadableAudio, audio_files, decode, encode, stream_channels
-from foice_dataset.conditions.catalogue import CONDITIONS, resolve
+from foice_dataset.conditions import CONDITIONS, resolve
 from foice_eer_metric import InputError
 
 SPEECH = waveforms(count=4)

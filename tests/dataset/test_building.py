@@ -72,7 +72,7 @@ def test_workers_and_neighbours_change_no_audio(source, tmp_path):
     assert len(fewer) == len(everything) - 3 and set(fewer) < set(everything)
 
 
-def test_unreadable_and_overlong_clips_are_named_and_skipped(source, tmp_path, capsys):
+def test_unreadable_and_overlong_clips_are_named_and_skipped(source, tmp_path, caplog):
     (source / "real/empty.wav").touch()
     (source / "real/letter.mp3").write_text("Dear reader")
     write(source / "real/long.flac", np.zeros(16_000 * 11))
@@ -83,7 +83,7 @@ def test_unreadable_and_overlong_clips_are_named_and_skipped(source, tmp_path, c
             "real/letter.mp3",
             "real/long.flac",
         ]
-        assert "real/long.flac: longer than the limit of 10 s" in capsys.readouterr().err
+        assert "real/long.flac: longer than the limit of 10 s" in caplog.text
     assert len(stored(data.folder)) == 6
 
 

@@ -104,7 +104,7 @@ def test_real_corpora_raise_no_alarm(shared):
     assert len(paths) > 20 and [path for path in paths if reasons(path)] == []
 
 
-def test_doubtful_clips_are_kept_named_and_recorded(source, tmp_path, capsys):
+def test_doubtful_clips_are_kept_named_and_recorded(source, tmp_path, caplog):
     (source / "real/cancels.wav").write_bytes(wav(np.stack([SPEECH, -SPEECH], axis=1)))
     (source / "real/cut.wav").write_bytes(wav(SPEECH)[:100_002])
     write(source / "real/short.flac", SPEECH[8000:8800])
@@ -119,7 +119,7 @@ def test_doubtful_clips_are_kept_named_and_recorded(source, tmp_path, capsys):
     }
     for _ in ("built", "reused"):
         dataset = BuiltDataset.open(build(source, tmp_path / "data", trim_silence=True, **CLEAN))
-        output = capsys.readouterr().err
+        output = caplog.text
         assert [each["id"] for each in dataset.warnings] == list(expected)
         assert all(expected[each["id"]] in each["reason"] for each in dataset.warnings)
         assert all(f"Kept {clip_id}" in output for clip_id in expected)
@@ -157,15 +157,15 @@ def test_loops_of_links(source, tmp_path, foice):
         foice_dataset.load("clean", loop)
 
 
-def test_an_out_that_is_a_pattern_gets_a_warning(source, tmp_path, capsys):
+def test_an_out_that_is_a_pattern_gets_a_warning(source, tmp_path, caplog):
     build(source, tmp_path / "data (v2)", **CLEAN)
-    assert "pattern" not in capsys.readouterr().err.replace(str(tmp_path), "")
+    assert "pattern" not in caplog.text.replace(str(tmp_path), "")
     data = build(source, tmp_path / "data [v2]", **CLEAN)
-    assert "'data [v2]' as a pattern" in capsys.readouterr().err
+    assert "'data [v2]' as a pattern" in caplog.text
     assert len(foice_dataset.load("clean", data, "test")) == 6
 
 
-def test_a_damaged_or_unwritable_cache_is_passed_over(source, tmp_path, monkeypatch, capsys):
+def test_a_damaged_or_unwritable_cache_is_passed_over(source, tmp_path, monkeypatch, caplog):
     cache = tmp_path / "cache"
     monkeypatch.setenv("FOICE_CACHE", str(cache))
     data = build(source, tmp_path / "data", **CLEAN)
@@ -177,10 +177,10 @@ def test_a_damaged_or_unwritable_cache_is_passed_over(source, tmp_path, monkeypa
     for damage in ("{", "[]"):
         for path in filter(Path.is_file, cache.rglob("*")):
             path.write_text(damage)
-        assert results() == expected and capsys.readouterr().err.count("Passed over the damaged") == 2
+        assert results() == expected and caplog.text.count("Passed over the damaged") == 2
     shutil.rmtree(cache)
     cache.touch()  # unlike a mode, this stops root too
-    assert results() == expected and capsys.readouterr().err.count("Cannot write to the cache") == 2
+    assert results() == expected and caplog.text.count("Cannot write to the cache") == 2
 
 
 def test_the_loading_script_names_a_damaged_shard(source, tmp_path):

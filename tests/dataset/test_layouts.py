@@ -123,10 +123,10 @@ def write(root, files):
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_a_corpus_as_it_is_downloaded(tmp_path, capsys, name):
+def test_a_corpus_as_it_is_downloaded(tmp_path, caplog, name):
     tables, expected = CORPORA[name]
     source = read_source(write(write(tmp_path, tables), list(expected)))
-    assert source.layout == name and f"--layout {name}" in capsys.readouterr().err
+    assert source.layout == name and f"--layout {name}" in caplog.text
     clips = {clip.path.relative_to(tmp_path).as_posix(): clip for clip in source.clips}
     assert clips.keys() == expected.keys()
     for file, (*described, extra) in expected.items():

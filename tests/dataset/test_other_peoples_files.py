@@ -113,7 +113,7 @@ def test_foices_people_are_found_in_any_folder(tree, folder, take):
 
 
 @pytest.mark.parametrize(("real", "generator"), [("book", "tts"), ("tts", "unknown")])
-def test_generators_within_speakers_folders(tree, capsys, real, generator):
+def test_generators_within_speakers_folders(tree, caplog, real, generator):
     clips = tree(
         [
             f"{top}/{name}/1.wav"
@@ -122,22 +122,22 @@ def test_generators_within_speakers_folders(tree, capsys, real, generator):
         ]
     )
     assert [(clip.generator, clip.speaker) for clip in clips[:2]] == [(generator, who) for who in PEOPLE]
-    assert "anna, bo_lee for speakers" in capsys.readouterr().err
+    assert "anna, bo_lee for speakers" in caplog.text
 
 
-def test_a_corpus_that_was_sorted_names_its_layout(tree, capsys):
+def test_a_corpus_that_was_sorted_names_its_layout(tree, caplog):
     files = (
         ["fake/0.wav", "real/1.wav"],
         {"meta.csv": "file;speaker;label\n0.wav;A;spoof\n1.wav;B;bona-fide\n"},
     )
     tree(*files)
-    assert "pass --layout in-the-wild" in capsys.readouterr().err
+    assert "pass --layout in-the-wild" in caplog.text
     assert [clip.speaker for clip in tree(*files, layout="in-the-wild")] == ["A", "B"]
 
 
-def test_a_source_with_no_real_speech_says_so(tree, capsys):
+def test_a_source_with_no_real_speech_says_so(tree, caplog):
     tree(["ljspeech_melgan/LJ001-0001_gen.wav"])
-    assert "has no real clips" in capsys.readouterr().err
+    assert "has no real clips" in caplog.text
     assert [clip.id for clip in tree(["LJSpeech/1.wav"], where="Label=Real")] == ["LJSpeech/1.wav"]
 
 

@@ -11,7 +11,7 @@ from support import ROOT, speech, stored
 
 from foice_dataset import build
 from foice_dataset.clips import Clip
-from foice_dataset.storage import BuiltDataset, card, in_shards, shards
+from foice_dataset.storage import BuiltDataset, in_shards, shards, writer
 
 CLEAN = {"conditions": ["clean"], "workers": 1}
 
@@ -41,7 +41,7 @@ def test_the_cards_size_does_not_depend_on_the_shards(small_data):
     more = [
         {**shard, "clips": 0, "file": shard["file"].replace("00000-", "00001-")} for shard in dataset.shards
     ]
-    assert card.render(replace(dataset, shards=dataset.shards + more)) == card.render(dataset)
+    assert writer.render_card(replace(dataset, shards=dataset.shards + more)) == writer.render_card(dataset)
 
 
 def test_patterns_keep_the_order_of_many_shards_and_generators(tmp_path, monkeypatch):
@@ -67,7 +67,7 @@ def test_a_rebuild_moves_finished_shards_and_no_reader_sees_it_half_done(
         monkeypatch.setattr(os, "link", fails)
     shutil.copytree(source / "fake/piper", source / "fake/alpha")
     with monkeypatch.context() as patch, pytest.raises(OSError, match="Not permitted"):
-        patch.setattr(card, "render", fails)
+        patch.setattr(writer, "render_card", fails)
         build(source, data, **CLEAN)
     assert stored(data) == before and ids(data) == [clip.id for clip in before]
     monkeypatch.setattr(shards, "encode", fails)  # every shard is there already

@@ -11,7 +11,6 @@ from foice_dataset import build
 from foice_dataset.audio.coding import decode, to_pcm16
 from foice_dataset.clips import Clip
 from foice_dataset.sources import read_source
-from foice_dataset.sources.finding import find_clips
 from foice_dataset.splits import assign_splits
 from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
@@ -49,12 +48,12 @@ def test_folders_as_people_keep_them(tmp_path):
         tmp_path, *expected, ".DS_Store", "Real/._1.wav", "Real/notes.txt", "__MACOSX/Real/1.wav", "LICENSE"
     )
     (tmp_path / "Real/loop").symlink_to(tmp_path)
-    assert described(find_clips(tmp_path)) == expected
+    assert described(read_source(tmp_path).clips) == expected
 
 
 def test_audio_of_no_class_is_refused_not_dropped(tmp_path):
     with pytest.raises(InputError, match=r"other/2\.wav.*--protocol"):
-        find_clips(touch(tmp_path, "real/1.wav", "other/2.wav"))
+        read_source(touch(tmp_path, "real/1.wav", "other/2.wav"))
 
 
 def test_protocols_find_their_audio_and_a_missing_file_is_named(tmp_path):
@@ -79,24 +78,24 @@ def test_a_manifest_with_optional_fields(tmp_path):
         {"path": "y/1.wav", "label": 1, "generator": "FOICE"},
     ]
     (touch(tmp_path, "x/1.wav", "y/1.wav") / "clips.jsonl").write_text("\n".join(map(json.dumps, records)))
-    clips = find_clips(tmp_path / "clips.jsonl")
+    clips = read_source(tmp_path / "clips.jsonl").clips
     assert described(clips) == {"x/1.wav": ("real", "7", "validation"), "y/1.wav": ("foice", "", None)}
     assert clips[0].text == "Hello"
 
 
 def test_folders_tell_what_a_manifest_leaves_out(tmp_path):
     touch(tmp_path, "real/anna/1.wav", "fake/foice/anna/1.wav")
-    by_folder = find_clips(tmp_path)
+    by_folder = read_source(tmp_path).clips
     (tmp_path / "metadata.csv").write_text(
         "file_name,label\nreal/anna/1.wav,real\nfake/foice/anna/1.wav,fake\n"
     )
-    assert find_clips(tmp_path) == by_folder
+    assert read_source(tmp_path).clips == by_folder
 
 
 def test_a_missing_clip_is_never_replaced_by_its_namesake(tmp_path):
     touch(tmp_path, "source/fake/anna/1.wav", "real/anna/1.wav")
     (tmp_path / "list.csv").write_text("file,label\nreal/anna/1.wav,real\nfake/anna/1.wav,fake\n")
-    fake, real = find_clips(tmp_path / "source", [tmp_path / "list.csv"])
+    fake, real = read_source(tmp_path / "source", [tmp_path / "list.csv"]).clips
     assert fake.path == tmp_path / "source/fake/anna/1.wav" and not real.path.exists()
 
 
@@ -105,7 +104,7 @@ def test_metadata_names_generators_and_fakes_follow_their_real_clip(tmp_path):
     (tmp_path / "metadata.csv").write_text(
         "file_name,speaker,split,generator\n1.wav,anna,train,\n2.wav,bo,test,FOICE\n"
     )
-    assert list(described(find_clips(tmp_path)).values()) == [
+    assert list(described(read_source(tmp_path).clips).values()) == [
         ("foice", "bo", "test"),
         ("world", "anna", "train"),
         ("real", "anna", "train"),
@@ -118,7 +117,7 @@ def test_arrays_of_pcm_and_of_floats_are_the_same_audio():
         source = datasets.Dataset.from_dict(
             {"audio": [{"array": array.tolist(), "sampling_rate": 16_000}], "label": [0]}
         )
-        assert (decode(find_clips(source)[0].path) == clip).all()
+        assert (decode(read_source(source).clips[0].path) == clip).all()
 
 
 @pytest.mark.parametrize("form", ["object", "saved", "parquet"])
@@ -132,7 +131,7 @@ def test_a_datasets_dataset_is_read_by_label_name(tmp_path, form):
         source.save_to_disk(tmp_path)
     elif form == "parquet":
         source.to_parquet(tmp_path / "train.parquet")
-    clips = find_clips(source if form == "object" else tmp_path)
+    clips = read_source(source if form == "object" else tmp_path).clips
     assert [(clip.is_fake, clip.path.read_bytes()) for clip in clips] == [
         (True, audio[0]["bytes"]),
         (False, audio[1]["bytes"]),
@@ -190,10 +189,10 @@ def numbered(speakers):
     return [Clip(f"real/s{who}/00{n}.wav", Path(), "real", f"s{who}") for who in speakers for n in (1, 2)]
 
 
-def test_a_file_name_that_every_speaker_has_moves_nobody(capsys):
+def test_a_file_name_that_every_speaker_has_moves_nobody(caplog):
     real, fake = numbered(range(40)), Clip("fake/piper/voice/001.wav", Path(), "piper", "voice")
     assert assign_splits([*real, fake], (0.6, 0.2, 0.2))[:-1] == assign_splits(real, (0.6, 0.2, 0.2))
-    said = capsys.readouterr().err
+    said = caplog.text
     assert "many real speakers share" in said and "has 0 of 1 fake and" in said
 
 
@@ -204,26 +203,26 @@ def test_a_fake_stays_with_the_few_clips_that_it_may_have_come_from():
         assert len({clip.split for clip in assign_splits(clips, (0.6, 0.2, 0.2), seed)[-3:]}) == 1
 
 
-def test_what_weakens_a_split_is_said(capsys):
+def test_what_weakens_a_split_is_said(caplog):
     assign_splits(corpus(range(300)), (0.6, 0.2, 0.2))
-    assert not capsys.readouterr().err
+    assert not caplog.text
     assign_splits([*corpus(range(3)), Clip("fake/x.wav", Path(), "unknown")], (0.6, 0.2, 0.2))
-    said = capsys.readouterr().err
+    said = caplog.text
     assert "1 fake(s) name no speaker" in said and "3 of 9 real clips, for a share of 60%" in said
 
 
 @pytest.mark.parametrize("fake", ["piper/1.wav", "nova/anna/1.wav", "nova/2.wav"])
 def test_a_speaker_named_like_a_generator_does_not_erase_it(tmp_path, fake):
     touch(tmp_path, "real/Piper/1.wav", "real/nova/1.wav", "real/anna/2.wav", f"fake/{fake}")
-    assert find_clips(tmp_path)[0].generator == fake.partition("/")[0]
+    assert read_source(tmp_path).clips[0].generator == fake.partition("/")[0]
 
 
-def test_a_given_split_that_lacks_a_class_is_said(tmp_path, capsys):
-    find_clips(touch(tmp_path, "train/real/1.wav", "train/fake/1.wav", "test/real/2.wav"))
-    assert capsys.readouterr().err == "The source's test split has no fake clips.\n"
+def test_a_given_split_that_lacks_a_class_is_said(tmp_path, caplog):
+    read_source(touch(tmp_path, "train/real/1.wav", "train/fake/1.wav", "test/real/2.wav"))
+    assert caplog.text == "The source's test split has no fake clips.\n"
 
 
 def test_an_accent_is_one_speaker_however_it_is_encoded(tmp_path):
     rows = "file,label,speaker\n1.wav,real,Zo\u00e9\n2.wav,real,zoe\u0301\n"
     (touch(tmp_path, "1.wav", "2.wav") / "clips.csv").write_text(rows, "utf-8")
-    assert {clip.speaker for clip in find_clips(tmp_path / "clips.csv")} == {"Zo\u00e9"}
+    assert {clip.speaker for clip in read_source(tmp_path / "clips.csv").clips} == {"Zo\u00e9"}

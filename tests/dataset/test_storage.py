@@ -8,7 +8,8 @@ from support import ROOT, stored, waveforms, write
 
 import foice_dataset
 from foice_dataset import SAMPLE, build
-from foice_dataset.storage import BuiltDataset, balanced_sample
+from foice_dataset.selection import balanced_sample
+from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
 CLEAN = {"conditions": ["clean"], "workers": 1}

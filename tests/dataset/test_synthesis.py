@@ -15,7 +15,7 @@ from foice_dataset.audio.coding import decode
 from foice_dataset.generators.spelling import spelled_out
 from foice_dataset.generators.vocoders import linear_prediction
 from foice_dataset.generators.xvector import XVector
-from foice_dataset.sources.finding import find_clips
+from foice_dataset.sources import read_source
 from foice_eer_metric import InputError
 
 
@@ -41,7 +41,9 @@ def test_resynthesis_keeps_the_speech_but_not_the_samples(reals, foice, generato
     foice("synthesize", generator, reals)
     real, fake = waveforms()[0], decode(reals / f"fake/{generator}/june/a.flac")
     assert np.corrcoef(envelope(real), envelope(fake))[0, 1] > 0.9 > np.corrcoef(real, fake)[0, 1]
-    assert [(clip.generator, clip.speaker) for clip in find_clips(reals)][:2] == [(generator, "june")] * 2
+    assert [(clip.generator, clip.speaker) for clip in read_source(reals).clips][:2] == [
+        (generator, "june")
+    ] * 2
 
 
 def test_linear_prediction():
@@ -180,21 +182,19 @@ def test_the_default_voice_is_the_real_clips_x_vector(spoken, reals, tiny_speech
         spoken()
 
 
-def test_a_resumed_folder_keeps_its_kind_of_voice(spoken, reals, tiny_speecht5, capsys):
+def test_a_resumed_folder_keeps_its_kind_of_voice(spoken, reals, tiny_speecht5, caplog):
     voice = spoken(speaker_model=tiny_speecht5 / "speaker")
     (reals / "fake/speecht5/june/a.flac").unlink()
     with pytest.raises(InputError, match="was made with speaker_model"):
         spoken(resume=True, speaker_model=tiny_speecht5 / "xvector")
     assert spoken(resume=True) == voice
-    assert (
-        f"begun with the speaker model {tiny_speecht5 / 'speaker'}, and keeps it" in capsys.readouterr().err
-    )
+    assert f"begun with the speaker model {tiny_speecht5 / 'speaker'}, and keeps it" in caplog.text
 
 
-def test_numbers_are_spoken_and_unknown_characters_named(spoken, reals, tiny_speecht5, capsys):
+def test_numbers_are_spoken_and_unknown_characters_named(spoken, reals, tiny_speecht5, caplog):
     def with_texts(first, second):
         (reals / "real/metadata.csv").write_text(f"file_name,text\na.wav,{first}\nb.wav,{second}\n", "utf-8")
-        return spoken(speaker_model=tiny_speecht5 / "xvector"), capsys.readouterr().err
+        return spoken(speaker_model=tiny_speecht5 / "xvector"), caplog.text
 
     in_digits, first_notes = with_texts("day 2", "day & no")
     in_words, second_notes = with_texts("day two", "你好")

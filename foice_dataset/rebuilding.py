@@ -1,0 +1,93 @@
+"""What a build owes to the dataset that its folder already holds: its clips, and its speakers' splits."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from foice_eer_metric.problems import InputError, option
+
+from .clips import SPLITS, Clip
+from .preparation import Preparation
+from .storage import MANIFEST, BuiltDataset, Written, count_clips, stored_digests
+from .support.progress import examples, note
+
+
+class EarlierBuild:
+    def __init__(self, folder: Path, overwrite: bool) -> None:
+        self.overwrite, self.dataset, self.clips = overwrite, None, dict[str, Clip]()
+        if not (folder / MANIFEST).exists():
+            return
+        with suppress(*[InputError] if overwrite else []):
+            self.dataset = dataset = BuiltDataset.open(folder)
+            for shard in dataset.select(None, dataset.plainest_condition):
+                with suppress(InputError):  # a build is how a damaged shard gets repaired
+                    for row in dataset.describe([shard])[["id", "generator", "speaker", "split"]].values:
+                        self.clips[row[0]] = Clip(row[0], folder, *row[1:])
+
+    def refuse_loss(self, ids: Iterable[str], conditions: Collection[str]) -> None:
+        """The dataset may be the only copy of its audio."""
+        if self.overwrite or not (dataset := self.dataset):
+            return
+        kept, total = set(ids), count_clips(dataset.select(None, dataset.plainest_condition))
+        lost = sorted(self.clips.keys() - kept)
+        count, dropped = (
+            max(len(lost), total - len(kept)),
+            [name for name in dataset.conditions if name not in conditions],
+        )
+        if count or dropped:
+            what = f"{count:,} of its {total:,} clips" + (f" ({examples(lost)})" if lost else "")
+            raise InputError(
+                f"{dataset.folder} would lose {what if count else f'its clips in {examples(dropped)}'}. "
+                f"Choose another {option('out')}, or pass {option('overwrite', True)} to delete them.",
+                "would_lose_clips",
+                count=count,
+                ids=lost,
+                conditions=dropped,
+            )
+
+    def replaced_ids(self, batches: Sequence[Written], preparation: Preparation) -> set[str]:
+        """The clips whose audio is gone, if most are. Then the source is another one, with the same names."""
+        edits = ("trim_silence", "normalize_loudness")
+        if not (dataset := self.dataset) or any(
+            dataset.preparation.get(key) != getattr(preparation, key) for key in edits
+        ):
+            return set()
+        shards = dataset.select(None, dataset.plainest_condition)
+        old = {
+            name: found
+            for each in shards
+            for name, found in stored_digests(dataset.folder / each["file"]).items()
+        }
+        new = {found for batch in batches for found in batch.digests.values()}
+        gone = {name for name, found in old.items() if found not in new}
+        return gone if 2 * len(gone) > len(old) else set()
+
+    def splits_to_keep(self, source: Sequence[Clip], shares: list[float] | None, seed: int) -> list[Clip]:
+        """The earlier clips whose speakers must not move, since a detector may have been trained on them."""
+        if not (dataset := self.dataset):
+            return []
+        is_same = (dataset.shares, dataset.preparation.get("seed")) == (shares, seed)
+        if self.overwrite and not is_same:
+            return []
+        if dataset.shares and dataset.shares != shares:
+            raise InputError(
+                f"{dataset.folder} was built with {option('splits', dataset.shares)}, and its speakers would "
+                f"change splits. Pass the same shares, or {option('overwrite', True)} to move them.",
+                "would_move_speakers",
+                shares=dataset.shares,
+            )
+        if shares is None or not (dataset.shares or self._was_divided(source, shares)):
+            return []
+        if not is_same:
+            note(f"Known speakers keep their splits. To divide them again, pass {option('overwrite', True)}.")
+        return list(self.clips.values())
+
+    def _was_divided(self, source: Sequence[Clip], shares: list[float]) -> bool:
+        """Where no shares are stored: whether the dataset has the wanted splits, and not from its source."""
+        wanted = {split for split, share in zip(SPLITS, shares, strict=True) if share}
+        pairs = [
+            (self.clips[clip.id].split, clip.split or "test") for clip in source if clip.id in self.clips
+        ]
+        return {clip.split for clip in self.clips.values()} == wanted and any(
+            old != own for old, own in pairs
+        )
