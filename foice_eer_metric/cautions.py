@@ -1,7 +1,7 @@
 """What limits a detector's figures: found as codes, and put into words for callers in Python."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from .curve import SortedScores, real_clips_needed
@@ -109,16 +109,3 @@ def advise(problem: Problem) -> str:
     elif problem.code == "one_sided":
         advice = f"Check {option('score_type')}, or pass a {option('threshold')} that suits the detector."
     return f"{describe(problem)} {advice}".strip()
-
-
-@dataclass(frozen=True)
-class Remedies:
-    polarity: str = ""
-    log_probability: str = ""
-    probability: str = ""
-    threshold: str = ""
-
-
-def about_real_clips(n_real: int, rate: float) -> str | None:
-    needed = real_clips_needed(rate)
-    return describe(Problem("few_real_clips", {"rate": rate, "needed": needed})) if n_real < needed else None

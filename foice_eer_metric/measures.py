@@ -29,7 +29,6 @@ def measure(
     resamples: int = 1000,
     seed: int = 0,
     warn: bool = True,
-    remedies: Any = None,
 ) -> Metrics:
     """EER, the rates at a threshold, and ASVspoof 5's costs.
 

@@ -1,131 +1,282 @@
-"""A study's verdict in words. Separation and the errors at the threshold are two findings."""
+"""A study's findings and the gate's result, in words. A sentence never mixes the figures of two methods."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
 
-from ..results.comparing.effects import RECALIBRATED, Effect, effects, gains, is_earned, losses
-from ..results.records import MeanChange, Study
-from ..text import joined, share
+from foice_eer_metric.cautions import describe
+from foice_eer_metric.problems import Problem, option
 
-_MOST_LISTED = 4  # under one label; the tables have them all
-_SEPARATION, _OPERATING_POINT = "in separation", "at the threshold"
+from ..results.comparing.gate import Gate
+from ..results.comparing.study import BASE, RECALIBRATED, ROLES, Change, Finding, Study
+from ..text import counted, joined, share
+from ..training import methods
 
+METHODS = {
+    BASE: "the detector as it was given",
+    RECALIBRATED: "only moves the base's threshold",
+    **{name: method.phrase for name, method in methods.METHODS.items()},
+}
+_QUESTIONS = (*ROLES, "false_alarms", "missed")
+_ERRORS = {"eer": "the EER", "far": "missed fakes (FAR)", "frr": "false alarms (FRR)"}
+_CAUGHT, _NOT_CAUGHT = 0.1, 0.25  # EERs at which a generator is said to be caught, and not to be
+_WIDE_INTERVAL = 0.3
+_MOST_LOSSES, _MOST_FAILURES = 2, 8
 
-@dataclass(frozen=True)
-class Verdict:
-    """What one method did to one base."""
-
-    heading: str
-    points: dict[str, list[str]]  # by label
-    effects: list[Effect]
-    seeds: int
-
-    def __str__(self) -> str:
-        points = (f"{label}: {'; '.join(phrases)}." for label, phrases in self.points.items())
-        return "\n".join([self.heading, *points])
-
-
-def verdicts(cells: Sequence[MeanChange]) -> list[Verdict]:
-    groups = defaultdict(list)
-    for effect in effects(cells):
-        groups[effect.base, effect.training].append(effect)
-    seeds = {(cell["base"], cell["training"]): cell["seeds"] for cell in cells}
-    methods_first = sorted(groups, key=lambda key: key[1] == RECALIBRATED)
-    return [Verdict(_heading(*key), _points(groups[key]), groups[key], seeds[key]) for key in methods_first]
+_Loss = tuple[float, str]  # its size, and a clause that states it
 
 
-def _heading(base: str, training: str) -> str:
-    return f"{base} after {'recalibration alone' if training == RECALIBRATED else f'{training} fine-tuning'}"
+def rate(value: float) -> str:
+    """In whole percent, unless that would turn nearly none into none."""
+    return share(value) if min(value, 1 - value) < 0.01 else f"{value:.0%}"
 
 
-def _points(own: Sequence[Effect]) -> dict[str, list[str]]:
-    """The worst loss comes first, whichever finding it belongs to."""
-    clear = defaultdict(list)
-    for verb, found in (("Lost", losses(own)), ("Gained", gains(own))):
-        for effect in found:
-            clear[f"{verb} {_finding(effect)}"].append(described(effect))
-    points = {} if losses(own) else {"Lost": ["no error rose clearly"]}
-    points |= {label: _shortened(phrases) for label, phrases in clear.items()}
-    changed = {_finding(effect) for effect in own if effect.direction != "no clear change"}
-    if unchanged := [finding for finding in (_SEPARATION, _OPERATING_POINT) if finding not in changed]:
-        points["No clear change"] = [" or ".join(unchanged)]
-    if not any(effect.role == "target" for effect in own):
-        points["Not measured"] = ["the gain on the target, since none of its clips were tested"]
-    return points
+def opening_findings(study: Study) -> list[Finding]:
+    """Those of the leading condition, with each base's recalibration after its methods."""
+    findings = [each for each in study["findings"] if each["condition"] == study["findings"][0]["condition"]]
+    bases = list(dict.fromkeys(each["base"] for each in findings))
+    return sorted(findings, key=lambda each: (bases.index(each["base"]), each["training"] == RECALIBRATED))
 
 
-def _finding(effect: Effect) -> str:
-    return _SEPARATION if effect.rate == "eer" else _OPERATING_POINT
+def headline(study: Study) -> str:
+    """What the method that did best on the target gained there, and what that cost."""
+    if not (best := _best(study)):
+        return "No fine-tuned detector has results to compare with its base."
+    trained = [each for each in opening_findings(study) if each["training"] != RECALIBRATED]
+    subject = "fine-tuning" + (
+        f" with {best['training']}" if len({each["training"] for each in trained}) > 1 else ""
+    )
+    detector = best["base"] if len({each["base"] for each in trained}) > 1 else "the detector"
+    sentence = f"{subject} {_on_target(study, best, detector)}{_on_others(best)}"
+    if key := _further_loss(best):
+        sentence += f"; {_state(best, key)}"
+    if _has_several_conditions(study):
+        sentence = f"in {best['condition']} audio, {sentence}"
+    return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _shortened(phrases: list[str]) -> list[str]:
-    rest = phrases[_MOST_LISTED:]
-    return [*phrases[:_MOST_LISTED], f"and {len(rest)} more"] if len(rest) > 1 else phrases
+def _best(study: Study) -> Finding | None:
+    trained = [each for each in opening_findings(study) if each["training"] != RECALIBRATED]
+    return min(trained, key=lambda each: each["target"]["b"] if each["target"] else 1, default=None)
 
 
-def described(effect: Effect, eer: str = "EER") -> str:
-    """One clear change, with its own figures and whatever else explains it."""
-    subject = {
-        "eer": f"{eer} on {effect.generator}",
-        "far": f"{effect.generator} fakes missed",
-        "frr": "real clips rejected",
-    }[effect.rate]
-    before, after = (share(value, effect.rate) for value in (effect.change["a"], effect.change["b"]))
-    verb = "rose" if effect.direction == "worse" else "fell"
-    causes = f" ({'; '.join(found)})" if (found := causes_of(effect)) else ""
-    return f"{subject} in {effect.condition} audio {verb} from {before} to {after}{causes}"
+def _on_target(study: Study, finding: Finding, detector: str) -> str:
+    if not (change := finding["target"]):
+        return f"on {_names(study['on'])} has an unknown effect there"
+    names = finding["generators"]["target"]
+    target = f"{_names(names)} ({'mean ' * (len(names) > 1)}EER {_span(change)}"
+    place = {key: finding[key] for key in ("base", "training", "condition")} | {"role": "target"}
+    cells = [cell for cell in study["cells"] if place.items() <= cell.items()]
+    missed = fmean(cell["far"]["b"] for cell in cells) if cells else 0
+    if change["direction"] != "better":
+        verb = (
+            "made {} worse at catching" if change["direction"] == "worse" else "did not clearly help {} catch"
+        )
+    elif missed > 0.5:
+        return f"made {detector} better at detecting {target}, though its threshold misses {rate(missed)})"
+    else:
+        verb = "taught {} to catch" if change["b"] <= _CAUGHT else "made {} better at catching"
+    return f"{verb.format(detector)} {target})"
 
 
-def causes_of(effect: Effect) -> list[str]:
-    other = "more real clips rejected" if effect.rate == "far" else "more fakes missed"
-    causes = [f"at the cost of {other}"] if effect.is_traded else []
-    if control := effect.recalibration:
-        gives = "already gives" if control.is_enough else "gives part of that, reaching"
-        cost = f", but with {other}" if control.costs_more else ""
-        causes.append(f"recalibration alone {gives} {share(control.reaches)}{cost}")
-    return causes
+def _other_role(finding: Finding) -> str:
+    return "unseen" if finding["unseen"] else "seen"
 
 
-def gain_and_damage(study: Study) -> list[str]:
-    """The two sentences that a study opens with."""
-    everything = effects(study["cells"])
-    # Recalibration is there to be compared with, and must not hide what a method did.
-    found = [effect for effect in everything if effect.training != RECALIBRATED] or everything
-    return [_gain(found, joined(study["on"])), _damage(found)]
+def _on_others(finding: Finding) -> str:
+    role, target = _other_role(finding), finding["target"]
+    if not (change := _change(finding, role)):
+        return ""
+    others = f"{_generators(finding, role)} ({'' if target else 'EER '}{_span(change)})"
+    has_gained = bool(target and target["direction"] == "better")
+    if change["direction"] == "worse":
+        return f", {'but' if has_gained else 'and'} made it worse on {others}"
+    is_taught = has_gained and target is not None and target["b"] <= _CAUGHT
+    if is_taught and change["b"] >= _NOT_CAUGHT and role == "unseen":
+        return f", but not {others}"
+    if change["direction"] == "better":
+        return f", {'and' if has_gained else 'but'} helped on {others}"
+    return f", with no clear change on {others}"
 
 
-def _gain(found: Sequence[Effect], targets: str) -> str:
-    on_target = [effect for effect in found if effect.role == "target"]
-    if not on_target:
-        return f"No clip of {targets} was tested, so what training on it gains was not measured."
-    if not (better := gains(on_target)):
-        return f"Training on {targets} brought no clear gain on it."
-    # Better separation is worth more than any gain at one threshold.
-    best = next((effect for effect in better if effect.rate == "eer"), better[0])
-    figures = described(best, "the equal error rate (EER)")
-    if not is_earned(best):
-        return f"Training on {targets} did not clearly separate it better: {_after(best, found)}{figures}."
-    helped = _methods([effect for effect in better if is_earned(effect)], found)
-    others = [name for name in _methods(found, found) if name not in helped]
-    which = f" with {joined(helped)}, but not clearly with {joined(others, 'or')}" if others else ""
-    return f"Training on {targets} helped{which}: at best, {_after(best, found)}{figures}."
+def _further_loss(finding: Finding) -> str | None:
+    """The largest among the questions that the headline has not answered."""
+    rest = [key for key in _QUESTIONS if key not in ("target", _other_role(finding))]
+    worse = {key: each["difference"] for key in rest if (each := _change(finding, key)) and _is_loss(each)}
+    return max(worse, key=worse.__getitem__, default=None)
 
 
-def _damage(found: Sequence[Effect]) -> str:
-    if not (worse := losses(found)):
-        return "No error rose clearly, though a small test can miss a loss."
-    unharmed = [name for name in _methods(found, found) if name not in _methods(worse, found)]
-    rest = f"; after {joined(unharmed, 'or')}, no error rose clearly" if unharmed else ""
-    damage = "The only clear loss" if len(worse) == 1 else f"The worst of {len(worse)} clear losses"
-    return f"{damage} is that {_after(worse[0], found)}{described(worse[0])}{rest}."
+def losses(study: Study) -> list[str]:
+    """For each method that has any, the clear losses that the headline leaves out."""
+    best = _best(study)
+    told = ("target", _other_role(best), _further_loss(best)) if best else ()
+    sentences = []
+    for own in _by_method(study):
+        found = [loss for each in own for loss in _losses(study, each, told if each is best else ())]
+        if found and own[0]["training"] != RECALIBRATED:
+            sentences.append(f"After {_method(study, own[0])}, {_listed(found)}.")
+    return sentences
 
 
-def _after(effect: Effect, found: Sequence[Effect]) -> str:
-    return f"after {_methods([effect], found)[0]}, "
+def verdicts(study: Study) -> list[str]:
+    """For each method, its answer to every question in the leading condition, and its losses elsewhere."""
+    paragraphs = []
+    for first, *others in _by_method(study):
+        keys = _QUESTIONS[-2:] if first["training"] == RECALIBRATED else _QUESTIONS
+        answers = "; ".join(_state(first, key) for key in keys if _change(first, key))
+        further = _losses(study, first, _QUESTIONS) + [
+            loss for each in others for loss in _losses(study, each)
+        ]
+        also = f" Also, {_listed(further)}." if further else ""
+        paragraphs.append(f"After {_method(study, first)}{_condition(study, first)}: {answers}.{also}")
+    return paragraphs
 
 
-def _methods(chosen: Sequence[Effect], found: Sequence[Effect]) -> list[str]:
-    has_one_base = len({effect.base for effect in found}) == 1
-    names = (each.training if has_one_base else f"{each.base}+{each.training}" for each in chosen)
-    return list(dict.fromkeys(names))
+def limits(study: Study) -> list[str]:
+    """What the study did not measure, or cannot know."""
+    findings, said = opening_findings(study), []
+    if untested := study["untested"]:
+        verb = (
+            "was not tested, because it has" if len(untested) == 1 else "were not tested, because they have"
+        )
+        said.append(f"{joined(untested)} {verb} no clips among those of the test split that were scored.")
+    if findings and not any(each["seen"] or each["unseen"] for each in findings):
+        said.append("No other generator was tested, so forgetting was not measured.")
+    if study["unknown_training"] and any(each["unseen"] for each in findings):
+        bases = joined(study["unknown_training"])
+        said.append(
+            f"The training data of {bases} is not fully known, and may include the unseen generators."
+        )
+    changes = [change for each in findings for key in ROLES if (change := _change(each, key))]
+    if any(
+        each["interval"] and each["interval"][1] - each["interval"][0] > _WIDE_INTERVAL for each in changes
+    ):
+        said.append("The test split has few clips or speakers, so only a large change can be clear.")
+    said += [describe(Problem(**problem)) for each in findings for problem in each["problems"]]
+    return list(dict.fromkeys(said))
+
+
+def _by_method(study: Study) -> list[list[Finding]]:
+    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for each in (*opening_findings(study), *study["findings"]):
+        if each not in groups[each["base"], each["training"]]:
+            groups[each["base"], each["training"]].append(each)
+    return list(groups.values())
+
+
+def _losses(study: Study, finding: Finding, leave_out: Sequence[str | None] = ()) -> list[_Loss]:
+    """A single generator's loss is told only where its mean shows none."""
+    where = _condition(study, finding)
+    worse = {key: each for key in _QUESTIONS if (each := _change(finding, key)) and _is_loss(each)}
+    found = [
+        (each["difference"], _state(finding, key, where))
+        for key, each in worse.items()
+        if key not in leave_out
+    ]
+    for loss in finding["losses"]:
+        name, is_eer = loss["generator"], loss["rate"] == "eer"
+        role = next(role for role in ROLES if name in finding["generators"][role])
+        if (role if is_eer else "missed") not in worse:
+            subject = f"the EER on {name}" if is_eer else f"missed fakes of {name}"
+            found.append((loss["b"] - loss["a"], f"{subject}{where} rose from {_span(loss)}"))
+    return found
+
+
+def _listed(found: Sequence[_Loss]) -> str:
+    clauses = [clause for _, clause in sorted(found, reverse=True)]
+    rest = len(clauses) - _MOST_LOSSES
+    return ", and ".join(clauses[:_MOST_LOSSES]) + (
+        f"; {counted(rest, 'other error rate')} rose too" * (rest > 0)
+    )
+
+
+def _state(finding: Finding, key: str, where: str = "") -> str:
+    change = _change(finding, key)
+    assert change is not None
+    subject = {"false_alarms": "false alarms", "missed": "missed fakes"}.get(key)
+    if subject is None:
+        is_mean = len(dict[str, list[str]](finding["generators"].items())[key]) > 1
+        subject = f"the {'mean ' * is_mean}EER on {_generators(finding, key)}"
+    other = "missed fakes" if key == "false_alarms" else "false alarms"
+    return (
+        subject
+        + where
+        + {
+            "better": f" fell from {_span(change)}",
+            "worse": f" rose from {_span(change)}",
+            "traded": f" fell from {_span(change)}, but only at the cost of more {other}",
+            "no clear change": f" did not clearly change ({_span(change)})",
+        }[change["direction"]]
+    )
+
+
+def _generators(finding: Mapping[str, Any], role: str) -> str:
+    names = finding["generators"][role]
+    if role == "target":
+        return _names(names)
+    return f"the {role} generator {names[0]}" if len(names) == 1 else f"the {len(names)} {role} generators"
+
+
+def _names(names: Sequence[str]) -> str:
+    return joined(names) if len(names) <= 3 else f"the {len(names)} target generators"
+
+
+def _method(study: Study, finding: Finding) -> str:
+    method = (
+        "recalibration alone" if finding["training"] == RECALIBRATED else f"{finding['training']} fine-tuning"
+    )
+    has_one_base = len({each["base"] for each in study["findings"]}) == 1
+    return method if has_one_base else f"{method} of {finding['base']}"
+
+
+def _has_several_conditions(study: Study) -> bool:
+    return len({each["condition"] for each in study["findings"]}) > 1
+
+
+def _condition(study: Study, finding: Finding) -> str:
+    return f" in {finding['condition']} audio" if _has_several_conditions(study) else ""
+
+
+def _change(finding: Mapping[str, Any], key: str) -> Change | None:
+    change: Change | None = finding[key]
+    return change
+
+
+def _is_loss(change: Change) -> bool:
+    return change["direction"] == "worse"
+
+
+def _span(change: Mapping[str, Any]) -> str:
+    return f"{rate(change['a'])} to {rate(change['b'])}"
+
+
+def gate_lines(gate: Gate) -> list[str]:
+    """Why the gate failed, the largest rises first, or else what it checked."""
+    if gate["passed"]:
+        checks = {"no error is clearly higher than the baseline's": gate["has_baseline"]}
+        checks["every rate is within its limit"] = bool(gate["limits"])
+        return [f"The gate passed: {joined(check for check, was_made in checks.items() if was_made)}."]
+    # The real clips are the same for every generator, so their failures would repeat.
+    lines = dict.fromkeys(_failure(each["code"], each["data"]) for each in gate["failures"])
+    *shown, _ = [*list(lines)[:_MOST_FAILURES], ""]
+    rest = [f"And {len(lines) - len(shown)} more."] if len(lines) > len(shown) else []
+    return [*shown, *rest, "The gate failed."]
+
+
+def _failure(code: str, data: Mapping[str, Any]) -> str:
+    error, value = _ERRORS[data["rate"]], data["value"]
+    generator = "" if data["rate"] == "frr" else f"{data['generator']}, "
+    opening = f"{data['detector']} on {generator}{data['condition']} audio of {data['dataset']}"
+    if code == "past_limit":
+        found = "could not be measured" if value is None else f"reached {share(value)}"
+        return (
+            f"{opening}: {error} {found}, and {option('max_' + data['rate'])} allows {share(data['limit'])}."
+        )
+    rise = f"{opening}: {error} rose from {share(data['before'])} to {share(value)}"
+    before, now = data["thresholds"]
+    if code == "moved_threshold":
+        return f"{rise}. The scores are the same, but the threshold moved from {before:g} to {now:g}."
+    if before != now and data["rate"] != "eer":
+        return f"{rise}. The threshold moved too, from {before:g} to {now:g}."
+    return f"{rise}."

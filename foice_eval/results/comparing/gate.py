@@ -1,92 +1,119 @@
-"""The checks for a CI job: whether a run is worse than a stored one, or past fixed limits."""
+"""The check for a CI job: whether a run is worse than a stored one, or past fixed limits."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
+import pandas as pd
 
 from foice_dataset.support.progress import examples
-from foice_eer_metric import Difference, InputError
+from foice_eer_metric import Comparison, InputError, compare
+from foice_eer_metric.intervals import SIGNIFICANCE, holm
+from foice_eer_metric.records import ProblemRecord
 
-from ..records import Rate, ResultRow
-from ..rows import RowKey, clips_by_row, paired
-from ..runs import RunData
-from .pairs import compare_clips
+from ..rows import clips_by_row, paired, speaker_codes
 
-SIGNIFICANCE = 0.05
-GATED_RATES: tuple[Rate, ...] = ("eer", "far", "frr")
+if TYPE_CHECKING:
+    from ..run import Run
+
+GATED_RATES = ("eer", "far", "frr")
 _SAME_SCORES = 1e-3  # in log-odds; another processor rounds otherwise
+_FEWEST_SPEAKERS = 8
 
 
-@dataclass(frozen=True)
-class Regression:
-    key: RowKey
-    rate: Rate
-    change: Difference
-    p_value: float  # adjusted
-    thresholds: tuple[float | None, float | None]  # before and now
-    same_scores: bool  # then only the threshold can be the cause
+class Gate(TypedDict):
+    """Each failure's data has `detector`, `generator`, `condition`, `dataset`, `rate` and `value`.
+
+    A "past_limit" adds `limit`. A "regression" adds `before`, the adjusted `p_value` and both `thresholds`.
+    So does a "moved_threshold", which is a regression of a detector that gives the baseline's scores.
+    """
+
+    passed: bool
+    has_baseline: bool
+    limits: dict[str, float]
+    failures: list[ProblemRecord]
 
 
-@dataclass(frozen=True)
-class Excess:
-    row: ResultRow
-    rate: Rate
-    limit: float
+def check_gate(run: "Run", baseline: "Run | None", limits: Mapping[str, float | None]) -> Gate | None:
+    """`limits` has the highest value allowed for "eer", "far" and "frr". None if nothing is asked."""
+    given = {rate: limit for rate, limit in limits.items() if limit is not None}
+    if baseline is None and not given:
+        return None
+    failures = [*(_regressions(baseline, run) if baseline else ()), *_excesses(run.results, given)]
+    return Gate(passed=not failures, has_baseline=baseline is not None, limits=given, failures=failures)
 
 
-def regressions(baseline: RunData, run: RunData) -> list[Regression]:
-    """Each error rate that rose significantly, allowing for how many were tested."""
-    tests = []
+def _regressions(baseline: "Run", run: "Run") -> list[ProblemRecord]:
+    """Each error rate that rose significantly, allowing for how many were tested. The largest rise first."""
+    tests: list[ProblemRecord] = []
     for old, new in _detector_pairs(baseline, run):
         both = paired(
             run.scores[run.scores.detector == new], baseline.scores[baseline.scores.detector == old]
         )
-        both = both.rename(columns={"score": "score_b", "score_b": "score"})
         thresholds = baseline.thresholds[old].value, run.thresholds[new].value
-        is_same = bool(np.allclose(both.score, both.score_b, rtol=0, atol=_SAME_SCORES))
+        is_same = thresholds[0] != thresholds[1] and np.allclose(both.score, both.score_b, 0, _SAME_SCORES)
         for key, clips in clips_by_row(both):
-            compared = compare_clips(clips, thresholds, run.provenance["method"])
-            tests += [
-                Regression(key, rate, compared[rate], compared[rate]["p_value"], thresholds, is_same)
-                for rate in GATED_RATES
-                if rate in compared
-            ]
-    adjusted = holm([test.p_value for test in tests])
-    return [
-        replace(test, p_value=p_value)
-        for test, p_value in zip(tests, adjusted, strict=True)
-        if p_value < SIGNIFICANCE and test.change["difference"] > 0
-    ]
+            compared: Mapping[str, Any] = _compare(clips, thresholds, run)
+            for rate in (rate for rate in GATED_RATES if rate in compared):
+                change = compared[rate]
+                data = {**key._asdict(), "rate": rate, "before": change["a"], "value": change["b"]}
+                data |= {"p_value": change["p_value"], "thresholds": list(thresholds)}
+                tests.append({"code": "moved_threshold" if is_same else "regression", "data": data})
+    for test, p_value in zip(tests, holm([test["data"]["p_value"] for test in tests]), strict=True):
+        test["data"]["p_value"] = p_value
+    worse = [test for test in tests if test["data"]["p_value"] < SIGNIFICANCE and _rise(test) > 0]
+    return sorted(worse, key=_rise, reverse=True)
 
 
-def _detector_pairs(baseline: RunData, run: RunData) -> list[tuple[str, str]]:
-    old, new = list(baseline.thresholds), run.provenance["detectors"]
+def _rise(test: ProblemRecord) -> float:
+    return float(test["data"]["value"] - test["data"]["before"])
+
+
+def _compare(clips: pd.DataFrame, thresholds: tuple[float | None, float | None], run: "Run") -> Comparison:
+    """Few speakers can show almost nothing about other voices, so then the gate asks about these alone."""
+    speakers = speaker_codes(clips)
+    by_class = (speakers[clips.label == label] for label in (0, 1))
+    has_enough = all(_effective_speakers(own) >= _FEWEST_SPEAKERS for own in by_class if len(own))
+    return compare(
+        clips.score_b,
+        clips.score,
+        clips.label,
+        thresholds=thresholds,
+        method=run.provenance["method"],
+        score_types=("log_odds", "log_odds"),
+        speakers=speakers if has_enough else None,
+    )
+
+
+def _effective_speakers(speakers: np.ndarray) -> float:
+    unknown, *sizes = np.bincount(speakers + 1).tolist()
+    return len(speakers) ** 2 / (unknown + sum(size**2 for size in sizes))
+
+
+def _detector_pairs(baseline: "Run", run: "Run") -> list[tuple[str, str]]:
+    old, new = baseline.provenance["detectors"], run.provenance["detectors"]
     if len(old) == 1 or len(new) == 1:
         return [(one, other) for one in old for other in new]
-    # In format 1, a detector's name was the path that the user gave.
-    pairs = [(one, name) for name, each in new.items() for one in old if one in (name, each.get("source"))]
-    if len(pairs) < len(new):
+    by_source = {each.get("source"): name for name, each in old.items() if each.get("source")}
+    pairs = [
+        (name if name in old else by_source.get(each.get("source"), ""), name) for name, each in new.items()
+    ]
+    if not all(one for one, _ in pairs):
         raise InputError(
-            f"The baseline has the detectors {examples(old)} and this run {examples(new)}. "
-            "Expected the same names, or a single detector on one side."
+            f"The baseline has the detectors {examples(old)} and this run has {examples(new)}. "
+            "Expected the same names, or a single detector on one side.",
+            "other_detectors",
         )
     return pairs
 
 
-def excesses(rows: Sequence[ResultRow], limits: Mapping[Rate, float]) -> list[Excess]:
+def _excesses(rows: Sequence[Mapping[str, Any]], limits: Mapping[str, float]) -> Iterator[ProblemRecord]:
     """A rate that cannot be measured has not been shown to be within its limit."""
-    return [
-        Excess(row, rate, limit)
-        for row in rows
-        for rate, limit in limits.items()
-        if (value := row[rate]) is None or value > limit
-    ]
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays at the nominal level."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(p_values), 0, -1))
-    return np.minimum(adjusted, 1).tolist()
+    for row in rows:
+        place = {key: row[key] for key in ("detector", "generator", "condition", "dataset")}
+        for rate, limit in limits.items():
+            if row[rate] is None or row[rate] > limit:
+                yield {
+                    "code": "past_limit",
+                    "data": {**place, "rate": rate, "value": row[rate], "limit": limit},
+                }
