@@ -12,7 +12,9 @@ def scores_of(detector, means, dataset="data", condition="clean", clips=100, see
     """Each generator's clips lie within 1 of its mean."""
     rng = np.random.default_rng(seed)
     return pd.concat(
-        pd.DataFrame({"id": [f"{name}-{at}" for at in range(clips)], "generator": name, "speaker": ""}).assign(
+        pd.DataFrame(
+            {"id": [f"{name}-{at}" for at in range(clips)], "generator": name, "speaker": ""}
+        ).assign(
             detector=detector,
             dataset=dataset,
             condition=condition,
