@@ -13,7 +13,7 @@ from foice_eer_metric import InputError
 
 from ..support.documents import parse_json
 from ..support.progress import examples, note
-from .grid import Grid, grid_from
+from .grid import Grid, check_cell_count, grid_from
 from .rows import tidied
 from .text import text_grid
 from .words import is_class_word, is_header_word
@@ -124,14 +124,14 @@ def _json(text: str, path: Path, expected: Collection[str]) -> Grid:
             if getattr(error, "code", None) == "too_deep":
                 raise
             raise InputError(f"{path}, line {number}: expected one JSON object on each line.") from None
-    grid = named_grid(_by_column(list(records.values())), path, "JSON Lines")
+    grid = named_grid(_by_column(list(records.values()), path), path, "JSON Lines")
     return replace(grid, lines=list(records), unit="line")
 
 
 def _json_document(value: Any, path: Path, expected: Collection[str]) -> Grid:
     if isinstance(value, list):
         if all(isinstance(item, dict) for item in value):
-            return named_grid(_by_column(list(map(_flat, value))), path, "JSON")
+            return named_grid(_by_column(list(map(_flat, value)), path), path, "JSON")
         if not all(isinstance(item, list) for item in value):
             raise InputError(f"{path} is a JSON array of mixed things; expected an object for each clip.")
         rows = tidied(
@@ -154,6 +154,7 @@ def _json_document(value: Any, path: Path, expected: Collection[str]) -> Grid:
         return named_grid(lists, path, "JSON")
     if are_names and are_objects:  # pandas' default: {column: {row: cell}}
         index = list(dict.fromkeys(key for column in value.values() for key in column))
+        check_cell_count(len(index), len(value), path)
         columns = {name: [column.get(key) for key in index] for name, column in value.items()}
         return named_grid({**columns, "": index}, path, "JSON")
     if are_names:  # JSON Lines of one line
@@ -173,6 +174,7 @@ def _flat(record: Any, prefix: str = "") -> dict[str, object]:
     return flat
 
 
-def _by_column(records: list[dict[str, object]]) -> dict[str, list[object]]:
+def _by_column(records: list[dict[str, object]], path: Path) -> dict[str, list[object]]:
     names = dict.fromkeys(name for record in records for name in record)
+    check_cell_count(len(records), len(names), path)
     return {name: [record.get(name) for record in records] for name in names}

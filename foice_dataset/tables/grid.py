@@ -11,6 +11,7 @@ from foice_eer_metric import InputError
 from .rows import Cells, Row
 from .words import is_audio_name, is_class_word, is_header_word, is_value, mostly, plain
 
+MAX_CELLS = 50_000_000
 _ROWS_ABOVE_HEADER = 30
 
 
@@ -78,10 +79,20 @@ def grid_from(
                 f"{path}, line {line}: expected {width} cells and found {len(cells)}, {list(cells[:6])}. "
                 "Check for a missing value, a stray note, or an unquoted comma."
             )
+    check_cell_count(len(body), width, path)
     columns = [[cells[index] if index < len(cells) else "" for _, cells in body] for index in range(width)]
     title = [row[0] for row in opening if row not in kept]
     lines = [line for line, _ in body]
     return Grid(header or ("",) * width, columns, lines, format, unit="line", passed_over=title + repeats)
+
+
+def check_cell_count(n_rows: int, n_columns: int, path: Path) -> None:
+    """Empty cells take no room in a file, so a small one can describe a table that fills the memory."""
+    if n_rows * n_columns > MAX_CELLS:
+        message = (
+            f"{path} has {n_rows:,} rows of {n_columns:,} columns, and the limit is {MAX_CELLS:,} cells."
+        )
+        raise InputError(message, "too_large", limit=MAX_CELLS)
 
 
 def _has_numbered_header(rows: list[Row]) -> bool:

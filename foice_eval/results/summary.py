@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foice_dataset.tables import stem
+
 from .measuring import measure_row
 from .rows import RowKey, tracked_rows
 from .run import Run
@@ -40,10 +42,7 @@ def _top_level(run: Run) -> dict[str, Any]:
     overall: Mapping[str, Any] = run.pooled[0]
     rows: list[Any] = run.results
     if len(run.pooled) > 1:
-        may_share_clips = (
-            not run.provenance.get("has_ids", True) or run.scores.duplicated(["dataset", "id"]).any()
-        )
-        if len(run.thresholds) > 1 or may_share_clips:
+        if len(run.thresholds) > 1 or _may_share_clips(run):
             return {}
         together = run.scores.assign(dataset=overall["dataset"], condition=overall["condition"])
         overall = measure_row(together, run.provenance)
@@ -58,6 +57,12 @@ def _top_level(run: Run) -> dict[str, Any]:
         }
 
     return {**figures(overall), "by_generator": {row["generator"]: figures(row) for row in rows}}
+
+
+def _may_share_clips(run: Run) -> bool:
+    """A file's name counts, since each condition often has a folder of its own."""
+    names = run.scores.assign(id=run.scores.id.map(stem)).drop_duplicates(["dataset", "condition", "id"])
+    return not run.provenance.get("has_ids", True) or bool(names.duplicated(["dataset", "id"]).any())
 
 
 def _with_file_thresholds(run: Run, row: Mapping[str, Any]) -> dict[str, Any]:

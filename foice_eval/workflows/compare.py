@@ -61,27 +61,19 @@ def compare(
         >>> compare(weak, strong)["eer"]["difference"]
         -0.5
     """
-    own = _split_options(options)
-    sources = (
-        [a]
-        if b is None and not any(_is_pair(options.get(name)) for name in HELP)
-        else [a, a if b is None else b]
-    )
-    readings = [reading_of({**options, **each, "method": method}) for each in own]
-    read = [
-        read_scores(source, reading, lenient=True) for source, reading in zip(sources, readings, strict=False)
-    ]
+    readings = [reading_of({**options, **own, "method": method}) for own in _split_options(options)]
+    has_two_sides = b is not None or any(_is_pair(options.get(name)) for name in HELP)
+    sources = [a, a if b is None else b][: 1 + has_two_sides]
+    read = [read_scores(source, readings[at], lenient=has_two_sides) for at, source in enumerate(sources)]
     sides = []
-    for index, (run, unmet) in enumerate(read):
+    for at, (run, unmet) in enumerate(read):
         # One side may lack a column that the other chooses by. Any other unmet condition is refused here.
-        wanted, theirs = readings[index].selection.where, readings[1 - index].selection.where
-        lacking = read[index - 1][1]
-        Selection(
-            {name: wanted[name] for name in unmet if name in lacking or theirs.get(name) != wanted[name]}
-        ).apply(run.scores)
+        wanted, theirs = (readings[each].selection.where for each in (at, 1 - at))
+        refused = [name for name in unmet if name in read[1 - at][1] or theirs.get(name) != wanted[name]]
+        Selection({name: wanted[name] for name in refused}).apply(run.scores)
         follows = any(name.casefold() not in SYSTEM for name in unmet)
-        sides.append(Side(source_name(sources[index], "AB"[index]), run, follows))
-    return compare_sides(sides[0], sides[1] if len(sides) > 1 else None, method, options["partial"])
+        sides.append(Side(source_name(sources[at], "AB"[at]), run, follows))
+    return compare_sides(sides[0], sides[1] if has_two_sides else None, method, options["partial"])
 
 
 def _is_pair(value: Any) -> bool:

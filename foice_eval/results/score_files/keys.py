@@ -1,6 +1,7 @@
 """The true labels of a score file: its own, or those of a key that it is joined to."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from foice_eer_metric import InputError
 from foice_eer_metric.problems import option
 
 from ...text import counted
+from ..measuring import MAX_DETECTORS
 from ..rows import SCORE_COLUMNS, SYSTEM, WRITTEN_SCORE, systems
 
 _THEIRS = "file_"  # before the name of a user's column that is also one of ours, such as `dataset`
+_SYSTEM_NAMES = re.compile("model|system|checkpoint|ckpt|classifier|detector|condition", re.IGNORECASE)
 _FEWEST_TO_DOUBT = 8  # on fewer clips, most detectors make no mistake
 
 
@@ -57,21 +60,12 @@ def drop_repeats(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     distinct = facts.drop_duplicates([name for name in SCORE_COLUMNS if name in facts])
     if not len(conflicts := distinct.id[distinct.duplicated(keys)].unique()):
         return clips.loc[distinct.index]
-    # A column that tells the rows apart names detectors or conditions, which must not be pooled.
-    apart = [
-        name
-        for name in table.extra
-        if name in clips
-        and clips[name].nunique() < len(clips) / 2
-        and not clips.duplicated([*keys, name]).any()
-    ]
-    if apart and "score" in clips:
-        advice = (
-            f"The column {apart[0]} tells them apart: pass {table.choice(f'detector={apart[0]}')} "
-            f"or {table.choice(f'condition={apart[0]}')}."
-        )
+    if "score" in clips and (column := _column_of_systems(clips, table)):
+        advice = _name_systems(column, table)
     else:
-        advice = f"Keep one row for each clip. If they are different clips: {table.suggest('id=COLUMN')}"
+        advice = f"Keep one row for each clip. If the rows are different clips, {table.suggest('id=COLUMN')}"
+        if {"label", "score"} <= set(clips) and not distinct.duplicated([*keys, "label"]).any():
+            advice += f" If real and fake clips only share their names, pass {table.choice('id=,path=')}."
     raise InputError(
         f"{table.path} has {counted(len(conflicts), 'duplicate id')} whose rows disagree: "
         f"{examples(conflicts)}. {advice}",
@@ -80,18 +74,29 @@ def drop_repeats(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     )
 
 
+def refuse_pooled_systems(clips: pd.DataFrame, table: Table) -> None:
+    """With no ids to repeat, only a column's name and its equal groups show several systems."""
+    if not table.has_ids and (column := _column_of_systems(clips, table)):
+        raise InputError(
+            f"{table.path} seems to hold several systems, which no figure should pool. "
+            f"{_name_systems(column, table)} If it is one system, pass {table.choice('detector=')}.",
+            "pooled_systems",
+            column=column,
+        )
+
+
 def labels_follow_scores(clips: pd.DataFrame) -> bool:
     """Whether some threshold gives every label, as it gives a detector's own decisions."""
     mixed = [own for own in systems(clips) if own.label.nunique() == 2]
     return bool(mixed) and all(_is_separated(own.score, own.label == 1) for own in mixed)
 
 
-def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table, has_ids: bool) -> None:
+def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table) -> None:
     """Measured against its own decisions, any detector is perfect."""
     name = table.read_as["columns"]["label"]
     if len(clips) < _FEWEST_TO_DOUBT and not may_be_decision(name):
         return
-    if not labels_follow_scores(clips) or _is_corroborated(clips, table, has_ids):
+    if not labels_follow_scores(clips) or _is_corroborated(clips, table):
         return
     raise InputError(
         f"In {table.path}, {name} follows the score without one error, so it may be the detector's own "
@@ -160,6 +165,30 @@ def list_unmatched(
     return [{"id": name, "reason": reason} for ids, reason in sides for name in ids]
 
 
+def _column_of_systems(clips: pd.DataFrame, table: Table) -> str | None:
+    """The header of a column whose every value has the same clips, as detectors and conditions do."""
+    headers = {name: name for name in table.extra if name in clips}
+    if "generator" in clips:
+        headers["generator"] = table.header_of("generator")
+    for column, header in headers.items():
+        if not header or not 1 < clips[column].nunique() <= min(MAX_DETECTORS, len(clips) / 2):
+            continue
+        if table.has_ids:
+            if not clips.duplicated([*SYSTEM, "id", column]).any():
+                return header
+        elif (
+            _SYSTEM_NAMES.search(header)
+            and pd.crosstab(clips.label, clips[column]).nunique(axis=1).eq(1).all()
+        ):
+            return header
+    return None
+
+
+def _name_systems(column: str, table: Table) -> str:
+    options = (table.choice(f"{role}={column}") for role in ("detector", "condition"))
+    return f"The column {column} tells them apart: pass {' or '.join(options)}."
+
+
 def _is_separated(scores: pd.Series, is_fake: pd.Series) -> bool:
     lower, upper = sorted((scores[is_fake], scores[~is_fake]), key=pd.Series.mean)
     # Scores that were rounded after the decision can tie at the threshold.
@@ -167,7 +196,7 @@ def _is_separated(scores: pd.Series, is_fake: pd.Series) -> bool:
     return bool(lower.max() < upper.min() or (is_rounded and scores.nunique() > _FEWEST_TO_DOUBT))
 
 
-def _is_corroborated(clips: pd.DataFrame, table: Table, has_ids: bool) -> bool:
+def _is_corroborated(clips: pd.DataFrame, table: Table) -> bool:
     """Whether something that no detector writes agrees with the labels."""
     names = table.read_as["columns"]
     if names.get("generator", names["label"]) != names["label"]:
@@ -176,4 +205,4 @@ def _is_corroborated(clips: pd.DataFrame, table: Table, has_ids: bool) -> bool:
             return True
     # Several detectors or conditions that give each clip the same label have copied it from the truth.
     by_clip = clips.groupby(["dataset", "id"]).label
-    return has_ids and bool(by_clip.size().min() > 1 and by_clip.nunique().max() == 1)
+    return table.has_ids and bool(by_clip.size().min() > 1 and by_clip.nunique().max() == 1)

@@ -38,19 +38,10 @@ from ..run import Run, unmeasured_run
 from ..storage import RESULTS, SCORES
 from ..thresholds import HigherIs, Threshold
 from . import keys
-from .scales import Meaning, Source, read_scale, refuse_unclear_direction
+from .scales import Meaning, read_scale, refuse_unclear_direction
 
 TableSource = str | Path | pd.DataFrame
 ScoreSource = TableSource | Run
-
-_SOURCES: dict[Source, str] = {
-    "given": "as given",
-    "columns": "as its columns say",
-    "format": "as in ASVspoof's format",
-    "guessed": "guessed from their range",
-    "assumed": "assumed",
-    "run": "as the run stored them",
-}
 
 
 @dataclass(frozen=True)
@@ -91,57 +82,48 @@ def read_scores(source: ScoreSource, reading: Reading, lenient: bool = False) ->
     key = None if reading.key is None else _read_table(reading.key, "label", reading)
     own = _open_run(source, key) or _open_table(cast(TableSource, source), key, reading)
     clips, record = _rows_that_count(own.clips, own.table, reading.selection)
-    records = [record | _meaning_record(own.meaning)]
+    records, skipped = [record | own.meaning.record], list(own.run.skipped if own.run else ())
     where = _with_short_names(reading.selection.where, own.run)
     # Chosen first, so that no score is asked for in a system that is left out.
-    early = {name: values for name, values in where.items() if name.casefold() in SYSTEM}
-    clips = Selection({name: early[name] for name in early if name.casefold() not in own.unsaid}).apply(clips)
-    skipped: list[Skipped] = []
+    named = set(SYSTEM) - set(own.unsaid)
+    labelled = clips = Selection({name: where[name] for name in where if name.casefold() in named}).apply(
+        clips
+    )
     if key:
-        clips, whole, skipped, record = _join(own, clips, key, reading)
-        records.append(record)
-    else:
-        whole = clips
-        if not (own.table.is_run or "label" in chosen_columns(reading.columns)):
-            keys.refuse_decisions_as_labels(own.clips, own.table, own.table.has_ids)
+        clips, labelled, unmatched, record = _join(own, clips, key, reading)
+        records, skipped = [*records, record], skipped + unmatched
     bare = _bare_labels(key or own.table, reading)
     # Judged before any clips are chosen: one generator that fools a detector says nothing of its direction.
-    refuse_unclear_direction(whole, own.meaning, bare, reading.method, own.table.path.name)
+    refuse_unclear_direction(labelled, own.meaning, bare, reading.method, own.table.path.name)
 
-    read_as = [
-        *records,
-        *(each for data in _datasets(own.run) for each in data.get("read_as", [])),
-        *SYNONYMS,
-    ]
-    said = clips.drop(columns=list(own.unsaid))
-    unmet = [
-        name for name, values in where.items() if lenient and not find_column(said, name, read_as, values)
-    ]
-    met = replace(reading.selection, where={name: where[name] for name in where if name not in unmet})
-    clips = keys.with_generators(clips)
-    clips, resolved = met.apply(clips, read_as), met.resolve(clips, read_as)
     earlier: Provenance = own.run.provenance if own.run else {}
+    of_datasets = [each for dataset in earlier.get("datasets", []) for each in dataset.get("read_as", [])]
+    names, said = [*records, *of_datasets, *SYNONYMS], clips.drop(columns=list(own.unsaid))
+    unmet = [name for name in where if lenient and not find_column(said, name, names, where[name])]
+    met = replace(reading.selection, where={name: where[name] for name in where if name not in unmet})
+    clips = met.apply(keys.with_generators(clips), names)
+    slices = Selection({}, met.by, met.cross).resolve(clips, names)
     files = {own.table.path.name: own.fingerprint}
     if key:
         files[key.path.name] = _fingerprint(cast(TableSource, reading.key))
-    provenance = earlier | {
+    provenance: Provenance = {
+        "notice": None,
+        "limit": None,
+        "has_ids": own.table.has_ids,
+        "bare_labels": bare,
+        **earlier,
         "version": VERSION,
         "command": current_command(),
-        "notice": earlier.get("notice"),
-        "limit": earlier.get("limit"),
         "method": reading.method,
         "where": earlier.get("where", {}) | met.where,
-        "by": resolved.by,
-        "cross": resolved.cross,
+        "by": slices.by,
+        "cross": slices.cross,
         "files": files,
         "higher_is": own.meaning.scale.higher_is,
-        "has_ids": own.table.has_ids and earlier.get("has_ids", True),
-        "bare_labels": bare,
         "read_as": records,
         "reading": _sentences(records[1:] if own.run else records, own, clips),
     }
     thresholds = {name: own.thresholds[name] for name in clips.detector.unique()}
-    skipped = [*(own.run.skipped if own.run else ()), *skipped]
     audits = own.run.audits if own.run else {}
     return unmeasured_run(clips, thresholds, provenance, skipped=skipped, audits=audits), unmet
 
@@ -219,6 +201,15 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
         score=scale.as_fake(written),
         **({WRITTEN_SCORE: written} if scale.higher_is == "real" else {}),
     )
+    # What the user states of the labels and the systems is obeyed.
+    chosen = table.columns if table.is_run else chosen_columns(reading.columns)
+    if "label" in clips and "label" not in chosen:
+        if not key:
+            keys.refuse_decisions_as_labels(clips, table)
+        elif keys.labels_follow_scores(clips):
+            clips = clips.drop(columns="label")  # the detector's own decisions, which the key may contradict
+    if not key and {"detector", "condition"}.isdisjoint(chosen):
+        keys.refuse_pooled_systems(clips, table)
     thresholds = dict.fromkeys(clips.detector.unique(), Threshold(scale.even_odds, "default", scale))
     unsaid = [name for name in SYSTEM if name not in table.columns]
     return _Source(table, clips, thresholds, meaning, _fingerprint(source), None, unsaid, key_ids)
@@ -251,11 +242,6 @@ def _join(
         and (name.casefold() not in SYSTEM or name.casefold() in own.unsaid)
     }
     wanted = Selection(where).apply(keys.with_generators(counting), [record, *SYNONYMS])
-    is_unconfirmed = (
-        "label" in clips and not own.table.is_run and "label" not in chosen_columns(reading.columns)
-    )
-    if is_unconfirmed and keys.labels_follow_scores(clips):
-        clips = clips.drop(columns="label")  # the detector's own decisions, which the key may contradict
     names = own.table.path.name, key.path.name
     whole, skipped = keys.join_key(clips, known[~known.id.duplicated()], wanted.index, names, reading.partial)
     return whole[whole.index.isin(counting.index)].reset_index(drop=True), whole, skipped, record
@@ -272,19 +258,6 @@ def _bare_labels(table: Table, reading: Reading) -> BareLabels | None:
         each not in (None, "", (), []) for each in (reading.real_label, reading.fake_label)
     )
     return {"fake": values["fake"], "real": values["real"], "assumed": not is_stated}
-
-
-def _meaning_record(meaning: Meaning) -> dict[str, Any]:
-    return {
-        "score_type": meaning.scale.score_type,
-        "score_type_source": meaning.score_type_source,
-        "higher_is": meaning.scale.higher_is,
-        "higher_is_source": meaning.higher_is_source,
-    }
-
-
-def _datasets(run: Run | None) -> list[Any]:
-    return run.provenance.get("datasets", []) if run else []
 
 
 def _with_short_names(where: dict[str, list[str]], run: Run | None) -> dict[str, list[str]]:
@@ -314,14 +287,9 @@ def _sentences(records: list[Any], own: _Source, clips: pd.DataFrame) -> list[st
             )
         if "phase" in record:
             sentences.append(f"Only the {record['phase']} phase of {record['file']} is used.")
-    scale, type_source, direction_source = own.meaning
-    kind = (
-        "of an unclear scale" if scale.score_type == "unknown" else f"{scale.name} ({_SOURCES[type_source]})"
-    )
-    direction = f", and a higher one means {scale.higher_is} ({_SOURCES[direction_source]})"
     labels = clips.drop_duplicates(["dataset", "id"]).label
     sentences.append(
-        f"The scores of {own.table.path.name} are {kind}{'' if own.run else direction}. "
+        f"The scores of {own.table.path.name} are {own.meaning.description}. "
         f"{(labels == 0).sum():,} real and {(labels == 1).sum():,} fake clips are used."
     )
     return sentences

@@ -20,6 +20,14 @@ from ..thresholds import HigherIs, Scale, TypeOrUnknown
 # Where a fact came from: the user, a column's name, the format's standard, the scores' range, or nothing.
 Source = Literal["given", "columns", "format", "guessed", "assumed", "run"]
 
+_SOURCES: dict[Source, str] = {
+    "given": "as given",
+    "columns": "from the column's name",
+    "format": "as in ASVspoof's format",
+    "guessed": "guessed from their range",
+    "assumed": "assumed",
+    "run": "as the run stored them",
+}
 # What a column's name can say, the most specific first.
 _TYPE_NAMES: dict[ScoreType, re.Pattern[str]] = {
     "log_odds": re.compile(r"logit|llr|\blog ?odds|\blog ?(likelihood|prob\w*) ratio"),
@@ -35,6 +43,23 @@ class Meaning(NamedTuple):
     scale: Scale
     score_type_source: Source
     higher_is_source: Source
+
+    @property
+    def record(self) -> dict[str, str]:
+        return {
+            "score_type": self.scale.score_type,
+            "score_type_source": self.score_type_source,
+            "higher_is": self.scale.higher_is,
+            "higher_is_source": self.higher_is_source,
+        }
+
+    @property
+    def description(self) -> str:
+        kind = f"{self.scale.name} ({_SOURCES[self.score_type_source]})"
+        if self.scale.score_type == "unknown":
+            kind = "on an unclear scale"
+        direction = f", and a higher one means {self.scale.higher_is} ({_SOURCES[self.higher_is_source]})"
+        return kind if self.higher_is_source == "run" else kind + direction
 
 
 def read_scale(
