@@ -1,13 +1,15 @@
 """What a released version wrote must open for good. The files under stored/ are never made again."""
 
+import json
+import shutil
+
 import datasets
 import pytest
 from support import ROOT
 
 from foice_dataset import waveform
-from foice_eval import evaluate
+from foice_eval import Run, evaluate
 from foice_eval.report.page import render
-from foice_eval.runs import Run
 
 FORMAT_1, FORMAT_2 = ROOT / "tests/stored/format-1", ROOT / "tests/stored/format-2"
 
@@ -17,7 +19,7 @@ def test_a_dataset_and_a_checkpoint_give_the_stored_run():
     assert again.scores.id.tolist() == stored.scores.id.tolist()
     assert again.scores.score.tolist() == pytest.approx(stored.scores.score.tolist(), abs=1e-4)
     assert again.results[0]["eer"] == stored.results[0]["eer"]
-    assert again.provenance["detectors"][str(FORMAT_1 / "checkpoint")]["generators_seen"] == ["world"]
+    assert again.provenance["detectors"]["checkpoint"]["generators_seen"] == ["world"]
 
 
 def test_a_dataset_opens_in_datasets():
@@ -47,3 +49,19 @@ def test_an_expert_and_its_probe_give_the_scores_that_they_gave():
     )
     assert expert == pytest.approx([3.4698, 4.6471, 4.2563], abs=2e-3)
     assert probe == pytest.approx([2.0707, 2.6134, 2.4333], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/stored/*/*/results.json")), ids=lambda path: "/".join(path.parts[-3:-1])
+)
+def test_a_run_opens_whole_and_saves_again(path, tmp_path):
+    stored, run = json.loads(path.read_text()), Run.open(path.parent)
+    for name in ("results", "pooled", "by", "cross", "own_corpus"):
+        assert all(
+            old.items() <= new.items()
+            for old, new in zip(stored.get(name, ()), getattr(run, name), strict=False)
+        )
+        assert len(getattr(run, name)) >= len(stored.get(name, ()))
+    assert run.skipped == stored["skipped"] and run.audit == stored["audit"]
+    run.save(shutil.copytree(path.parent, tmp_path / "run"))
+    assert Run.open(tmp_path / "run").record == run.record

@@ -9,6 +9,7 @@ import pytest
 from support import ROOT
 
 CASES = ROOT / "tests/cases"
+CONFIDENCES = "--columns score_real=confidence_real,score_fake=confidence_fake"
 USUAL = {"n_real": 4, "n_fake": 8, "eer": 0.25, "far": 0.125, "frr": 0.25}
 
 
@@ -46,11 +47,60 @@ def figures(result, names=USUAL):
         ("label-column-names", "label_int.csv"),
         ("label-column-names", "scores.txt --key key.csv"),
         ("label-column-names", "scores.txt --key key.csv --key-columns id=2,label=is_bonafide"),
-        ("repeated-real-rows", "cm.txt --higher-is real"),
+        ("repeated-real-rows", "cm.txt"),
+        ("decision-named-label", f"pred.csv {CONFIDENCES} --key key.csv"),
+        ("decision-named-label", f"pred.csv {CONFIDENCES},decision=label --key key.csv"),
+        (
+            "audio-visual-key",
+            "scores.csv --key meta_data.csv --key-columns label=type "
+            "--real-label RealVideo-RealAudio,FakeVideo-RealAudio",
+        ),
     ],
 )
 def test_the_usual_result(metrics, case, arguments):
     assert figures(metrics(case, arguments)) == USUAL
+
+
+@pytest.mark.parametrize("name", ["asvspoof_style.txt", "logprob_named.csv", "percent_named.csv"])
+def test_the_format_or_the_name_settles_the_scale(metrics, name):
+    expected = {"n_real": 30, "n_fake": 30, "eer": 1 / 30, "accuracy": 59 / 60}
+    result = metrics("score-scales", name)
+    assert figures(result, expected) == expected and result["warnings"] == []
+
+
+def test_an_unclear_scale_gives_the_eer_alone_until_it_is_named(metrics):
+    result = metrics("score-scales", "logprob.csv")
+    assert result["eer"] == pytest.approx(1 / 30)
+    undecided = {"threshold", "accuracy", "precision", "recall", "f1", "far", "frr", "cllr", "act_dcf"}
+    assert {result[name] for name in undecided} == {None}
+    printed = metrics("score-scales", "logprob.csv", as_json=False)
+    assert "--score-type" in printed and "50.0" not in printed
+    for option in ("--score-type log_probability", "--threshold=-0.6931"):
+        assert metrics("score-scales", f"logprob.csv {option}")["accuracy"] == pytest.approx(59 / 60)
+
+
+@pytest.mark.parametrize(
+    ("case", "arguments", "column"),
+    [
+        ("score-scales", "is_fake.csv", "is_fake"),
+        ("decision-named-label", f"pred.csv {CONFIDENCES}", "label"),
+    ],
+)
+def test_a_label_that_is_the_score_thresholded_must_be_confirmed(metrics, case, arguments, column):
+    refusal = metrics(case, arguments, fails=1)
+    assert "--key" in refusal and f"--columns label={column}" in refusal
+    assert metrics(case, f"{arguments} --columns label={column}")["eer"] == 0
+
+
+def test_no_figure_pools_detectors(metrics):
+    result = metrics("score-scales", "two_detectors.csv")
+    assert {"eer", "accuracy", "by_generator"}.isdisjoint(result)
+    assert [(row["detector"], row["eer"]) for row in result["pooled"]] == [("a", 0), ("b", 0)]
+    assert metrics("score-scales", "two_detectors.csv --detector b")["eer"] == 0
+
+
+def test_deep_json_is_refused(metrics):
+    assert "200 levels" in metrics("deep-files", "nested.json", fails=1)
 
 
 @pytest.mark.parametrize(
@@ -58,18 +108,12 @@ def test_the_usual_result(metrics, case, arguments):
     [
         ("one-means-real", "named.csv"),
         ("one-means-real", "pred.csv --real-label 1"),
-        ("one-means-real", "pred.csv --higher-is real"),
-        ("log-probability", "scores.txt --key key.txt"),
-        ("log-probability", "scores.txt --key key.txt --higher-is real"),
-        ("label-column-names", "scores.txt --key key.csv --higher-is real"),
-        ("repeated-real-rows", "cm.txt"),
+        ("label-column-names", "scores.txt --key key.csv --fake-label 1"),
     ],
 )
-def test_following_the_warnings_leads_to_the_right_result(metrics, case, arguments):
-    misread = metrics(case, arguments)
-    assert figures(misread) != USUAL
-    advice = [found[1] for each in misread["warnings"] if (found := re.search(r"pass (--\S+ \w+)", each))]
-    assert figures(metrics(case, " ".join([arguments, *advice]))) == USUAL
+def test_following_the_stop_leads_to_the_right_result(metrics, case, arguments):
+    advice = re.search(r"Say which with (--\S+ \w+)", metrics(case, arguments, fails=1))[1]
+    assert figures(metrics(case, f"{arguments} {advice}")) == USUAL
 
 
 def test_following_the_refusals_leads_to_the_right_result(metrics):
@@ -138,11 +182,11 @@ def test_an_asvspoof_2021_key_is_its_eval_phase(metrics, tmp_path):
 
 
 def test_repeats_are_noted_and_must_agree(metrics, tmp_path):
-    assert "4 row(s) of cm.txt repeat a clip" in metrics("repeated-real-rows", "cm.txt", as_json=False)
+    assert metrics("repeated-real-rows", "cm.txt")["read_as"][0]["repeated_rows"] == 4
     (tmp_path / "cm.txt").write_text(
         (CASES / "repeated-real-rows/cm.txt").read_text() + "c01 - bonafide 0.8\n"
     )
-    assert "1 duplicate id(s): c01" in metrics(tmp_path, "cm.txt", fails=1)
+    assert "disagree: c01" in metrics(tmp_path, "cm.txt", fails=1)
 
 
 @pytest.mark.parametrize(
@@ -154,34 +198,14 @@ def test_repeats_are_noted_and_must_agree(metrics, tmp_path):
         ("log_probability", lambda x: x - 900),
     ],
 )
-def test_a_printed_threshold_gives_its_operating_point(metrics, tmp_path, score_type, written):
+def test_a_threshold_on_the_files_scale_gives_its_operating_point(metrics, tmp_path, score_type, written):
     labels = np.repeat(["real", "fake"], 40)
     scores = written(np.random.default_rng(0).normal(2 * (labels == "real")))
     (tmp_path / "s.txt").write_text("".join(f"c{row} {labels[row]} {scores[row]}\n" for row in range(80)))
     arguments = f"s.txt --higher-is real --score-type {score_type}"
-    result, printed = metrics(tmp_path, arguments), metrics(tmp_path, arguments, as_json=False)
+    result = metrics(tmp_path, arguments)
     point = result["operating_points"][-1]
     assert (scores[40:] > point["file_threshold"]).mean() == point["miss_rate"] < 0.5
-    assert (
-        "min Cllr" in printed
-        and "Fake at or below" in printed
-        and "file's score" in result["threshold_scale"]
-    )
-    again = metrics(tmp_path, f"{arguments} --threshold={printed.split()[-1]}")
+    assert "file's score" in result["threshold_scale"]
+    again = metrics(tmp_path, f"{arguments} --threshold={point['file_threshold']}")
     assert (again["far"], again["frr"]) == (point["miss_rate"], 0.1)
-
-
-@pytest.mark.parametrize(("name", "flags"), [("is_fake", "0011"), ("isReal", "1100"), ("deepfake", "0011")])
-def test_labels_that_may_be_the_detectors_own_decisions(foice, tmp_path, name, flags):
-    def measured(flags, *options):
-        rows = "".join(f"c{row},0.{2 * row + 1},{flag}\n" for row, flag in enumerate(flags))
-        (tmp_path / "scores.csv").write_text(f"id,score,{name}\n{rows}")
-        result = json.loads(foice("metrics", tmp_path / "scores.csv", *options, "--json"))
-        return result["eer"], any("own decision" in warning for warning in result["warnings"])
-
-    (tmp_path / "key.txt").write_text("c0 real\nc1 fake\nc2 real\nc3 fake\n")
-    assert measured("0101") == (0.5, False)
-    assert measured(flags) == (0, True)
-    assert "own decision" in foice("metrics", tmp_path / "scores.csv")
-    assert measured(flags, "--columns", f"label={name}") == (0, False)
-    assert measured(flags, "--key", tmp_path / "key.txt", "--columns", "label=") == (0.5, False)

@@ -1,10 +1,14 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from support import python
 
 from foice_dataset.support.progress import reported_to
-from foice_eval.results.comparing.gate import holm
+from foice_eer_metric import InputError
+from foice_eval import Run, metrics
+from foice_eval.results.summary import summary
 
 KEY = "id,label\na,real\nb,real\nc,fake\nd,fake\n"
 
@@ -40,8 +44,7 @@ def test_published_figures(foice, shared, scores, key, nearest, interpolated, mi
         shared / "data/scores" / scores,
         "--key",
         shared / "data/scores" / key,
-        "--higher-is",
-        "real",
+        *(["--higher-is", "real"] if "mamba" in scores else []),
         "--json",
     ]
     default, asvspoof = json.loads(foice(*command)), json.loads(foice(*command, "--method", "nearest"))
@@ -59,16 +62,16 @@ def test_higher_is_real_and_joining_by_id(foice, files, scores, threshold):
     scores, key = files(scores, KEY)
     result = json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
     assert (result["eer"], result["accuracy"], result["threshold"]) == (0, 1, threshold)
-    assert json.loads(foice("metrics", scores, "--key", key, "--json"))["eer"] == 1
+    assert json.loads(foice("metrics", scores, "--key", key, "--higher-is", "fake", "--json"))["eer"] == 1
 
 
 def test_missing_extra_and_duplicate_ids(foice, files):
     scores, key, repeated = files("a 1\nc 3\nd 4\nx 5\ny 6\n", KEY, "a 1\nb 2\na 3\n")
     message = foice("metrics", scores, "--key", key, fails=1)
-    assert "1 id(s) missing from 0.txt: b" in message and "2 id(s) extra, not in 1.txt: x, y" in message
+    assert "1 id missing from 0.txt: b" in message and "2 ids extra, not in 1.txt: x, y" in message
     partial = json.loads(foice("metrics", scores, "--key", key, "--partial", "--json"))
     assert [clip["id"] for clip in partial["skipped"]] == ["b", "x", "y"]
-    assert "1 duplicate id(s): a" in foice("metrics", repeated, "--key", key, fails=1)
+    assert "disagree: a" in foice("metrics", repeated, "--key", key, fails=1)
     assert "--key" in foice("metrics", scores, fails=1)
 
 
@@ -84,7 +87,7 @@ def test_tiny_probabilities_of_real_keep_their_order(foice, files):
 
 def test_labels_that_contradict_the_key(foice, files):
     scores, key = files("a fake 1\nb real 2\nc fake 3\nd fake 4\n", KEY)
-    assert "differ from the key's: a" in foice("metrics", scores, "--key", key, fails=1)
+    assert "disagree on 1 label: a" in foice("metrics", scores, "--key", key, fails=1)
 
 
 def test_compare_pairs_by_id(foice, files):
@@ -95,21 +98,17 @@ def test_compare_pairs_by_id(foice, files):
         "".join(f"audio/c{row}.wav {row % 7 + 9 * (row % 2) + row / 1000}\n" for row in reversed(rows)),
     )
     result = json.loads(foice("compare", weak, strong, "--key", key, "--json"))
-    assert result["eer"]["b"] == 0 and result["interval"][1] < 0 and result["p_value"] < 0.001
+    assert result["eer"]["b"] == 0 and result["eer"]["interval"][1] < 0 and result["eer"]["p_value"] < 0.001
     assert "B has the lower EER" in foice("compare", weak, strong, "--key", key)
     assert "no clear difference" in foice("compare", weak, weak, "--key", key)
-
-
-def test_holm():
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_score_files_never_import_torch(files, tmp_path):
     scores, key = files("a 1\nb 2\nc 3\nd 4\n", KEY)
     script = "import sys; from foice_eval.cli import main; main(sys.argv[1:]); print('torch' in sys.modules)"
     output = python("-c", script, "metrics", scores, "--key", key, "--report", tmp_path / "report.html")
-    assert "minDCF" in output and output.split()[-1] == "False"
-    assert "DET curves" in (tmp_path / "report.html").read_text()
+    assert output.split()[-1] == "False"
+    assert "</svg>" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("command", "description"), [("metrics", "Measuring"), ("compare", "Comparing")])
@@ -120,3 +119,154 @@ def test_progress_counts_the_generators(foice, tmp_path, command, description):
     with reported_to(lambda *progress: heard.append(progress)):
         foice(command, *files)
     assert heard == [(description, 0, 2), (description, 1, 2)]
+
+
+LABELS = np.tile([0, 1], 50)
+LOG_ODDS = np.random.default_rng(0).normal(3 * LABELS - 1.5)
+PROBABILITY = 1 / (1 + np.exp(-LOG_ODDS))
+ACCURACY = ((LOG_ODDS >= 0) == LABELS).mean()
+
+
+def clips(**columns):
+    words = np.where(LABELS, "fake", "real")
+    return pd.DataFrame({"id": [f"c{row}" for row in range(100)], "label": words} | columns)
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(InputError) as raised:
+        metrics(*arguments, **options)
+    return raised.value
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "score_type", "threshold"),
+    [
+        ("logp_spoof", np.log(PROBABILITY), "log_probability", np.log(0.5)),
+        ("bonafideLogProb", np.log(1 - PROBABILITY), "log_probability", np.log(0.5)),
+        ("log_softmax", np.log(PROBABILITY), "log_probability", np.log(0.5)),
+        ("Fake (%)", 100 * PROBABILITY, "percent", 50),
+        ("real_pct", 100 - 100 * PROBABILITY, "percent", 50),
+        ("confidence", 100 * PROBABILITY, "percent", 50),
+        ("p_real", 1 - PROBABILITY, "probability", 0.5),
+        ("cm-score", -LOG_ODDS, "log_odds", 0),
+        ("score", LOG_ODDS, "log_odds", 0),
+        ("score", 100 * PROBABILITY, "unknown", None),
+        ("fake_percent", PROBABILITY, "unknown", None),
+        ("prob", np.log(PROBABILITY), "unknown", None),
+    ],
+)
+def test_the_scale_comes_from_the_name_or_is_left_open(name, values, score_type, threshold):
+    run = metrics(clips(**{name: values}))
+    (row,), (own,) = run.pooled, run.thresholds.values()
+    assert (row["score_type"], own.written) == (score_type, pytest.approx(threshold))
+    assert row["accuracy"] == (None if threshold is None else ACCURACY)
+    assert row["eer"] == metrics(clips(score=LOG_ODDS)).pooled[0]["eer"]
+    assert run.written_scores.tolist() == values.tolist()
+
+
+def test_an_assumed_direction_stops_and_a_stated_one_is_obeyed():
+    right = metrics(clips(score=LOG_ODDS)).pooled[0]["eer"]
+    stop = refusal(clips(score=-LOG_ODDS))
+    assert stop.code == "unclear_direction"
+    assert (stop.data["eer_if_fake"], stop.data["eer_if_real"]) == pytest.approx((1 - right, right))
+    assert metrics(clips(score=-LOG_ODDS), higher_is="fake").pooled[0]["eer"] == pytest.approx(1 - right)
+    assert metrics(clips(fake_score=-LOG_ODDS)).pooled[0]["eer"] == pytest.approx(1 - right)
+    against_the_format = refusal(clips(**{"cm-score": LOG_ODDS}))
+    assert against_the_format.data["eer_if_fake"] == pytest.approx(right)
+
+
+def test_a_generator_that_fools_a_detector_is_no_reason_to_stop():
+    fooling = (LABELS == 1) & (np.arange(100) < 20)
+    table = clips(score=np.where(fooling, -9, LOG_ODDS), attack=np.where(fooling, "A17", "A01"))
+    assert metrics(table, where="attack=A17").pooled[0]["eer"] == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_detector_at_chance_is_measured(seed):
+    assert 0.3 < metrics(clips(score=np.random.default_rng(seed).normal(size=100))).pooled[0]["eer"] < 0.7
+
+
+def test_bare_labels_are_recorded():
+    table = clips(label=LABELS, score=LOG_ODDS)
+    assert metrics(table).provenance["bare_labels"] == {"fake": "1", "real": "0", "assumed": True}
+    swapped = metrics(table, fake_label=0, higher_is="real")
+    assert swapped.provenance["bare_labels"] == {"fake": "0", "real": "1", "assumed": False}
+    assert metrics(clips(score=LOG_ODDS)).provenance["bare_labels"] is None
+    assert refusal(clips(label=1 - LABELS, p_fake=PROBABILITY)).code == "unclear_labels"
+
+
+@pytest.mark.parametrize("name", ["label", "y_true", "class", "is_fake"])
+@pytest.mark.parametrize("cut", [0.5, 0.8])
+def test_decisions_are_not_taken_for_labels_under_any_name(name, cut):
+    table = clips(score=PROBABILITY.round(1)).drop(columns="label").assign(**{name: cut <= PROBABILITY})
+    assert refusal(table).code == "labels_follow_scores"
+    assert metrics(table, key=clips()).pooled[0]["eer"] > 0
+
+
+def test_a_perfect_detector_is_believed_where_the_attacks_agree():
+    table = clips(score=LOG_ODDS + 20 * LABELS - 10, attack=np.where(LABELS, "A01", "-"))
+    assert metrics(table).pooled[0]["eer"] == 0
+
+
+def test_conditions_are_pooled_only_if_they_share_no_clips():
+    table = clips(score=LOG_ODDS)
+    apart = summary(metrics(table.assign(condition=np.repeat(["mp3", "opus"], 50))))
+    assert (apart["accuracy"], len(apart["pooled"])) == (ACCURACY, 2)
+    both = pd.concat([table.assign(condition=name, id=f"{name}/" + table.id) for name in ("clean", "noisy")])
+    assert "eer" not in summary(metrics(both))
+
+
+@pytest.mark.parametrize("column", ["model", "model_name"])
+@pytest.mark.parametrize("dropped", [[], ["id"]])
+def test_detectors_under_another_header_are_not_pooled(column, dropped):
+    table = pd.concat([clips(score=LOG_ODDS + shift, **{column: f"m{shift}"}) for shift in (0, 1)])
+    assert f"detector={column}" in str(refusal(table.drop(columns=dropped)))
+    assert len(metrics(table.drop(columns=dropped), columns={"detector": column}).pooled) == 2
+
+
+def test_a_column_answers_to_the_users_name_for_it(files):
+    table = clips(score=LOG_ODDS, attack=np.where(LABELS, np.repeat(["A01", "A02"], 50), "-"))
+    (headerless,) = files(
+        table[["id", "attack", "label", "score"]].to_csv(sep=" ", header=False, index=False)
+    )
+    for source in (table, headerless):
+        assert [row["value"] for row in metrics(source, by="attack").by] == ["A01", "A02"]
+
+
+@pytest.mark.parametrize("options", [{}, {"real_label": "real"}])
+@pytest.mark.parametrize("row", ["Total,100,0.5", "Mean:,,0.5", ",TOTAL,50"])
+def test_a_total_row_never_becomes_a_clip(files, row, options):
+    error = refusal(*files(clips(score=PROBABILITY).to_csv(index=False) + row), **options)
+    assert error.code == "summary_row" and "real_label" not in str(error)
+
+
+def test_only_a_rate_that_was_asked_for_is_warned_of():
+    table = clips(score=LOG_ODDS)
+    assert metrics(table).pooled[0]["warnings"] == []
+    (problem,) = metrics(table, false_alarm_rate=0.01).pooled[0]["problems"]
+    assert problem["code"] == "few_real_clips"
+
+
+def test_a_report_never_replaces_anyones_work(tmp_path):
+    table, page = clips(score=LOG_ODDS), tmp_path / "index.html"
+    page.write_text("<p>mine</p>")
+    assert refusal(table, report=page).code == "foreign_output" and page.read_text() == "<p>mine</p>"
+    metrics(table, report=page, overwrite=True)
+    first = page.read_text()
+    metrics(table, report=page, threshold=1)
+    assert page.read_text() != first == (tmp_path / "previous/index.html").read_text()
+
+
+def test_a_saved_score_file_keeps_its_scale_and_holds_no_absolute_path(tmp_path):
+    table = clips(real_pct=100 - 100 * PROBABILITY, detector=f"{tmp_path}/models/best.pt")
+    table.assign(id=f"{tmp_path}/" + table.id, source=f"{tmp_path}/corpus").to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    clips()[1:].to_csv(tmp_path / "key.csv", index=False)
+    run = metrics(tmp_path / "s.csv", key=tmp_path / "key.csv", partial=True, threshold=70, by="source")
+    run.save(tmp_path / "run")
+    stored = Run.open(tmp_path / "run")
+    assert stored.thresholds == run.thresholds and stored.thresholds["best.pt"].text == "70"
+    assert metrics(tmp_path / "run").pooled == run.pooled
+    for name in ("results.json", "report.html"):
+        assert str(tmp_path) not in (tmp_path / "run" / name).read_text()

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_curve
+from simulation import selected_run
 
 from foice_eer_metric import InputError
-from foice_eval.results.analysis import analyse
-from foice_eval.results.rows import Measuring, Threshold
-from foice_eval.results.slicing import Slicing
+from foice_eval import metrics
+from foice_eval.results.thresholds import Threshold
 
 
 def table(detector="d", dataset="x", skill=2.0, seed=0, clips=240):
@@ -22,9 +22,8 @@ def table(detector="d", dataset="x", skill=2.0, seed=0, clips=240):
     )
 
 
-def analysed(scores, **slicing):
-    thresholds = dict.fromkeys(scores.detector, Threshold())
-    return analyse(scores, thresholds, Measuring(), Slicing.of(**slicing), {})
+def analysed(scores, **selection):
+    return selected_run(scores, dict.fromkeys(scores.detector, Threshold()), {}, selection)
 
 
 def eer(clips):
@@ -34,7 +33,7 @@ def eer(clips):
 
 def test_by_measures_each_value_among_its_own_clips():
     scores = table()
-    rows = analysed(scores, by="Corpus").by
+    rows = metrics(scores, by="Corpus").by
     assert [(row["column"], row["value"], row["n_real"], row["too_small"]) for row in rows] == [
         ("corpus", "meeting", 60, False),
         ("corpus", "studio", 60, False),
@@ -90,7 +89,7 @@ def test_where(where, clips):
 )
 def test_mistakes(slicing, message):
     with pytest.raises(InputError, match=message):
-        analysed(table(clips=600), **slicing)
+        metrics(table(clips=600), **slicing)
 
 
 def test_cross_and_own_corpus():
@@ -138,9 +137,26 @@ def test_large_numbers_are_binned_and_a_corpus_may_have_a_capital():
     assert len(run.own_corpus) == 4
 
 
-def test_a_detector_that_is_right_elsewhere_is_not_advised_to_be_turned_round():
-    fooled = table(dataset="y", skill=-2)
-    assert "--fake-label" in analysed(fooled).pooled[0]["warnings"][0]
-    run = analysed(pd.concat([table(), fooled]))
-    for row in (run.pooled[1], run.results[-1]):
-        assert "these clips fool it" in row["warnings"][0] and "--fake-label" not in row["warnings"][0]
+@pytest.mark.parametrize("of_fakes", [None, "mlaad", "studio"])
+def test_by_a_column_that_only_real_clips_vary_in_gives_the_cross_result(of_fakes):
+    scores = table()
+    scores["corpus"] = scores.corpus.where(scores.label == 0, of_fakes)
+    run = analysed(scores, by="corpus")
+    assert run.by == [] and run.cross == analysed(scores, cross="corpus").cross != []
+
+
+@pytest.mark.parametrize(
+    ("column", "code"), [("generator", "too_many_generators"), ("detector", "too_many_detectors")]
+)
+def test_a_run_that_would_take_hours_is_refused(column, code):
+    scores = table(clips=1200)
+    with pytest.raises(InputError) as refusal:
+        analysed(scores.assign(**{column: "name" + scores.id}))
+    assert refusal.value.code == code
+
+
+def test_so_is_a_cross_table_of_too_many_rows():
+    scores = table(clips=400)
+    with pytest.raises(InputError) as refusal:
+        analysed(scores.assign(generator=scores.id.where(scores.label == 1, "real")), cross="id")
+    assert refusal.value.code == "too_many_rows"

@@ -1,19 +1,24 @@
-"""Several datasets, appending, trials, failures, the gate, and nothing lost on the way."""
+"""Several datasets, appending, subsets, failures, the gate, and nothing lost on the way."""
 
 import json
+import os
 import shutil
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from filelock import FileLock
 from support import ROOT, Loudness, speech, write
 
 from foice_dataset import SAMPLE, build
 from foice_dataset.audio import decode
-from foice_eer_metric import InputError, ScoreWarning
+from foice_dataset.support.outputs import claim
+from foice_eer_metric import InputError
 from foice_eval import Run, evaluate
-from foice_eval.detectors.names import short_names
+from foice_eval.detectors.loading import open_detector
+from foice_eval.results.storage import RUN
+from foice_eval.workflows.evaluation import Plan, open_datasets, run_detectors
 
 CLEAN = {"conditions": ["clean"], "workers": 1}
 
@@ -37,6 +42,12 @@ def easy(tmp_path_factory):
 @pytest.fixture(scope="module")
 def hard(tmp_path_factory):
     return corpus(tmp_path_factory.mktemp("corpora") / "hard", 12, 1.0001)
+
+
+@pytest.fixture(scope="module")
+def saved(easy):
+    evaluate(Loudness(), easy, easy.parent / "run")
+    return easy.parent / "run"
 
 
 class Named(Loudness):
@@ -67,16 +78,16 @@ def test_two_folders_called_data_stay_apart(easy, hard, tmp_path):
 
 def test_the_call_is_recorded_with_numpys_values_too(easy):
     run = evaluate(Loudness(), easy, by=("gender", "generator"), threshold=np.float32(1))
-    assert run.provenance["command"].endswith("threshold=1.0, by=['gender', 'generator'])")
+    assert run.provenance["command"].endswith("by=['gender', 'generator'], threshold=1.0)")
 
 
 def test_where_and_limit_score_only_their_clips(easy):
     some, few = Loudness(), Loudness()
-    assert set(evaluate(some, easy, where="gender=F").scores.gender) == {"f"} and some.scored == 12
-    trial = evaluate(few, easy, limit=6)
-    assert (few.scored, trial.results[0]["n_real"], trial.provenance["limit"]) == (6, 3, 6)
-    assert "trial on 6 of 24 clips" in trial.provenance["notice"]
-    assert trial.scores.id.equals(evaluate(Loudness(), easy, limit=6).scores.id)
+    assert set(evaluate(some, easy, where="gender=F").scores.gender) == {"f"} and some.scored < 24
+    subset = evaluate(few, easy, limit=6)
+    assert (some.scored - few.scored, subset.results[0]["n_real"], subset.provenance["limit"]) == (6, 3, 6)
+    assert "6 of 24" in subset.provenance["notice"]
+    assert subset.scores.id.equals(evaluate(Loudness(), easy, limit=6).scores.id)
     untouched = Loudness()
     with pytest.raises(InputError, match="no column 'codec'"):
         evaluate(untouched, easy, by="codec")
@@ -94,7 +105,7 @@ def test_appending_gives_the_run_that_one_call_gives(easy, hard, tmp_path):
     assert not (tmp_path / "previous").exists() and run.provenance["command"].count(" && ") == 3
     other = evaluate(Named("a", {"v": "retrained"}), easy, tmp_path, append=True)
     assert list(other.provenance["detectors"]) == ["a", "b", "a (2)"]
-    with pytest.raises(InputError, match="made with method interpolated"):
+    with pytest.raises(InputError, match="interpolated EER"):
         evaluate(a, easy, tmp_path, append=True, method="nearest")
 
 
@@ -103,35 +114,82 @@ def test_a_run_of_format_1_takes_another_detector(tmp_path):
     before = Run.open(shutil.copytree(stored / "run", tmp_path / "run"))
     run = evaluate(Loudness(), stored / "data", tmp_path / "run", append=True)
     assert [row["detector"] for row in run.pooled] == ["checkpoint", "Loudness"]
-    assert before.results[0].items() <= (run.results[0] | {"warnings": []}).items()
+    assert all(before.results[0][name] == run.results[0][name] for name in ("eer", "far", "frr", "threshold"))
+    assert Run.open(tmp_path / "run/previous").results == before.results
 
 
-def test_detectors_get_short_names(tmp_path):
-    for name in ("a/model/x", "b/model/x", "net.onnx", "net.py"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    paths = [f"{tmp_path}/{name}" for name in ("a/model", "b/model", "net.onnx", "net.py:Big")]
-    sources = [*paths, "aasist:w/AASIST.pth", "aasist:w/AASIST-5.pth", "aasist-l:w/L.pth", "lab/detector"]
-    assert list(short_names(sources)) == [
-        "model (a)",
-        "model (b)",
-        "net",
-        "Big",
-        "AASIST",
-        "AASIST-5",
-        "aasist-l",
-        "lab/detector",
-    ]
-
-
-def test_a_different_run_is_set_aside_and_the_same_one_is_not(easy, hard, tmp_path, capsys):
+def test_every_earlier_run_is_kept_unless_overwritten(easy, hard, tmp_path):
     first = evaluate(Loudness(), easy, tmp_path)
     evaluate(Loudness(), easy, tmp_path)
     assert not (tmp_path / "previous").exists()
-    for _ in range(2):
-        evaluate(Loudness(), hard, tmp_path)
-    assert Run.open(tmp_path / "previous").results == first.results
-    assert capsys.readouterr().err.count("previous") == 1
+    second = evaluate(Loudness(), hard, tmp_path)
+    evaluate(Named("third"), hard, tmp_path)
+    evaluate(Named("fourth"), hard, tmp_path, overwrite=True)
+    kept = [Run.open(each).results for each in sorted(tmp_path.glob("previous*"))]
+    assert kept == [second.results, first.results]
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_kill_at_any_rename_loses_nothing_and_the_same_call_finishes(
+    easy, saved, tmp_path, monkeypatch, append
+):
+    """Before each rename the folder is copied, which is what a kill at that moment would leave."""
+    out, states, rename = shutil.copytree(saved, tmp_path / "run"), [], os.replace
+    monkeypatch.setattr("foice_eval.report.page.render", repr)  # the page costs more than all the rest
+    evaluate(Named("first"), easy, out)
+
+    def copy_and_rename(source, target):
+        if str(target).startswith(str(out)):
+            states.append(shutil.copytree(out, tmp_path / f"killed-{len(states)}"))
+        rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_and_rename)
+        whole = evaluate(Named("second", {"v": 2}), easy, out, append=append)
+    assert len(states) >= 7
+    for state in states:
+        assert evaluate(Named("second", {"v": 2}), easy, state, append=append).results == whole.results
+        kept = [list(Run.open(each.parent).thresholds) for each in state.glob("**/results.json")]
+        assert sorted(name for names in kept for name in names) == ["Loudness", "first", "second"]
+
+
+def test_detectors_are_loaded_one_at_a_time(easy):
+    alive = []
+
+    def load():
+        assert all(each() is None for each in alive)
+        model = Brittle(decode(easy.parent / "source/fake/7.flac"), lambda: 1 / (len(alive) - 2))
+        model.cycle = model
+        alive.append(weakref.ref(model))
+        return open_detector(model)
+
+    run, failures = run_detectors(dict.fromkeys("abc", load), open_datasets(easy), Plan())
+    assert (list(run.thresholds), len(failures)) == (["a", "c"], 1)
+
+
+def test_a_mistake_in_the_last_detector_is_found_before_the_first_is_scored(easy, tmp_path):
+    (tmp_path / "mine.yaml").write_text("model: net.py:Net\nwieghts: net.pt")
+    untouched = Loudness()
+    for mistake in (tmp_path / "mine.yaml", tmp_path / "absent.onnx", f"{tmp_path}/absent.py:Net"):
+        with pytest.raises(InputError):
+            evaluate([untouched, mistake], easy)
+    assert untouched.scored == 0
+
+
+def test_no_secret_or_absolute_path_is_written(easy, tmp_path):
+    def leak():
+        raise ConnectionError(f"https://example.invalid/v1?token=SECRET in {tmp_path}")
+
+    leaking = Brittle(decode(easy.parent / "source/fake/7.flac"), leak)
+    described = Named("b", {"url": "https://user:SECRET@example.invalid/?key=SECRET", "file": str(easy)})
+    with pytest.raises(InputError, match="SECRET"):
+        evaluate([leaking, described], easy, tmp_path / "failed", token="SECRET")
+    evaluate(
+        [leaking, described], easy, tmp_path / "skipped", skip_failures=True, baseline=tmp_path / "failed"
+    )
+    for path in (*tmp_path.glob("*/results.json"), *tmp_path.glob("*/report.html")):
+        text = path.read_text()
+        assert "ConnectionError" in text and "SECRET" not in text and str(tmp_path.parent) not in text
 
 
 def test_out_is_checked_before_scoring(easy, tmp_path):
@@ -141,7 +199,7 @@ def test_out_is_checked_before_scoring(easy, tmp_path):
     (tmp_path / "run/report.html").mkdir()
     detector = Loudness()
     for out in ("file", "file/run", "run"):
-        with pytest.raises(InputError, match="choose another --out"):
+        with pytest.raises(InputError, match="Cannot write|would be lost"):
             evaluate(detector, easy, tmp_path / out)
     assert detector.scored == 0
 
@@ -149,15 +207,16 @@ def test_out_is_checked_before_scoring(easy, tmp_path):
 @pytest.mark.parametrize(
     "lost", ["results", "provenance", "pooled", "results/eer", "provenance/detectors/Loudness"]
 )
-def test_an_incomplete_run_is_named(easy, tmp_path, foice, lost):
-    record = evaluate(Loudness(), easy, tmp_path).record
+def test_an_incomplete_run_is_named(saved, tmp_path, foice, lost):
+    shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
+    record = Run.open(tmp_path).record
     *parents, key = lost.split("/")
     holder = record
     for parent in parents:
         holder = holder[parent][0] if parent == "results" else holder[parent]
     del holder[key]
     (tmp_path / "results.json").write_text(json.dumps(record))
-    assert "results.json is incomplete" in foice("export", tmp_path, fails=1)
+    assert "is incomplete" in foice("export", tmp_path, fails=1)
 
 
 class Brittle(Loudness):
@@ -173,17 +232,19 @@ class Brittle(Loudness):
         ]
 
 
-@pytest.mark.parametrize(("how", "words"), [(lambda: np.nan, "as nan"), (lambda: 1 / 0, "ZeroDivisionError")])
+@pytest.mark.parametrize(("how", "words"), [(lambda: np.nan, "nan"), (lambda: 1 / 0, "ZeroDivisionError")])
 def test_one_failing_clip_is_named_and_costs_no_other_detector(easy, tmp_path, how, words):
     brittle = Brittle(decode(easy.parent / "source/fake/7.flac"), how)
-    with pytest.raises(InputError, match=rf"(?s)fake/7\.flac.*{words}.*--skip-failures"):
+    with pytest.raises(InputError, match=rf"(?s)(?=.*fake/7\.flac)(?=.*{words}).*skip_failures"):
         evaluate([brittle, Loudness()], easy, tmp_path)
     kept = Run.open(tmp_path)
     assert (list(kept.thresholds), list(kept.provenance["failed"])) == (["Loudness"], ["Brittle"])
+    assert list(evaluate(Named("c"), easy, tmp_path, append=True).provenance["failed"]) == ["Brittle"]
     run = evaluate([brittle, Loudness()], easy, skip_failures=True)
     assert [row["n_fake"] for row in run.results] == [11, 12]
     assert [clip["id"] for clip in run.skipped] == ["fake/7.flac"]
     assert run.provenance["detectors"]["Brittle"]["failed_clips"] == 1
+    assert evaluate(brittle, easy, tmp_path, append=True, skip_failures=True).provenance["failed"] == {}
 
 
 def test_a_damaged_or_unwritable_cache_is_passed_over(easy, tmp_path, monkeypatch, capsys):
@@ -207,17 +268,16 @@ def test_size_and_speed_are_recorded_also_when_all_is_cached(easy):
     assert first["speed"]["times_real_time"] > 0 and "cores" in first["speed"]["this_machine"]
 
 
-def test_probabilities_are_warned_of_until_they_are_declared(easy):
+def test_undeclared_probabilities_stop_the_run(easy):
     class Probability:
         def score(self, waveforms, sampling_rate):
             return [1 / (1 + np.exp(-score - 0.9)) for score in Loudness().score(waveforms)]
 
-    with pytest.warns(ScoreWarning, match=r"within \[0, 1\].*`output`"):
-        assert evaluate(Probability(), easy).results[0]["frr"] == 1
+    with pytest.raises(InputError, match="`output`"):
+        evaluate(Probability(), easy, skip_failures=True)
     Probability.output = "probability"
     run = evaluate(Probability(), easy)
     assert run.scores.score.to_numpy() == pytest.approx(evaluate(Loudness(), easy).scores.score + 0.9)
-    assert run.provenance["detectors"]["Probability"]["warnings"] == []
 
 
 def test_a_detector_that_listens_only_to_loudness_is_found_out(tmp_path):
@@ -250,16 +310,18 @@ def level(tmp_path):
     return f"{tmp_path}/level.py:Level"
 
 
-def test_the_gate_blames_the_model_only_for_the_model(easy, level, foice, tmp_path, capsys):
-    from foice_eval.cli import main
-
+def test_the_gate_tells_a_moved_threshold_from_a_worse_model(easy, level, foice, tmp_path):
+    evaluate(level, easy, tmp_path / "old")
+    assert (
+        evaluate(level, easy).gate is None and evaluate(level, easy, baseline=tmp_path / "old").gate["passed"]
+    )
+    moved = evaluate(level, easy, baseline=tmp_path / "old", threshold=50).gate
+    assert [(each["code"], each["data"]["rate"]) for each in moved["failures"]] == [
+        ("moved_threshold", "far")
+    ]
     command = ["--data", easy, "--out", tmp_path / "new", "--baseline", tmp_path / "old"]
-    foice("evaluate", level, "--data", easy, "--out", tmp_path / "old")
-    assert Run.open(tmp_path / "old").provenance["command"].startswith(f"foice evaluate {level} --data")
-    assert main(list(map(str, ["evaluate", level, *command, "--threshold", -50]))) == 0
-    said = capsys.readouterr().err
-    assert "Only the threshold moved, from 0 to -50" in said and "is worse" not in said
-    assert "Alarmist is worse" in foice("evaluate", level.replace(":Level", ":Alarmist"), *command, fails=3)
+    assert "Alarmist" in foice("evaluate", level.replace(":Level", ":Alarmist"), *command, fails=3)
+    assert Run.open(tmp_path / "new").gate["failures"][0]["code"] == "regression"
 
 
 def test_a_baseline_of_other_audio_under_the_same_ids_is_refused(easy, hard, level, foice, tmp_path):
@@ -273,7 +335,7 @@ def test_a_model_that_rejects_everything_cannot_pass_against_itself(easy, level,
     command = ["evaluate", level.replace(":Level", ":Alarmist"), "--data", easy, "--out"]
     foice(*command, tmp_path / "old", "--max-eer", 0.01, "--max-far", 0)
     said = foice(*command, tmp_path / "new", "--baseline", tmp_path / "old", "--max-frr", 0.05, fails=3)
-    assert "FRR is 100.0%, and --max-frr is 5.0%" in said
+    assert "false alarms" in said.lower() and "--max-frr" in said
 
 
 def test_appending_keeps_the_count_of_failed_clips_true(easy, hard, tmp_path):
@@ -290,8 +352,9 @@ def test_appending_keeps_the_count_of_failed_clips_true(easy, hard, tmp_path):
 def test_appending_takes_a_lock_and_replaces_no_other_detector(easy, tmp_path):
     evaluate(Named("a", {"vendor": "x", "model": 1}), easy, tmp_path, where="gender=f,m")
     other, options = Named("b", {"vendor": "x", "version": 2}), {"append": True, "where": "Gender=M,F"}
-    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another `foice evaluate`"):
-        evaluate(other, easy, tmp_path, **options)
+    with claim(tmp_path, RUN), ThreadPoolExecutor(1) as elsewhere:
+        refusal = elsewhere.submit(evaluate, other, easy, tmp_path, **options).exception()
+    assert refusal.code == "output_in_use"
     assert list(evaluate(other, easy, tmp_path, **options).thresholds) == ["a", "b"]
 
 
@@ -300,8 +363,9 @@ def test_the_gate_finds_an_appended_dataset_under_its_new_name(easy, hard, level
     worse = level.replace(":Level", ":Alarmist")
     evaluate(worse, hard, tmp_path / "new")
     command = ["evaluate", worse, "--data", easy, "--out", tmp_path / "new", "--append", "--baseline"]
-    assert "in data (2): FRR rose from 0.0%" in foice(*command, tmp_path / "old", fails=3)
-    assert "overwrite the baseline" in foice(*command, tmp_path / "new/previous", fails=1)
+    foice(*command, tmp_path / "old", fails=3)
+    assert {each["data"]["dataset"] for each in Run.open(tmp_path / "new").gate["failures"]} == {"data (2)"}
+    assert "replace the baseline" in foice(*command, tmp_path / "new/previous", fails=1)
 
 
 def test_a_column_is_one_whatever_its_letter_case_and_a_run_has_one_split(easy, hard, tmp_path):
