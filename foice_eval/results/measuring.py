@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from foice_dataset.clips import REAL
+from foice_dataset.clips import REAL, check_generator_count
 from foice_dataset.selection import groups_of
 from foice_dataset.support.progress import track
 from foice_eer_metric import InputError, measure
@@ -99,7 +99,7 @@ def mark_seen(row: dict[str, Any], detector: Mapping[str, Any]) -> dict[str, Any
 
 def check_size(scores: pd.DataFrame, by: Sequence[str], cross: Sequence[str]) -> None:
     """Refuse at once what would take hours to measure, and give a report that no browser opens."""
-    # check_generator_count(scores.generator[scores.label == 1].nunique())
+    check_generator_count(scores.generator[scores.label == 1].nunique())
     if (n_detectors := scores.detector.nunique()) > MAX_DETECTORS:
         message = f"The scores name {n_detectors:,} detectors, and a run holds at most {MAX_DETECTORS}."
         raise InputError(message, "too_many_detectors", limit=MAX_DETECTORS)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from foice_dataset.clips import REAL
 from foice_dataset.selection import MAX_GROUPS, NO_VALUE, describes_fakes_alone, groups_of
+from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import track
 
 # A table of scores may have further columns, which describe its clips.
@@ -88,7 +89,10 @@ def slices_by(scores: pd.DataFrame, column: str) -> list[Group]:
         uses_all_real = describes_fakes_alone(clips, clips[_GROUP].rename(column))
         shared = [clips[clips.label == 0]] if uses_all_real else []
         found += [
-            ({"column": column, "value": value, "all_real_clips": uses_all_real}, [*shared, own])
+            (
+                {"column": column, "value": shareable_path(value), "all_real_clips": uses_all_real},
+                [*shared, own],
+            )
             for value, own in _parts(clips[clips.label == 1] if uses_all_real else clips, _GROUP)
         ]
     return found
@@ -145,7 +149,7 @@ def _parts(clips: pd.DataFrame, column: str) -> list[tuple[str, pd.DataFrame]]:
 def _pairs(clips: pd.DataFrame, column: str) -> list[Group]:
     fakes = _parts(clips[clips.label == 1], "generator")
     return [
-        ({"column": column, "real": value, "generator": generator}, [real, fake])
+        ({"column": column, "real": shareable_path(value), "generator": generator}, [real, fake])
         for value, real in _parts(clips[clips.label == 0], _GROUP)
         for generator, fake in fakes
     ]
