@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_curve
 from simulation import selected_run
+from sklearn.metrics import roc_curve
 
 from foice_eer_metric import InputError
 from foice_eval import metrics

@@ -199,7 +199,7 @@ def test_out_is_checked_before_scoring(easy, tmp_path):
     (tmp_path / "run/report.html").mkdir()
     detector = Loudness()
     for out in ("file", "file/run", "run"):
-        with pytest.raises(InputError, match="Cannot write|would be lost"):
+        with pytest.raises(InputError, match=r"Cannot write|would be lost"):
             evaluate(detector, easy, tmp_path / out)
     assert detector.scored == 0
 
