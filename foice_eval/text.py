@@ -1,7 +1,7 @@
 """Figures and users' names as text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 
 def percent(rate: float | None, digits: int = 1, sign: str = "") -> str:
@@ -23,6 +23,18 @@ def counted(number: int, noun: str) -> str:
 def joined(names: Iterable[str], word: str = "and") -> str:
     *others, last = names
     return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def some(names: Collection[str], most: int = 4) -> str:
+    """As in "a, b and c" and "a, b, c and 12 more"."""
+    return joined(
+        names if len(names) <= most else [*list(names)[: most - 1], f"{len(names) - most + 1:,} more"]
+    )
+
+
+def capitalize(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the names in the text as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def markdown_text(text: str) -> str:

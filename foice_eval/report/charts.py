@@ -86,7 +86,7 @@ def _draw_generators(run: Run, rows: Sequence[Row], axes: Axes) -> None:
     for at, row in enumerate(rows):
         axes.plot(100 * np.array(row["eer_interval"] or [np.nan] * 2), [at, at], color=colour, alpha=0.45)
         axes.plot(100 * row["eer"], at, "o", color=colour, markersize=4, clip_on=False)
-    names = [label(row["generator"], 28) + " (seen)" * bool(row["seen"]) for row in rows]
+    names = [label(row["generator"], 28) + (" (seen)" if row["seen"] else "") for row in rows]
     axes.set_yticks(range(len(rows)), names)
     axes.set(xlabel="EER %", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     style_axes(axes, grid="x")

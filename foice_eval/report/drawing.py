@@ -52,7 +52,7 @@ class Chart:
     @property
     def caption(self) -> str:
         left_out = f" The first {MOST_PANELS} of {len(self.panels)} panels are drawn."
-        return self.note + left_out * (len(self.panels) > MOST_PANELS)
+        return self.note + left_out if len(self.panels) > MOST_PANELS else self.note
 
 
 def style_axes(axes: Axes, grid: Literal["both", "x"] | None = None) -> None:

@@ -11,7 +11,6 @@ from scipy.special import logit
 
 from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import track
-from foice_dataset.tables import stem
 
 from ..results.rows import systems
 from ..results.run import Run
@@ -19,19 +18,21 @@ from .tables.builders import build_table
 from .tables.formats import TEXT_FORMATS
 from .wording import ERRORS, describe_thresholds, limits
 
+_FOLDERS_AND_ENDING = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _LONGEST_PART = 60  # bytes of a file name, of which three must fit in 255
 
 
 def table_text(run: Run, name: str, format: str, bare: bool = False) -> str:
     """The caption gives the thresholds and the limits. `bare` is for a document that has its own."""
-    table, said = build_table(run, name), limits(run)
-    is_default = all(row["threshold_source"] == "default" for row in run.pooled)
+    table = build_table(run, name)
     if bare:
-        table = replace(table, title="", note=" ".join([describe_thresholds(run)] * (not is_default) + said))
+        is_default = all(row["threshold_source"] == "default" for row in run.pooled)
+        table, notes = replace(table, title=""), ["" if is_default else describe_thresholds(run)]
     else:
-        errors = ERRORS * any(title.startswith("Missed fakes") for title in table.titles)
-        notes = [table.note, errors, describe_thresholds(run), *said]
-        table = replace(table, note=" ".join(filter(None, notes)), label=table.label or f"tab:{name}")
+        has_errors = any(title.startswith(("Missed fakes", "False alarms")) for title in table.titles)
+        notes = [table.note, ERRORS if has_errors else "", describe_thresholds(run)]
+    note = " ".join(filter(None, [*notes, *limits(run)]))
+    table = replace(table, note=note, label=table.label or f"tab:{name}")
     return TEXT_FORMATS[format].write(table)
 
 
@@ -67,7 +68,7 @@ def asvspoof_files(run: Run) -> dict[str, bytes]:
 
 def _scorer_files(clips: pd.DataFrame, scores: pd.Series) -> dict[str, bytes]:
     # The official keys name a clip without its folder and its ending.
-    stems = clips.id.map(stem)
+    stems = clips.id.str.replace(_FOLDERS_AND_ENDING, "", regex=True)
     ids = _words(stems if stems.is_unique else clips.id.map(shareable_path))
     speakers, attacks = _words(clips.speaker), _words(clips.generator).where(clips.label == 1, "-")
     labels, texts = clips.label.map({0: "bonafide", 1: "spoof"}), scores.map(float.__repr__)

@@ -8,10 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foice_dataset import Audit
 from foice_dataset.support.privacy import shareable, shareable_path
-from foice_dataset.support.progress import examples
 
 from ..results.run import Run
-from ..text import counted, joined
+from ..text import counted, joined, some
 from . import wording
 from .charts import det, distribution_panel, distributions, snr_sweep
 from .colours import COLOURS
@@ -25,9 +24,8 @@ from .tables.table import Column, Table, column
 _MOST_ROWS = 60  # of a table; the downloads have them all
 _MOST_CLIPS_NAMED = 50
 _MOST_DISTRIBUTIONS = 4  # in the small picture
-_SHOWN = ("changes", "cross-summary", "by", "pooled", "generators", "leaderboard", "own-corpus", "shortcuts")
-_SHOWN_LAST = ("mistakes", "operating-points")
-_NOT_IN_A_STUDY = ["leaderboard", "mistakes", "operating-points"]
+_SHOWN = ("changes", "cross-summary", "by", "pooled", "generators", "own-corpus", "shortcuts")
+_SHOWN_OUTSIDE_A_STUDY = ("leaderboard", "mistakes", "operating-points")
 _DOWNLOADS = ("results", "pooled", "changes", "leaderboard", "by", "cross", "cross-summary", "own-corpus")
 
 _TEMPLATES = Environment(
@@ -48,7 +46,8 @@ _TEMPLATES.globals.update(
 
 
 def render(run: Run) -> str:
-    folded = [tables(run), _part("charts", [distributions(run)]), charts(run), details(run)]
+    scores = "" if open_with(run).picture is None else _part("charts", [distributions(run)])
+    folded = [tables(run), scores, charts(run), details(run)]
     return _TEMPLATES.get_template("report.html.jinja").render(
         title=_title(run), opening=opening(run), folded=folded, downloads=_downloads(run)
     )
@@ -79,9 +78,9 @@ def distribution(run: Run) -> str:
 
 def tables(run: Run) -> str:
     """Folded. A table that would only repeat another is left out."""
-    names = [name for name in (*_SHOWN, *_SHOWN_LAST) if name in table_names(run)]
-    left_out = ["generators"] * (not wording.varies(run, "generator")) + _NOT_IN_A_STUDY * bool(run.study)
-    return _part("tables", [build_table(run, name) for name in names if name not in left_out])
+    found = set(table_names(run)) - (set() if wording.varies(run, "generator") else {"generators"})
+    wanted = _SHOWN if run.study else _SHOWN + _SHOWN_OUTSIDE_A_STUDY
+    return _part("tables", [build_table(run, name) for name in wanted if name in found])
 
 
 def charts(run: Run) -> str:
@@ -102,12 +101,11 @@ def _part(name: str, *arguments: Any) -> str:
 
 def _title(run: Run) -> str:
     if run.study:
-        bases = examples(dict.fromkeys(row.get("base", row["detector"]) for row in run.results))
+        bases = some(dict.fromkeys(row.get("base", row["detector"]) for row in run.results))
         return f"What {bases} gains and forgets by fine-tuning on {joined(run.study['on'])}"
     datasets = [name for name in run.scores.dataset.unique() if wording.is_named(name)]
-    return f"Deepfake detection results: {examples(run.thresholds)}" + f" on {examples(datasets)}" * bool(
-        datasets
-    )
+    title = f"Deepfake detection results: {some(run.thresholds)}"
+    return f"{title} on {some(datasets)}" if datasets else title
 
 
 def _downloads(run: Run) -> dict[str, str]:
@@ -128,24 +126,20 @@ def _cues(audit: Audit) -> Table:
 
 
 def _detectors(run: Run) -> Table:
-    described = run.provenance["detectors"]
-    frame = pd.DataFrame(
-        {
-            "detector": name,
-            "threshold": run.thresholds[name].description,
-            "trained_on": ", ".join(
-                each["generators_seen"] + ["unknown data"] * (not each["training_data_known"])
-            ),
-            "parameters": each.get("parameters"),
-            "times_real_time": speed["times_real_time"] if (speed := each.get("speed")) else None,
-        }
-        for name, each in described.items()
-    ).dropna(axis=1, how="all")
-    machines = dict.fromkeys(
-        speed["this_machine"] for each in described.values() if (speed := each.get("speed"))
-    )
-    note = f"Speed was measured on {joined(machines)}." if machines else ""
-    return Table("Detectors", frame, [column(frame, key, digits=1) for key in frame], note)
+    rows, machines = [], set()
+    for name, detector in run.provenance["detectors"].items():
+        seen = detector["generators_seen"]
+        if not detector["training_data_known"]:
+            seen = [*seen, "unknown data"]
+        row: dict[str, Any] = {"detector": name, "threshold": run.thresholds[name].description}
+        row |= {"trained_on": some(seen, 8) if seen else None, "parameters": detector.get("parameters")}
+        if speed := detector.get("speed"):
+            row["times_real_time"] = speed["times_real_time"]
+            machines.add(speed["this_machine"])
+        rows.append(row)
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    note = f"Speed was measured on {joined(sorted(machines))}." if machines else ""
+    return Table("Detectors", frame, [column(frame, key) for key in frame], note)
 
 
 def _facts(run: Run) -> list[tuple[str, str]]:

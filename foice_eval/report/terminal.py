@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from foice_dataset.support import processes
 from foice_dataset.support.files import to_json
-from foice_dataset.support.progress import examples, note, printable
+from foice_dataset.support.progress import note, printable
 from foice_eer_metric import Difference
 
 from ..results.rows import SYSTEM
@@ -20,10 +20,11 @@ from ..text import counted, percent, share
 from .opening import Opening, open_with
 from .tables.builders import build_table
 from .tables.table import Table
-from .wording import Row, describe_clips, describe_thresholds, limits
+from .wording import Row, describe_clips, describe_skipped, describe_thresholds, limits
 
 _SCREEN = (100, 24)  # columns and lines, where the output is not a terminal
 _FEWEST_ROWS = 3
+_MOST_FINDINGS = 2  # beside the main one
 _COSTS = {"auc": "AUC", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "min Cllr"}
 _SHORT_TITLES = {"Accuracy": "Acc.", "Precision": "Prec.", "Recall": "Rec."}
 _SIGNIFICANCE = 0.05
@@ -47,13 +48,18 @@ def show_run(run: Run, report: Path | None = None) -> None:
     if processes.rank() != 0:
         return
     opening = open_with(run)
-    head = _wrap(run.provenance.get("reading", []))
     facts = f"{describe_clips(run)} {describe_thresholds(run, most=1 if run.study else 2)}"
     foot = [*_wrap([facts]), *_wrap(limits(run, advise=True), "- ")]
     foot += [f"Report: {report.resolve()}"] if report else []
-    foot += ["", *_wrap([" ".join(opening.also), opening.sentence])]
+    also = opening.also
+    if report and len(also) > _MOST_FINDINGS:
+        also = [
+            *also[:_MOST_FINDINGS],
+            f"The report has {counted(len(also) - _MOST_FINDINGS, 'more finding')}.",
+        ]
+    foot += ["", *_wrap([" ".join(also), opening.sentence])]
     tables = _tables(run, opening, _room(foot))
-    say("\n".join([*head, *[""] * bool(head), *tables, *foot]))
+    _show(run.provenance.get("reading", []), [*tables, *foot])
 
 
 def show_limits(run: Run) -> None:
@@ -69,7 +75,7 @@ def _tables(run: Run, opening: Opening, room: int) -> list[str]:
     columns = [
         replace(each, title=_SHORT_TITLES.get(title := each.title.removesuffix(" %"), title))
         for each in pooled.columns
-        if each.title not in ("Real", "Fake")
+        if each.title not in ("Real", "Fake") and set(each.texts) != {"n/a"}
     ]
     overall = [*_lines(Table(f"{pooled.title}, in percent", pooled.frame, columns)), *_costs(run), ""]
     if not (picture := opening.picture) or (opening.subject in SYSTEM and len(overall) <= room):
@@ -111,14 +117,13 @@ def _costs(run: Run) -> list[str]:
 def show_comparison(compared: Mapping[str, Any]) -> None:
     """All generators together, then those that differ most, as far as there is room."""
     pooled, rows = compared["pooled"], compared["comparisons"]
-    head = _wrap(compared["reading"])
-    skipped = dict.fromkeys(clip["id"] for clip in compared["skipped"])
-    left_out = [f"The figures leave out {counted(len(skipped), 'clip')}: {examples(skipped)}."] * bool(
-        skipped
-    )
     units = " or ".join(sorted({row["resampled"] for row in pooled}))
     foot = _wrap([f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."])
-    foot += [*_wrap([*compared["warnings"], *left_out], "- "), "", *_wrap([_comparison_finding(pooled)])]
+    foot += [
+        *_wrap([*compared["warnings"], describe_skipped(compared["skipped"])], "- "),
+        "",
+        *_wrap([_comparison_finding(pooled)]),
+    ]
     ranked = sorted(rows, key=lambda row: -abs(row["eer"]["difference"]) if "eer" in row else 0)
     rows = [*pooled, *ranked] if len(rows) > len(pooled) else pooled
     shown = rows[: max(_room(foot) - 3, _FEWEST_ROWS)]
@@ -129,8 +134,10 @@ def show_comparison(compared: Mapping[str, Any]) -> None:
     ]
     lines = [[*(row[key] for key in names), *_difference(row.get("eer"))] for row in shown]
     titles = [*map(str.capitalize, names), "EER A %", "EER B %", "B - A", "95% interval", "p"]
-    rest = [f"The JSON has {counted(len(rows) - len(shown), 'more row')}."] * (len(shown) < len(rows))
-    say("\n".join([*head, *[""] * bool(head), *_align([titles, *lines], len(names)), *rest, "", *foot]))
+    table = _align([titles, *lines], len(names))
+    if len(shown) < len(rows):
+        table.append(f"The JSON has {counted(len(rows) - len(shown), 'more row')}.")
+    _show(compared["reading"], [*table, "", *foot])
 
 
 def _difference(change: Difference | None) -> list[str]:
@@ -159,6 +166,10 @@ def _comparison_finding(pooled: Sequence[Row]) -> str:
     )
     claim = "is clearly better" if clear else "is not clearly better"
     return f"{better} {claim} than {worse}: its EER is {share(low, 2)}, against {share(high, 2)}."
+
+
+def _show(reading: Sequence[str], result: Sequence[str]) -> None:
+    say("\n".join([*_wrap(reading), "", *result] if reading else result))
 
 
 def _room(foot: Sequence[str]) -> int:

@@ -1,23 +1,28 @@
 """Whatever limits a run's figures, in words: its scope, its problems, its thresholds and its terms."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
 from foice_dataset import Audit, Finding
-from foice_dataset.support.privacy import shareable
-from foice_dataset.support.progress import examples
+from foice_dataset.support.privacy import shareable, shareable_path
 from foice_eer_metric.cautions import describe
 from foice_eer_metric.problems import Problem, option
 
 from ..results.rows import SYSTEM, UNNAMED, plain_condition
 from ..results.run import Run
-from ..text import counted, joined, share
+from ..text import counted, joined, share, some
 from . import verdict
 
 Row = Mapping[str, Any]  # any of the records in a run
 
+MEASURES = {
+    "eer": "EER",
+    "mean_eer": "mean EER",
+    "far": "rate of missed fakes",
+    "frr": "rate of false alarms",
+}
 ERRORS = "Missed fakes (FAR) are fakes called real, and false alarms (FRR) are real clips called fake."
 
 # The metric words its own codes. These are the others.
@@ -44,15 +49,15 @@ _CONDITIONS = {
 
 def varies(run: Run, key: str) -> bool:
     """Whether the run has more than one detector, dataset, condition or generator."""
-    rows: Sequence[Row] = run.results
+    rows: Sequence[Row] = run.results if key == "generator" else run.pooled
     return len({plain_condition(row) if key == "condition" else row[key] for row in rows}) > 1
 
 
 def place(run: Run, row: Row) -> str:
     """Words to follow a figure, such as " on zoo in noisy audio". What never varies is left out."""
-    if "dataset" not in row:
-        return f" in {row['condition']} audio" * varies(run, "condition")
-    return f" on {row['dataset']}" * varies(run, "dataset") + place(run, {"condition": plain_condition(row)})
+    dataset = f" on {row['dataset']}" if "dataset" in row and varies(run, "dataset") else ""
+    condition = plain_condition(row) if "dataset" in row else row["condition"]
+    return f"{dataset} in {condition} audio" if varies(run, "condition") else dataset
 
 
 def system_name(run: Run, row: Row, keys: Sequence[str] = SYSTEM) -> str:
@@ -79,7 +84,8 @@ def describe_thresholds(run: Run, most: int | None = None) -> str:
             side = "above" if threshold.scale.higher_is == "fake" else "below"
             users[f"at or {side} {threshold.description}"].append(row["detector"])
     if most and len(users) > most:
-        return "Each detector decides at its own threshold."
+        origin, *others = {each.origin for each in run.thresholds.values()}
+        return f"Each detector decides at its own threshold{'' if others else f' ({origin})'}."
     each = [
         f"{at} for {joined(dict.fromkeys(names))}" if len(users) > 1 else at for at, names in users.items()
     ]
@@ -99,11 +105,12 @@ def describe_clips(run: Run) -> str:
 
 def limits(run: Run, advise: bool = False) -> list[str]:
     """All that a reader must know before using a figure, each thing once."""
-    return [*scope(run), *_score_problems(run, advise), *_training_data(run)]
+    said = _scope(run)
+    return [*said, *_score_problems(run, advise, " ".join(said)), *_training_data(run)]
 
 
-def scope(run: Run) -> list[str]:
-    """The limits that hold for every row of every table."""
+def _scope(run: Run) -> list[str]:
+    """Which clips and detectors the figures cover, and what is wrong with them."""
     made = run.provenance
     said = [made.get("notice") or ""]
     if (limit := made.get("limit")) and "subset" not in said[0]:
@@ -113,8 +120,14 @@ def scope(run: Run) -> list[str]:
         said.append(f"Only clips whose {wanted} are counted.")
     said += verdict.limits(run.study) if run.study else []
     said += [f"{name} failed and has no results: {why}" for name, why in made.get("failed", {}).items()]
-    if skipped := dict.fromkeys(clip["id"] for clip in run.skipped):
-        said.append(f"The figures leave out {counted(len(skipped), 'clip')}: {examples(skipped)}.")
+    if skipped := describe_skipped(run.skipped):
+        said.append(skipped)
+    if doubtful := {
+        (each["name"], clip["id"]) for each in made.get("datasets", []) for clip in each.get("warnings", [])
+    }:
+        said.append(
+            f"The data has {counted(len(doubtful), 'doubtful clip')}, such as very short or silent ones."
+        )
     for name, detector in made["detectors"].items():
         said += [f"{name}: {describe_problem(each)}" for each in problems_of(detector)]
     if kinds := dict.fromkeys(each["kind"] for audit in run.audits.values() for each in audit["findings"]):
@@ -123,9 +136,19 @@ def scope(run: Run) -> list[str]:
     return [shareable(each).removesuffix(".") + "." for each in said if each]
 
 
-def _score_problems(run: Run, advise: bool) -> Iterator[str]:
+def describe_skipped(clips: Sequence[Row]) -> str:
+    ids = dict.fromkeys(shareable_path(clip["id"]) for clip in clips)
+    if not ids:
+        return ""
+    reason, *others = {clip["reason"] for clip in clips}
+    return (
+        f"The figures leave out {counted(len(ids), 'clip')}{'' if others else f' ({reason})'}: {some(ids)}."
+    )
+
+
+def _score_problems(run: Run, advise: bool, known: str) -> Iterator[str]:
     """Those of all generators together. A single generator's are in its row."""
-    places, known = defaultdict(list), " ".join(scope(run))
+    places = defaultdict(list)
     for row in run.pooled:
         for problem in problems_of(row):
             if run.study and problem.code == "one_sided":  # which its findings say in figures
@@ -141,7 +164,7 @@ def _places(run: Run, rows: Sequence[Row]) -> str:
     """A detector is named alone if all its rows are meant."""
     partly = {row["detector"] for row in run.pooled if row not in rows}
     names = (row["detector"] + (place(run, row) if row["detector"] in partly else "") for row in rows)
-    return _some(dict.fromkeys(names), 3)
+    return some(dict.fromkeys(names), 3)
 
 
 def _advice(run: Run, row: Row, problem: Problem) -> str:
@@ -177,14 +200,10 @@ def _training_data(run: Run) -> Iterator[str]:
         if row["seen"]:
             seen[row["detector"]][row["generator"]] = None
     for detector, generators in seen.items():
-        yield f"{detector} was trained on {_some(generators)}, so it may do worse on new generators."
+        yield f"{detector} was trained on {some(generators)}, so it may do worse on new generators."
     detectors = run.provenance["detectors"]
     if unknown := [name for name, each in detectors.items() if not each["training_data_known"]]:
-        yield f"The training data of {_some(unknown)} is unknown, and may include these generators."
-
-
-def _some(names: Collection[str], most: int = 4) -> str:
-    return joined(names) if len(names) <= most else examples(names, most - 1)
+        yield f"The training data of {some(unknown)} is unknown, and may include these generators."
 
 
 def describe_audit(audit: Audit) -> list[str]:
@@ -199,7 +218,7 @@ def _describe_cue(cue: str, findings: Sequence[Finding]) -> str:
     generators = dict.fromkeys(each["generator"] for each in sorted(findings, key=lambda each: each["eer"]))
     return (
         f"{cue.capitalize()} alone tells {counted(len(generators), 'generator')} from real speech "
-        f"({examples(generators)}), with a median EER of {share(median(each['eer'] for each in findings))}. "
+        f"({some(generators)}), with a median EER of {share(median(each['eer'] for each in findings))}. "
         f"{findings[0].get('remedy', '')}"
     ).strip()
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 from glob import escape
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -13,6 +13,7 @@ from foice_dataset.support.options import Option, command
 from foice_dataset.support.outputs import OutputKind, Overwrite, claim
 from foice_eer_metric.problems import InputError, option
 
+from ..report import verdict
 from ..report.exports import asvspoof_files, figure_files, table_text
 from ..report.tables.builders import TABLES, table_names
 from ..report.tables.formats import TEXT_FORMATS
@@ -67,11 +68,10 @@ def export(
     sources = [runs] if isinstance(runs, str | Path | Run) else list(runs)
     folder, table = None if out is None else Path(out), table and table.lower().replace("_", "-")
     _validate(sources, folder, table, format)
-    first, *others = (each if isinstance(each, Run) else Run.open(each) for each in sources)
-    run = first.merge(*others)
+    run = _merge([each if isinstance(each, Run) else Run.open(each) for each in sources])
     if folder is None:
         # Documents include the plainest export as it is, under a caption of their own.
-        return table_text(run, table or "results", format or "csv", bare=not table and not others)
+        return table_text(run, table or "results", format or "csv", bare=not table and len(sources) == 1)
     return _write(_files(run, table, [format] if format else get_args(Format)), folder, overwrite)
 
 
@@ -89,6 +89,14 @@ def _validate(runs: Sequence[RunSource], out: Path | None, table: str | None, fo
     if out and not out.is_dir() and (out.exists() or out.suffix.lower()[1:] in endings):
         message = f"{option('out')} is {out}; expected a folder. Leave it out to get one table as text."
         raise InputError(message, "bad_option", name="out")
+
+
+def _merge(runs: Sequence[Run]) -> Run:
+    """Several runs together are not a study, but what limited a study still limits its rows."""
+    run = runs[0].merge(*runs[1:])
+    said = [line for each in runs if each.study and not run.study for line in verdict.limits(each.study)]
+    notice = " ".join(dict.fromkeys([run.provenance.get("notice") or "", *said])).strip()
+    return replace(run, provenance=run.provenance | {"notice": notice}) if said else run
 
 
 def _files(run: Run, table: str | None, formats: Sequence[str]) -> dict[str, bytes]:
@@ -118,14 +126,17 @@ def _write(files: Mapping[str, bytes], folder: Path, overwrite: bool) -> list[Pa
         if found.get(name) != hashes[name]:
             changed[(folder / name).parent].append(name)
     with ExitStack() as stack:
-        outputs = []
-        for parent, names in changed.items():
-            is_ours = partial(lambda are_ours, _: are_ours, ours.issuperset(names))
-            kind = OutputKind("export", [escape(Path(name).name) for name in names], is_ours)
-            outputs.append(stack.enter_context(claim(parent, kind, overwrite)))
+        outputs = [
+            stack.enter_context(claim(parent, _kind(names, ours.issuperset(names)), overwrite))
+            for parent, names in changed.items()
+        ]
         for output, names in zip(outputs, changed.values(), strict=True):
             with output.replacing() as new:
                 for name in names:
                     (new / Path(name).name).write_bytes(files[name])
         write_json(folder / WRITTEN, {"format": 1, "files": written | hashes})
     return [folder / name for name in files]
+
+
+def _kind(names: Sequence[str], are_ours: bool) -> OutputKind:
+    return OutputKind("export", [escape(Path(name).name) for name in names], lambda _: are_ours)

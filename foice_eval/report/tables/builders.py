@@ -8,27 +8,42 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from foice_dataset.support.options import suggestion
+from foice_dataset.support.privacy import shareable_path
 from foice_eer_metric import InputError
 
 from ...results.rows import FEWEST_CLIPS, SYSTEM
 from ...results.run import Run
 from ...text import joined, percent
-from ..wording import Row, is_named, scope, varies
+from ..wording import Row, is_named, limits, varies
 from .paper import paper_table
-from .table import RATES, Column, Table, column, decimals, interval_keys, pivot, records, with_intervals
+from .table import (
+    RATES,
+    Column,
+    Table,
+    column,
+    decimals,
+    interval_keys,
+    pivot,
+    records,
+    rows_of,
+    with_intervals,
+)
 
 _MISTAKES = 3  # of each class, for each detector and dataset
 _MOST_WITH_INTERVALS = 4  # columns of a matrix; with more, a line has no room for them
 _ERRORS = ["eer", "far", "frr"]
 _COUNTS = ["n_real", "n_fake"]
-_INTERVALS = "Ranges are 95% intervals."
 _MARKS = {
+    "\u2013": "Ranges are 95% intervals.",
     "seen": "Seen: the detector was trained on this generator.",
     "few clips": f"Few clips: fewer than {FEWEST_CLIPS} of a class.",
     "no interval": "No interval: too few clips or speakers for one that holds.",
     "one voice": "One voice: the interval holds for that voice only.",
 }
-CHANGES = {"target": "Target EER", "seen": "Seen EER", "unseen": "Unseen EER"} | {
+_CHANGES = {
+    "target": "Target EER",
+    "seen": "Seen EER",
+    "unseen": "Unseen EER",
     "missed": "Missed fakes",
     "false_alarms": "False alarms",
 }
@@ -55,7 +70,7 @@ def _table(
             columns.append(column(frame, key, digits))
     if columns[0].is_number:
         columns.insert(0, column(frame, "detector"))
-    if frame.threshold.fillna(0).ne(frame.file_threshold.fillna(0)).any() or _is_inverted(run):
+    if _is_inverted(run):
         fields = [*fields, "file_threshold"]
     kept = [key for key in dict.fromkeys([*fields, "threshold", "threshold_source", "notes"]) if key in frame]
     return Table(title, frame[kept].reset_index(drop=True), columns, _note(columns, note))
@@ -71,7 +86,7 @@ def _note(columns: Sequence[Column], note: str) -> str:
         text for each in columns for text in (each.texts if each.title == "Note" else each.asides)
     )
     marks = [meaning for mark, meaning in _MARKS.items() if mark in small]
-    return " ".join(filter(None, [note, _INTERVALS * ("\u2013" in small), *marks]))
+    return " ".join(filter(None, [note, *marks]))
 
 
 def _results(run: Run) -> Table:
@@ -132,7 +147,7 @@ def _wide(run: Run) -> Table:
     summary = {"mean_eer": "Mean", "worst_eer": "Worst"}
     shown = [*names, *columns, *(column(lines, key, decimals(run), title) for key, title in summary.items())]
     gaps = "The mean and the worst are over the datasets on which every detector has an EER."
-    note = gaps * bool(eers.isna().any(axis=None))
+    note = gaps if eers.isna().any(axis=None) else ""
     return _table(run, "EER on each dataset, in percent", lines, shown, [*index, *fields, *summary], note)
 
 
@@ -155,32 +170,23 @@ def _generators(run: Run) -> Table:
 def _leaderboard(run: Run) -> Table:
     ends = pd.DataFrame([row["behind_best"] or (None, None) for row in run.leaderboard], dtype=float)
     frame = records(run, run.leaderboard).assign(behind_best_low=ends[0], behind_best_high=ends[1])
-    is_best, digits = ~frame.condition.duplicated(), decimals(run)
-    gaps = [
-        ""
-        if best
-        else "n/a"
-        if pd.isna(low)
-        else f"{percent(low, digits, '+')} to {percent(high, digits, '+')}"
-        for best, low, high in zip(is_best, ends[0], ends[1], strict=True)
-    ]
-    ties = ["tied with the best" * is_tied for is_tied in frame.tied_with_best & ~is_best]
-    datasets = dict.fromkeys(name for row in run.leaderboard for name in row["datasets"])
+    digits, gaps, ties = decimals(run), [], []
+    for row, is_behind in zip(run.leaderboard, frame.condition.duplicated(), strict=True):
+        gaps.append(_signed(row["behind_best"], digits) if is_behind else "")
+        ties.append("tied with the best" if is_behind and row["tied_with_best"] else "")
+    behind = Column("Behind the best", gaps, is_number=True, asides=ties)
     by_worst = ["rank_by_worst", "worst_eer", "worst_dataset"]
-    shown: list[str | Column] = [
-        "condition",
-        "detector",
-        "rank",
-        column(frame, "mean_eer", digits, None if len(datasets) > 1 else "EER %"),
-        Column("Behind the best", gaps, is_number=True, asides=ties),
-        *by_worst * (len(datasets) > 1),
-    ]
-    fields = ["condition", "detector", "rank", "mean_eer", "behind_best_low", "behind_best_high", *by_worst]
-    note = (
-        f"The mean is over {joined(datasets)}. " * (len(datasets) > 1)
-        + "The gap to the best is a paired interval, in points. Ties allow for the number of detectors."
-    )
-    return _table(run, "Leaderboard", frame, shown, [*fields, "tied_with_best"], note)
+    shown: list[str | Column] = [column(frame, "mean_eer", digits, "EER %"), behind]
+    note = "The gap to the best is a paired interval, in points. Ties allow for the number of detectors."
+    if len(datasets := dict.fromkeys(name for row in run.leaderboard for name in row["datasets"])) > 1:
+        shown, note = ["mean_eer", behind, *by_worst], f"The mean is over {joined(datasets)}. {note}"
+    names = ["condition", "detector", "rank"]
+    fields = [*names, "mean_eer", "behind_best_low", "behind_best_high", *by_worst]
+    return _table(run, "Leaderboard", frame, [*names, *shown], [*fields, "tied_with_best"], note)
+
+
+def _signed(interval: Sequence[float] | None, digits: int) -> str:
+    return " to ".join(percent(end, digits, "+") for end in interval) if interval else "no interval"
 
 
 def _changes(run: Run) -> Table:
@@ -188,7 +194,7 @@ def _changes(run: Run) -> Table:
     names = ["base", "training", "condition"]
     frame, digits = pd.DataFrame(findings)[names], decimals(run)
     columns = [column(frame, key) for key in names if key == "training" or frame[key].nunique() > 1]
-    for key, title in CHANGES.items():
+    for key, title in _CHANGES.items():
         changes = [each[key] for each in findings]
         if any(changes):
             frame = frame.join(pd.DataFrame(map(_change_fields, changes)).add_prefix(f"{key}_"))
@@ -212,7 +218,7 @@ def _change_fields(change: Row | None) -> dict[str, Any]:
 def _change_texts(change: Row | None, digits: int) -> tuple[str, str]:
     if not change:
         return "n/a", ""
-    interval = " to ".join(percent(end, digits, "+") for end in change["interval"] or ()) or "no interval"
+    interval = _signed(change["interval"], digits)
     direction = "" if change["direction"] == "no clear change" else f", {change['direction']}"
     return f"{percent(change['a'], digits)} \u2192 {percent(change['b'], digits)}", interval + direction
 
@@ -287,9 +293,9 @@ def _operating_points(run: Run) -> Table:
         for line, row in enumerate(rows)
         for point in row["operating_points"]
     )
+    keys = ["miss_rate", "threshold", "resolved", *(["file_threshold"] if _is_inverted(run) else [])]
     columns, fields = [], {}
     for rate, part in pivot(points, ["line"], "false_alarm_rate")[1].items():
-        keys = ["miss_rate", "threshold", "resolved", *["file_threshold"] * _is_inverted(run)]
         fields |= {f"{key}:{rate}": part[key] for key in keys}
         if (
             resolved := part.resolved.eq(True)
@@ -342,8 +348,7 @@ def _mistakes(run: Run) -> Table:
         score=run.written_scores[worst.index], mistake=worst.label.map({0: "false alarm", 1: "missed fake"})
     )
     fields = ["detector", "dataset", "mistake", "id", "generator", "condition", "score"]
-    rows: list[Any] = worst[fields].to_dict("records")
-    frame = records(run, rows)
+    frame = records(run, rows_of(worst[fields].assign(id=worst.id.map(shareable_path))))
     clip = column(frame, "id", title="Clip" if run.provenance.get("has_ids", True) else "Line")
     shown: list[str | Column] = [clip if key == "id" else key for key in fields]
     return _table(
@@ -392,7 +397,7 @@ def build_table(run: Run, name: str) -> Table:
         raise InputError(f"This run has no {name} table; that needs {kind.needs}.", "empty_table", name=name)
     table = kind.build(run)
     own = table.frame["notes"] if "notes" in table.frame else pd.Series("", table.frame.index)
-    return replace(table, frame=table.frame.assign(notes=(own + " " + " ".join(scope(run))).str.strip()))
+    return replace(table, frame=table.frame.assign(notes=(own + " " + " ".join(limits(run))).str.strip()))
 
 
 def frame(run: Run, name: str) -> pd.DataFrame:

@@ -23,10 +23,11 @@ RATES = {
     "frr": "False alarms",
 }
 _OTHER_RATES = {"mean_eer": "Mean EER", "worst_eer": "Worst EER", "miss_rate": "Missed fakes"}
+_FORMS = {"times_real_time": "{:,.1f}", "cllr": "{:.3f}", "min_cllr": "{:.3f}"}
 _TITLES = {"n_real": "Real", "n_fake": "Fake", "cllr": "Cllr", "min_cllr": "min Cllr"}
 # The metric gives 0 or 1 for these when a class is absent, which would read as a result.
 _NEEDS = {"recall": ["n_fake"], "precision": ["n_real", "n_fake"], "f1": ["n_real", "n_fake"]}
-_REMARKS = {"no_interval": "no interval", "one_speaker": "one voice"}
+_MARKS = {"no_interval": "no interval", "one_speaker": "one voice"}
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,12 @@ def records(run: Run, rows: Iterable[Row]) -> pd.DataFrame:
     """A run's rows, flat: with both ends of each interval, the threshold, and what limits each row."""
     # What holds for the whole run is said once, and not beside each row.
     everywhere = set.intersection(*({each.code for each in problems_of(row)} for row in run.pooled))
-    found = pd.DataFrame([_record(run, row, _REMARKS.keys() - everywhere) for row in rows])
+    found = pd.DataFrame([_record(run, row, everywhere) for row in rows])
     empty = [key for key in found if key != "seen" and found[key].isna().all()]
     return found.astype(dict.fromkeys(empty, float))
 
 
-def _record(run: Run, row: Row, marked: set[str]) -> dict[str, Any]:
+def _record(run: Run, row: Row, left_out: set[str]) -> dict[str, Any]:
     record = {key: value for key, value in row.items() if not isinstance(value, list | dict)}
     for key in filter(lambda key: key.endswith("_interval"), row):
         rate = key.removesuffix("_interval")
@@ -107,18 +108,23 @@ def _record(run: Run, row: Row, marked: set[str]) -> dict[str, Any]:
     # A row that sums up others has their threshold.
     behind = (each for each in run.pooled if all(each[key] == row.get(key, each[key]) for key in SYSTEM[:2]))
     threshold = run.threshold_of(row if "threshold" in row else next(behind))
-    problems = problems_of(row)
+    problems = [each for each in problems_of(row) if each.code not in left_out]
     is_small = any(0 < row.get(count, 0) < FEWEST_CLIPS for count in ("n_real", "n_fake"))
-    remarks = [_REMARKS[each.code] for each in problems if each.code in marked]
+    marks = {"seen": row.get("seen"), "few clips": is_small}
+    marks |= {_MARKS[each.code]: True for each in problems if each.code in _MARKS}
     return record | {
         "condition": plain_condition(row) if {"dataset", "condition"} <= row.keys() else row.get("condition"),
         "threshold": threshold.value,
         "threshold_source": threshold.source,
         "file_threshold": threshold.written,
         "too_small": is_small,
-        "remark": ", ".join(["seen"] * bool(row.get("seen")) + ["few clips"] * is_small + remarks),
+        "remark": ", ".join(mark for mark, applies in marks.items() if applies),
         "notes": " ".join(map(describe_problem, problems)),
     }
+
+
+def rows_of(frame: pd.DataFrame) -> list[Row]:
+    return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]
 
 
 def interval_keys(rates: Iterable[str]) -> list[str]:
@@ -139,7 +145,7 @@ def column(frame: pd.DataFrame, key: str, digits: int = 1, title: str | None = N
     title = _TITLES.get(key, key.replace("_", " ").capitalize()) if title is None else title
     if not pd.api.types.is_numeric_dtype(values):
         return Column(title, list(map(str, values.fillna(""))))
-    form = "{:,.0f}" if (values.dropna() % 1 == 0).all() else "{:.3f}"
+    form = _FORMS.get(key, "{:,.0f}" if (values.dropna() % 1 == 0).all() else "{:.3f}")
     return Column(title, ["n/a" if np.isnan(each) else form.format(each) for each in values], is_number=True)
 
 

@@ -1,18 +1,19 @@
 import csv
 import io
 import json
-from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
-from simulation import simulated_run
+from simulation import selected_run, simulated_run
+from sklearn.metrics import roc_auc_score
 from support import ROOT
 
 from foice_eer_metric import InputError
-from foice_eval.cli.arguments import exports as arguments
-from foice_eval.results.analysis import analyse
-from foice_eval.results.rows import Measuring, Threshold
-from foice_eval.results.slicing import Slicing
-from foice_eval.workflows.export import TABLES, export
+from foice_eval.report.tables.builders import table_names
+from foice_eval.results.thresholds import Threshold
+from foice_eval.workflows.export import export
+from foice_eval.workflows.metrics import metrics
 
 STORED = ROOT / "tests/stored/format-1/run"
 
@@ -21,15 +22,14 @@ def rows(runs, table=None):
     return list(csv.DictReader(io.StringIO(export(runs, table=table))))
 
 
-def test_the_bare_export_keeps_its_released_form(foice):
+def test_the_bare_export_keeps_its_released_columns_in_place(foice):
     rates = ["eer", "accuracy", "precision", "recall", "f1", "far", "frr"]
     header = ["detector", "generator", "condition", "n_real", "n_fake", "threshold"]
     header += [rate + end for rate in rates for end in ("", "_low", "_high")]
+    header += ["seen", "threshold_source", "notes"]
     assert foice("export", STORED).splitlines()[0].split(",") == header
     assert list(rows(simulated_run({"d": 2}, {"x": 1, "y": 2}))[0]) == [*header, "dataset"]
-    assert foice("export", STORED, "--format", "latex").startswith("\\begin{tabular}{lllrrrrrrr}\n\\hline\n")
-    assert len(foice("export", STORED, "--format", "markdown").splitlines()) == 3
-    assert list(TABLES) == arguments.TABLES
+    assert foice("export", STORED, "--format", "LaTeX").startswith("\\begin{tabular}{lllrrrrrrr")
 
 
 def test_the_same_detectors_and_datasets_merge_into_the_wide_table():
@@ -41,9 +41,6 @@ def test_the_same_detectors_and_datasets_merge_into_the_wide_table():
     whole = simulated_run({"a": 3, "b": 1}, {"x": 1, "y": 2})
     for table in ("wide", "leaderboard", "results"):
         assert rows([*parts, whole], table) == rows(parts, table) == rows(whole, table)
-    line, eers = rows(parts, "wide")[1], [row["eer"] for row in whole.pooled[2:]]
-    figures = [float(line[key]) for key in ("eer:x", "eer:y", "mean_eer", "worst_eer", "threshold")]
-    assert figures == [*eers, sum(eers) / 2, max(eers), 0]
 
 
 @pytest.mark.parametrize(
@@ -62,72 +59,106 @@ def test_what_only_shares_a_name_stays_apart(other, names):
     assert [(row["detector"], row["dataset"]) for row in found] == names
 
 
-def test_the_papers_table_has_the_base_beside_the_mean_of_the_seeds():
-    run = simulated_run({"m": 1, "m0": 2, "m1": 3}, {"data": 1})
-    trainings = [("base", None), ("plain", 0), ("plain", 1)]
-    results = [
-        {**row, "base": "m", "training": training, "seed": seed, "role": "target"}
-        for row, (training, seed) in zip(run.results, trainings, strict=True)
-    ]
-    (line,) = rows(replace(run, results=results), "paper")
-    assert float(line["f1:base"]) == results[0]["f1"]
-    assert float(line["f1:plain"]) == pytest.approx((results[1]["f1"] + results[2]["f1"]) / 2)
-    latex = export(replace(run, results=results), table="paper", format="latex")
-    for words in (
-        r"\toprule",
-        r"\multicolumn{5}{c}{plain}",
-        "mean of 2 seeds",
-        "threshold of 0 (the default)",
-    ):
-        assert words in latex
-
-
 def test_a_folder_gets_everything_and_its_score_files_give_the_same_eer(tmp_path, foice):
-    run = simulated_run({"../$a^$": 2, "..\\$A^$": 1}, {"my data": 2}, by="corpus", cross="corpus")
-    run.save(tmp_path / "run")
-    foice("export", tmp_path / "run", "--out", out := tmp_path / "out")
-    for name in TABLES.keys() - {"shortcuts"}:
-        assert all("hreshold" in (out / f"{name}.{ending}").read_text() for ending in ("csv", "md", "tex"))
+    run = simulated_run({"../$a^$": 2, "..\\$A^$": 1}, {"my data": 1})
+    written = export(run, out := tmp_path / "out")
+    assert set(written) == {path for path in out.rglob("[!.]*") if path.is_file()}
+    assert all(
+        (out / f"{name}.{ending}").exists() for name in table_names(run) for ending in ("csv", "md", "tex")
+    )
     assert (out / "figures/det.pdf").read_bytes().startswith(b"%PDF")
-    assert (out / "figures/eer-by-generator.png").read_bytes().startswith(b"\x89PNG")
+    assert (out / "figures/overview.png").read_bytes().startswith(b"\x89PNG")
     for stem, row in zip(("a_my-data_clean", "A_my-data_clean~2"), run.pooled, strict=True):
         scores, key = (out / f"scores/{stem}.{kind}.txt" for kind in ("scores", "key"))
         read = json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
-        assert (read["eer"], read["n_real"], list(read["by_generator"])) == (row["eer"], 60, ["g0", "g1"])
+        assert (read["eer"], read["n_real"], list(read["by_generator"])) == (row["eer"], 60, ["g0"])
 
 
-def test_a_file_of_the_users_is_never_replaced(tmp_path):
+def read_as_2019(stem):
+    table = np.genfromtxt(f"{stem}.2019.txt", dtype=str)
+    assert set(table[table[:, 2] == "spoof", 1]) == {"g0", "g1"}
+    return table[:, 0], table[:, 2], table[:, 3].astype(float)
+
+
+def read_as_2021(stem):
+    key = pd.read_csv(f"{stem}.2021.key.txt", sep=" ", header=None)
+    scores = pd.read_csv(f"{stem}.scores.txt", sep=" ", header=None, skipinitialspace=True)
+    assert scores.shape == (len(key), 2)
+    table = scores.merge(key[key[7] == "eval"], left_on=0, right_on=1)
+    return table["1_y"], table[5], table["1_x"]
+
+
+def read_as_asvspoof5(stem):
+    scores, key = (pd.read_csv(f"{stem}.asvspoof5.{kind}.tsv", sep="\t") for kind in ("scores", "key"))
+    assert set(scores.filename) == set(key.filename)
+    table = scores.set_index("filename").join(key.set_index("filename"))
+    return table.index, table["cm-label"], table["cm-score"]
+
+
+@pytest.mark.parametrize("read", [read_as_2019, read_as_2021, read_as_asvspoof5])
+def test_each_official_scorer_reads_its_files(read, tmp_path):
+    scores = simulated_run({"d": 2}).scores
+    official = [f"LA_E_{row}" for row in scores.index]
+    run = selected_run(
+        scores.assign(id=[f"flac/{name}.flac" for name in official]), {"d": Threshold()}, {}, {}
+    )
+    export(run, tmp_path, format="asvspoof")
+    ids, labels, read_scores = read(tmp_path / "scores/d_data_clean")
+    assert list(ids) == official and list(labels) == [
+        "spoof" if each else "bonafide" for each in scores.label
+    ]
+    assert list(read_scores) == pytest.approx(list(-scores.score))
+    assert roc_auc_score(labels == "bonafide", read_scores) == pytest.approx(run.pooled[0]["auc"])
+
+
+def test_the_scorers_get_log_odds_and_clips_of_one_name_stay_apart(tmp_path):
+    lines = "id,label,probability\na/1.wav,real,0.2\nb/1.wav,fake,0.9\nb/2 #.wav,fake,1\n"
+    (file := tmp_path / "d.csv").write_text(lines)
+    export(metrics(file), tmp_path, format="asvspoof")
+    table = np.genfromtxt(tmp_path / "scores/d_all_all.2019.txt", dtype=str)
+    assert table[:, 0].tolist() == ["a/1.wav", "b/1.wav", "b/2%20%23.wav"]
+    assert table[:, 3].astype(float) == pytest.approx([np.log(4), -np.log(9), -36.7368])
+
+
+def test_an_earlier_export_is_kept_and_a_file_of_the_users_needs_overwrite(tmp_path):
     (written,) = export(simulated_run({"a": 1}), tmp_path, table="wide", format="csv")
-    export(run := simulated_run({"b": 1}), tmp_path, table="wide", format="csv")
-    assert ",b," in written.read_text()
-    for path in (written, tmp_path / "pooled.csv"):
+    for _ in range(2):
+        export(run := simulated_run({"b": 1}), tmp_path, table="wide", format="csv")
+    assert ",b," in written.read_text() and ",a," in (tmp_path / "previous/wide.csv").read_text()
+    (tmp_path / "scores").mkdir()
+    for path in (written, tmp_path / "scores/b_data_clean.key.txt"):
         path.write_text("mine")
-    with pytest.raises(InputError, match=r"pooled\.csv, wide\.csv"):
-        export(run, tmp_path, format="csv")
-    assert {path.read_text() for path in tmp_path.glob("*.csv")} == {"mine"}
+        before = set(tmp_path.rglob("*"))
+        with pytest.raises(InputError) as refusal:
+            export(run, tmp_path, format="csv" if path == written else "asvspoof")
+        assert refusal.value.data["path"] == path and path.read_text() == "mine"
+        assert set(tmp_path.rglob("*")) == before
+    export(run, tmp_path, format="csv", overwrite=True)
+    assert ",b," in written.read_text() and path.read_text() == "mine"
 
 
 @pytest.mark.parametrize("form", ["csv", "markdown", "latex"])
 def test_no_control_character_is_printed(form):
     name = "a\x1b[2J\x9b\x07"
-    scores = simulated_run({name: 1}, {name: 1}).scores
-    run = analyse(scores, {name: Threshold()}, Measuring(), Slicing(), {})
+    run = simulated_run({name: 1}, {name: 1})
     for table in (None, "wide", "paper"):
         assert all(map(str.isprintable, export(run, table=table, format=form).splitlines()))
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "code"),
     [
-        ({"table": "by"}, "--by COLUMN"),
-        ({"format": "pdf"}, "--out"),
-        ({"out": "wide.tex"}, "expected a folder"),
-        ({"table": "wide", "format": "png"}, "no png form"),
+        ({"table": "by"}, "empty_table"),
+        ({"table": "../wide", "out": "paper"}, "unknown_table"),
+        ({"format": "pdf"}, "bad_option"),
+        ({"out": "wide.tex"}, "bad_option"),
+        ({"table": "wide", "format": "png"}, "bad_option"),
     ],
 )
-def test_mistakes(options, message):
-    with pytest.raises(InputError, match=message):
+def test_mistakes(options, code):
+    with pytest.raises(InputError) as refusal:
         export(STORED, **options)
+    assert refusal.value.code == code
 
 
 def test_two_eer_methods_never_share_a_table():

@@ -1,74 +1,139 @@
-"""What a result opens with: its sentences, its picture and its terms."""
+"""What a result opens with, for each question that can be asked."""
 
-import csv
-import io
 from dataclasses import replace
 
 import pytest
-from simulation import run_of_means
+from simulation import run_of_means, selected_run, simulated_run, study_of_means
 
-from foice_eval.report.figures.galleries import further_galleries, main_galleries
-from foice_eval.report.observations import observations
-from foice_eval.report.sentences import conclusion
-from foice_eval.results.rows import Threshold
-from foice_eval.text import share
-from foice_eval.workflows.export import export
+from foice_eval.report.opening import open_with
+from foice_eval.results.thresholds import Threshold
+from foice_eval.text import counted, share, some
+from foice_eval.workflows.metrics import metrics
 
 APART, NEAR = {"real": -3, "fake": 3}, {"real": -0.5, "fake": 0.5}
 
 
-def test_the_opening_has_the_finding_the_worst_damage_and_the_clips():
+def bars(picture):
+    """The value of each bar, by its column's title and its row's name."""
+    names = picture.columns[0].texts
+    return {
+        column.group or column.title: {
+            name: round(bar.value, 4) for name, bar in zip(names, column.bars, strict=True)
+        }
+        for column in picture.columns
+        if column.bars
+    }
+
+
+def test_one_detector_opens_with_three_figures_and_where_they_are_worse():
     run = run_of_means({"d": {"clean": APART, "noisy": NEAR, "denoised": {"real": 0.86, "fake": 6}}})
-    assert conclusion(run) == [
-        "d has an equal error rate (EER) of 0% in clean audio, and at worst 25% in noisy audio.",
-        "At worst, with the threshold of 0 (the default), it rejects 93% of the real clips in denoised audio "
-        "and misses 25% of the fakes in noisy audio.",
-        "This rests on 100 real and 100 fake clips in each of 3 conditions.",
+    opening = open_with(run)
+    assert [each.value for each in opening.figures] == [0, 0, 0]
+    assert [each.elsewhere for each in opening.figures[1:]] == [
+        "up to 25% in noisy audio",
+        "up to 93% in denoised audio",
     ]
-    (picture,) = main_galleries(run)
-    assert picture.panels[2].in_words == "clean, d 0%. noisy, d 25%. denoised, d 93%"
-    assert list(picture.terms) == ["EER", "clean", "noisy", "denoised"] and "10 dB" in picture.terms["noisy"]
+    assert list(bars(opening.picture)["EER %"].items()) == [("noisy", 0.25), ("clean", 0), ("denoised", 0)]
 
 
-def test_one_generator_s_misses_are_not_given_as_the_overall_ones():
-    run = run_of_means({"d": {"clean": {"real": -6, "easy": 3, "hard": -3}, "noisy": APART}})
-    assert "misses 50% of all the fakes" in conclusion(run)[1]
-    run = run_of_means({"d": {"clean": {"real": -3, "easy": 3, "hard": -3}}})
-    assert "misses 50% of all the fakes" in conclusion(run)[1] and "hard" not in " ".join(conclusion(run))
-    assert observations(run)[0].endswith(
-        "hard: against it alone the EER is 50%, and 100% of its clips are missed."
-    )
+def test_each_condition_keeps_its_own_bars_and_the_hardest_generator_is_first():
+    clean, noisy = {"real": -3, "easy": 3, "hard": -2}, {"real": -3, "easy": 3, "hard": -3}
+    opening = open_with(run_of_means({"d": {"clean": clean, "noisy": noisy}}))
+    assert opening.picture.columns[0].texts == ["hard", "easy"]
+    assert bars(opening.picture) == {"clean": {"hard": 0.25, "easy": 0}, "noisy": {"hard": 0.5, "easy": 0}}
+    assert "50% on hard in noisy audio" in opening.sentence
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "said"),
-    [
-        (
-            {"clean": NEAR},
-            {"clean": APART},
-            "b is better than a, and the difference is real: its equal error rate (EER) is 0% against 25%.",
-        ),
-        (
-            {"clean": APART},
-            {"clean": {"real": -0.96, "fake": 0.96}},
-            "a is ahead of b: its equal error rate (EER) is 0% against 2.00%, which is no clear difference.",
-        ),
-        (
-            {"clean": APART, "noisy": NEAR, "denoised": NEAR},
-            {"clean": NEAR, "noisy": APART, "denoised": NEAR},
-            "a is better than b in clean audio, and the difference is real: its equal error rate (EER) is 0% "
-            "against 25%; in noisy audio, b is clearly better; "
-            "in denoised audio, no detector is clearly better.",
-        ),
-    ],
+    ("a", "b", "order", "is_clear"),
+    [(NEAR, APART, ["b", "a"], True), (APART, {"real": -0.96, "fake": 0.96}, ["a", "b"], False)],
 )
-def test_of_two_detectors_it_says_which_is_better_and_whether_that_is_real(a, b, said):
-    assert conclusion(run_of_means({"a": a, "b": b}))[0] == said
+def test_detectors_are_ranked_and_only_a_clear_lead_is_called_one(a, b, order, is_clear):
+    opening = open_with(run_of_means({"a": {"clean": a}, "b": {"clean": b}}))
+    assert opening.picture.columns[0].texts == order and opening.sentence.startswith(order[0])
+    assert ("not clearly" in opening.sentence) != is_clear
 
 
-def test_a_small_eer_keeps_two_decimals_and_a_rare_error_is_not_none():
-    run = run_of_means({"d": {"clean": {"real": -0.96, "fake": 0.96}}})
-    assert "(EER) of 2.00% (" in conclusion(run)[0] and "| 2.00 (" in export(run, format="markdown")
+def test_another_winner_in_another_condition_is_said():
+    run = run_of_means({"a": {"clean": APART, "noisy": NEAR}, "b": {"clean": NEAR, "noisy": APART}})
+    opening = open_with(run)
+    assert bars(opening.picture) == {"clean": {"a": 0, "b": 0.25}, "noisy": {"a": 0.25, "b": 0}}
+    assert opening.also == ["In noisy audio, b is clearly the best."]
+
+
+def test_cross_opens_with_the_weakest_real_corpus_and_five_sorted_bars(shared):
+    folder = shared / "data/cross_testing"
+    run = metrics(
+        folder / "tcm.txt",
+        key=folder / "key.csv",
+        higher_is="real",
+        cross="corpus",
+        where="generator=microsoft_speecht5_tts",
+    )
+    opening = open_with(run)
+    assert list(bars(opening.picture)["Mean EER %"].items()) == [
+        ("ami_ihm", 0.3083),
+        ("ami_sdm", 0.286),
+        ("librispeech_test_other", 0.1533),
+        ("librispeech_test_clean", 0.09),
+        ("vctk", 0.015),
+    ]
+    assert "ami_ihm" in opening.sentence and opening.figures[0].text == "30.83%"
+
+
+def test_by_a_column_that_only_real_clips_vary_in_gives_the_cross_result():
+    scores = simulated_run({"d": 2}).scores
+    scores = scores.assign(room=scores.corpus.where(scores.label == 0))
+    by, cross = (
+        open_with(selected_run(scores, {"d": Threshold()}, {}, {key: "room"})) for key in ("by", "cross")
+    )
+    assert by.subject == "real" and (by.sentence, bars(by.picture)) == (cross.sentence, bars(cross.picture))
+
+
+def test_the_question_asked_leads_and_each_other_gets_a_sentence():
+    run = simulated_run({"good": 3, "poor": 1}, {"data": 4}, by="generator")
+    opening = open_with(run)
+    assert bars(opening.picture) == {
+        name: {row["value"]: round(row["eer"], 4) for row in run.by if row["detector"] == name}
+        for name in ("good", "poor")
+    }
+    assert len(opening.also) == 1 and opening.also[0].startswith("good has the lowest EER")
+
+
+def test_a_handful_of_clips_is_marked_and_is_never_named_the_worst():
+    scores = simulated_run({"d": 4}, {"data": 4}).scores
+    scores.loc[scores.generator == "g0", "score"] = -2
+    run = selected_run(scores, {"d": Threshold()}, {}, {})
+    opening = open_with(run)
+    assert opening.picture.columns[0].flat()[0] == "g0 (few clips)" and "g0" not in opening.sentence
+    assert "g0" not in open_with(run, most_rows=3).picture.columns[0].texts
+
+
+def test_fakes_alone_are_compared_by_their_misses():
+    opening = open_with(run_of_means({"d": {"clean": {"easy": 3, "hard": -3}}}))
+    assert bars(opening.picture) == {"Missed fakes %": {"hard": 1, "easy": 0}}
+    assert [each.value for each in opening.figures] == [0.5] and "100% on hard" in opening.sentence
+
+
+def test_a_study_has_a_row_for_each_method_with_what_it_is():
+    base = {"real": -3, "target": -3, "other": 3}
+    plain, expert = {"real": 0.5, "target": 3, "other": 0.5}, {"real": -3, "target": 3, "other": 3}
+    run = study_of_means({"base": {"clean": base}, "plain": {"clean": plain}, "expert": {"clean": expert}})
+    picture = open_with(run).picture
+    methods, target, unseen, false_alarms = picture.columns
+    assert methods.texts == ["plain", "expert"] and all(methods.asides)
+    assert [(bar.before, bar.value, bar.direction) for bar in target.bars] == [(0.5, 0, "better")] * 2
+    assert [(bar.before, bar.value) for bar in unseen.bars] == [(0, 0.5), (0, 0)]
+    assert [bar.value for bar in false_alarms.bars] == [0.75, 0] and false_alarms.asides == ["worse", ""]
+
+
+def test_shortcuts_are_a_finding():
+    rows = [{"detector": "d", "cue": cue, "taken": cue == "silence"} for cue in ("silence", "loudness")]
+    run = replace(simulated_run({"d": 2}), shortcuts=rows)
+    assert open_with(run).also == ["The scores of d depend on silence."]
+
+
+def test_figures_and_names_as_text():
     assert [share(rate) for rate in (0, 0.0003, 0.036, 0.9997, 1)] == [
         "0%",
         "0.03%",
@@ -76,17 +141,5 @@ def test_a_small_eer_keeps_two_decimals_and_a_rare_error_is_not_none():
         "99.97%",
         "100%",
     ]
-
-
-@pytest.mark.parametrize(("higher_is", "typed"), [("fake", "2.7505"), ("real", "-2.7505")])
-def test_a_chosen_threshold_is_in_the_sentences_charts_and_exports_as_it_was_typed(higher_is, typed):
-    means = {"real": -3, "easy": 3, "hard": 1}
-    run = run_of_means({"d": {"clean": means, "noisy": means}}, {"d": Threshold(2.7505, "given")})
-    run = replace(run, provenance=run.provenance | {"higher_is": higher_is})
-    assert f"threshold of {typed} " in conclusion(run)[1] and "misses 69% of all" in conclusion(run)[1]
-    for gallery in (*main_galleries(run), *further_galleries(run)):
-        assert f"threshold of {typed} (chosen by the user)" in gallery.caption
-    for table in (None, "pooled", "mistakes"):
-        assert all(f" {typed} " in export(run, table=table, format=form) for form in ("markdown", "latex"))
-        row = next(csv.DictReader(io.StringIO(export(run, table=table))))
-        assert row["file_threshold" if higher_is == "real" else "threshold"] == typed
+    assert [counted(number, "clip") for number in (0, 1, 1200)] == ["0 clips", "1 clip", "1,200 clips"]
+    assert [some(names) for names in ("a", "abcd", "abcde")] == ["a", "a, b, c and d", "a, b, c and 2 more"]

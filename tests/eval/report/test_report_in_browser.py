@@ -5,10 +5,10 @@ import io
 
 import pypdf
 import pytest
-from simulation import simulated, study_of_means
+from simulation import run_of_means, simulated, study_of_means
 from support import browser_page
 
-from foice_eval.report.page import render, stylesheet
+from foice_eval.report.page import opening, render, stylesheet
 
 CONDITIONS = ("clean", "noisy", "denoised")
 # The lowest WCAG contrast ratio of any text against what lies behind it, the page's luminance, and that
@@ -39,13 +39,16 @@ BROKEN_WORDS = """() => [...document.querySelectorAll("td, th")].flatMap(cell =>
     range.setEnd(node, word.index + word[0].length);
     return range.getClientRects().length > 1;
   }).map(word => word[0]))"""
+SMALLEST_POINTS = """() => Math.min(...[...document.querySelectorAll("svg text, td, th, small")].map(each =>
+  0.75 * parseFloat(getComputedStyle(each).fontSize) * (each.getScreenCTM
+    ? Math.hypot(each.getScreenCTM().a, each.getScreenCTM().b) : 1)))"""
 
 
 @pytest.fixture(scope="module")
 def report():
     means = {
         "base": {"real": -3, "target": -3, "griffinlim": 3},
-        "retain": {"real": 0.5, "target": 3, "griffinlim": 3},
+        "plain": {"real": 0.5, "target": 3, "griffinlim": 3},
     }
     run = study_of_means({name: dict.fromkeys(CONDITIONS, own) for name, own in means.items()})
     run.provenance["notice"] = "These scores are simulated."
@@ -66,23 +69,29 @@ def page(browser, report):
     return browser
 
 
-def test_a_phone_shows_the_verdict_at_once_and_every_condition(page):
-    opening = page.locator(".conclusion").bounding_box()
-    assert opening["y"] + opening["height"] < 664
+def test_a_phone_shows_the_finding_and_every_method_at_once(page):
+    picture = page.locator(".picture").bounding_box()
+    assert page.locator(".finding").bounding_box()["y"] < picture["y"] < 664 - picture["height"]
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert page.locator(".changes [scope=rowgroup]").all_inner_texts() == list(CONDITIONS)
-    assert page.locator(".changes :is(th, td)").evaluate_all(
+    assert page.locator(".picture :is(th, td)").evaluate_all(
         "cells => cells.every(each => each.scrollWidth <= each.clientWidth)"
     )
-    assert page.locator(".gallery:visible").count() == 1
+    assert page.locator("table:visible").count() == 1 and page.locator("svg:visible").count() == 0
 
 
-def test_a_gain_in_separation_is_not_coloured_as_the_loss_beside_it(page):
-    cells = page.locator(".changes tr", has_text="target").first.locator("td")
-    gain = cells.first.evaluate("cell => getComputedStyle(cell).backgroundColor")
-    loss = page.locator(".changes td", has_text="worse").first
-    assert cells.first.inner_text().startswith("50.0 → 0.0 better") and "0.0 → 75.0" in loss.inner_text()
-    assert gain != loss.evaluate("cell => getComputedStyle(cell).backgroundColor")
+def test_a_gain_and_a_loss_differ_in_words_and_in_colour(page):
+    gain, loss = (page.locator(f"[data-direction={word}] small") for word in ("better", "worse"))
+    assert (gain.inner_text(), loss.inner_text()) == ("better", "worse")
+    assert len({each.evaluate("tag => getComputedStyle(tag).backgroundColor") for each in (gain, loss)}) == 2
+
+
+@pytest.mark.parametrize("width", [390, 1100])
+def test_all_bars_have_one_scale(page, width):
+    means = {"clean": {"real": 0, "a": 1, "b": 0}, "a much longer name": {"real": 0, "a": 0, "b": 1}}
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(f'<style>{stylesheet()}</style><div class="foice">{opening(run_of_means({"d": means}))}')
+    widths = [bar.bounding_box()["width"] for bar in page.locator(".track i").all()]
+    assert [each / max(widths) for each in widths] == pytest.approx([1, 0.5, 0.5, 1], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -106,9 +115,7 @@ def test_contrast_meets_wcag_aa_and_the_dark_has_no_white_panel(page, system, an
 def test_a_screen_reader_gets_names_and_the_picture_s_figures(page):
     assert page.locator("figure > svg:not([role=img][aria-label]), table:not([aria-label])").count() == 0
     assert page.locator("th:not([scope]), th:empty").count() == 0
-    spoken = "Before and after. Real clips rejected. clean, base 0%, retain 75%"
-    assert page.get_by_role("img", name=spoken).count() == 1
-    assert page.locator("dfn").all_inner_texts() == ["EER", *CONDITIONS, "base", "retain", "target", "unseen"]
+    assert page.get_by_role("cell", name="0% \u2192 75% worse").count() == 1
 
 
 def test_in_print_no_word_breaks_and_the_paper_is_white(page):
@@ -118,11 +125,17 @@ def test_in_print_no_word_breaks_and_the_paper_is_white(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 700
 
 
+def test_in_print_every_label_is_at_least_seven_points(page):
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
+    assert page.locator("svg text:visible").count() > 50 and page.evaluate(SMALLEST_POINTS) >= 7
+
+
 def test_in_print_a_heading_stays_with_its_chart(page):
     page.emulate_media(media="print")
     printed = page.pdf(width="21cm", height="13cm")  # short pages, for many breaks
     sheets = [sheet.extract_text() for sheet in pypdf.PdfReader(io.BytesIO(printed)).pages]
-    axes = {"EER by generator": "EER %", "Score distributions": "Log-odds", "DET curves": "(FRR) %"}
+    axes = {"Score distributions": "Log-odds", "DET curves": "(FRR) %"}
     for heading, axis in axes.items():
         assert all(axis in sheet.partition(heading)[2] for sheet in sheets if heading in sheet)
         assert any(heading in sheet for sheet in sheets)
@@ -135,10 +148,7 @@ def test_on_a_phone_names_stay_text_and_nothing_is_fetched(page, tmp_path, foice
     page.on("request", lambda request: fetched.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     assert len(fetched) == 1 and page.locator("b, img, script").count() == 0
-    assert page.locator(".conclusion").inner_text().startswith("<b>x</b> has an equal error rate")
-    assert page.locator("figure svg").count() == 2
+    assert page.locator(".finding").inner_text().startswith("<b>x</b> has an equal error rate")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    last_rate = page.locator(".results").first.locator("td.number").last.bounding_box()
-    assert last_rate["x"] + last_rate["width"] <= 375
-    latex = page.get_by_role("link", name="LaTeX").get_attribute("href").partition("base64,")[2]
-    assert base64.b64decode(latex).decode() == foice("export", tmp_path, "--format", "latex")
+    results = page.get_by_role("link", name="results.csv").get_attribute("href").partition("base64,")[2]
+    assert base64.b64decode(results).decode() == foice("export", tmp_path)

@@ -1,0 +1,64 @@
+import re
+
+import pytest
+from simulation import run_of_means, simulated_run, study_of_means
+
+from foice_eval.report.opening import open_with
+from foice_eval.report.terminal import show_run, show_table
+
+CONDITIONS = ("clean", "noisy", "denoised")
+NEAR = {"real": -0.5, "fake": 0.5}
+
+
+@pytest.fixture(autouse=True)
+def screen(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("LINES", "24")
+
+
+def study():
+    base = {"real": -3, "target": -3, "known": 3, "other": 3}
+    means = {"base": base, "recalibrated": base} | dict.fromkeys(("plain", "expert"), dict.fromkeys(base, 1))
+    return study_of_means({name: dict.fromkeys(CONDITIONS, own) for name, own in means.items()})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        study,
+        lambda: simulated_run({"d": 2}, {"zoo": 30}),
+        lambda: simulated_run({"a": 2, "b": 1}, {"zoo": 4}, by="generator", cross="corpus"),
+        lambda: run_of_means({name: dict.fromkeys(CONDITIONS, NEAR) for name in "abcdef"}),
+    ],
+)
+def test_a_result_fits_one_screen_and_ends_with_the_finding(make, capsys, tmp_path):
+    show_run(run := make(), tmp_path / "report.html")
+    printed = capsys.readouterr().out
+    lines = [line for line in printed.splitlines() if not line.startswith("Report: ")]
+    assert len(lines) < 23 and max(map(len, lines)) <= 100 and printed.encode("cp1252")
+    assert " ".join(printed.split()).endswith(open_with(run).sentence)
+
+
+def test_a_taller_terminal_gets_every_generator(capsys, monkeypatch):
+    monkeypatch.setenv("LINES", "50")
+    show_run(run := simulated_run({"d": 2}, {"zoo": 20}))
+    printed = capsys.readouterr().out
+    for row in run.results:
+        assert re.search(
+            rf"^{row['generator']}\b.* {100 * row['eer']:.1f} +{100 * row['far']:.1f}$", printed, re.M
+        )
+    assert f"{100 * run.pooled[0]['accuracy']:.1f}" in printed and "minDCF" in printed
+
+
+def test_a_comparison_ends_with_the_better_side_or_with_none(tmp_path, foice):
+    for name, gap in (("a", 0.5), ("b", 0.9), ("c", 0.52)):
+        scores = run_of_means({name: {"clean": {"real": -gap, "fake": gap}}}).scores
+        scores[["id", "label", "score"]].to_csv(tmp_path / f"{name}.csv", index=False)
+    clear, unclear = (foice("compare", tmp_path / "a.csv", tmp_path / f"{name}.csv") for name in "bc")
+    assert clear.splitlines()[-1].startswith("b (B) is clearly better") and "-20.00" in clear
+    assert "not clearly" in unclear.splitlines()[-1]
+
+
+def test_a_table_lines_up_wide_letters_and_prints_no_control_character(capsys):
+    show_table(["Name", "N"], [["\u58f0", "1"], ["\x1b[2J", "20"]], 1)
+    assert capsys.readouterr().out == "Name      N\n\u58f0        1\n\\x1b[2J  20\n"
