@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 from foice_eer_metric.cautions import describe
 from foice_eer_metric.problems import Problem, option
 
 from ..results.comparing.gate import Gate
-from ..results.comparing.study import BASE, RECALIBRATED, ROLES, Change, Finding, Study
+from ..results.comparing.study import BASE, RECALIBRATED, ROLES, Change, Finding, Role, Study
 from ..text import counted, joined, share
 from ..training import methods
 
@@ -63,7 +63,7 @@ def _best(study: Study) -> Finding | None:
 
 def _on_target(study: Study, finding: Finding, detector: str) -> str:
     if not (change := finding["target"]):
-        return f"on {_names(study['on'])} has an unknown effect there"
+        return f"was not tested on {_names(study['on'])}"
     names = finding["generators"]["target"]
     target = f"{_names(names)} ({'mean ' * (len(names) > 1)}EER {_span(change)}"
     place = {key: finding[key] for key in ("base", "training", "condition")} | {"role": "target"}
@@ -88,11 +88,13 @@ def _on_others(finding: Finding) -> str:
     role, target = _other_role(finding), finding["target"]
     if not (change := _change(finding, role)):
         return ""
-    others = f"{_generators(finding, role)} ({'' if target else 'EER '}{_span(change)})"
-    has_gained = bool(target and target["direction"] == "better")
+    others = f"{_generators(finding, role)} ({_span(change)})"
+    if not target:
+        return f"; {_state(finding, role)}"
+    has_gained = target["direction"] == "better"
     if change["direction"] == "worse":
         return f", {'but' if has_gained else 'and'} made it worse on {others}"
-    is_taught = has_gained and target is not None and target["b"] <= _CAUGHT
+    is_taught = has_gained and target["b"] <= _CAUGHT
     if is_taught and change["b"] >= _NOT_CAUGHT and role == "unseen":
         return f", but not {others}"
     if change["direction"] == "better":
@@ -137,10 +139,8 @@ def limits(study: Study) -> list[str]:
     """What the study did not measure, or cannot know."""
     findings, said = opening_findings(study), []
     if untested := study["untested"]:
-        verb = (
-            "was not tested, because it has" if len(untested) == 1 else "were not tested, because they have"
-        )
-        said.append(f"{joined(untested)} {verb} no clips among those of the test split that were scored.")
+        verb, its = ("was", "its") if len(untested) == 1 else ("were", "their")
+        said.append(f"{joined(untested)} {verb} not tested: none of {its} clips are among the test clips.")
     if findings and not any(each["seen"] or each["unseen"] for each in findings):
         said.append("No other generator was tested, so forgetting was not measured.")
     if study["unknown_training"] and any(each["unseen"] for each in findings):
@@ -196,7 +196,7 @@ def _state(finding: Finding, key: str, where: str = "") -> str:
     assert change is not None
     subject = {"false_alarms": "false alarms", "missed": "missed fakes"}.get(key)
     if subject is None:
-        is_mean = len(dict[str, list[str]](finding["generators"].items())[key]) > 1
+        is_mean = len(finding["generators"][cast(Role, key)]) > 1
         subject = f"the {'mean ' * is_mean}EER on {_generators(finding, key)}"
     other = "missed fakes" if key == "false_alarms" else "false alarms"
     return (
@@ -258,10 +258,9 @@ def gate_lines(gate: Gate) -> list[str]:
         checks["every rate is within its limit"] = bool(gate["limits"])
         return [f"The gate passed: {joined(check for check, was_made in checks.items() if was_made)}."]
     # The real clips are the same for every generator, so their failures would repeat.
-    lines = dict.fromkeys(_failure(each["code"], each["data"]) for each in gate["failures"])
-    *shown, _ = [*list(lines)[:_MOST_FAILURES], ""]
-    rest = [f"And {len(lines) - len(shown)} more."] if len(lines) > len(shown) else []
-    return [*shown, *rest, "The gate failed."]
+    lines = list(dict.fromkeys(_failure(each["code"], each["data"]) for each in gate["failures"]))
+    rest = [f"And {len(lines) - _MOST_FAILURES} more."] if len(lines) > _MOST_FAILURES else []
+    return [*lines[:_MOST_FAILURES], *rest, "The gate failed."]
 
 
 def _failure(code: str, data: Mapping[str, Any]) -> str:
@@ -276,7 +275,9 @@ def _failure(code: str, data: Mapping[str, Any]) -> str:
     rise = f"{opening}: {error} rose from {share(data['before'])} to {share(value)}"
     before, now = data["thresholds"]
     if code == "moved_threshold":
-        return f"{rise}. The scores are the same, but the threshold moved from {before:g} to {now:g}."
+        return (
+            f"{rise}. The scores are the same: the cause is the threshold, moved from {before:g} to {now:g}."
+        )
     if before != now and data["rate"] != "eer":
         return f"{rise}. The threshold moved too, from {before:g} to {now:g}."
     return f"{rise}."

@@ -1,117 +1,88 @@
-"""The paper's whole table: each detector before and after fine-tuning on one generator."""
+"""`study`: each detector before and after fine-tuning, as in the paper."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Unpack
 
-from foice_dataset import audit
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
 from foice_dataset.support.files import digest
+from foice_dataset.support.options import Option, command, parameters
+from foice_dataset.support.outputs import Overwrite, claim
 from foice_dataset.support.progress import examples, note
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError, option
 
-from ..detectors.kinds import DetectorSource, load_source
-from ..detectors.loading import as_list
-from ..detectors.options import Labels, LoadOptions, Precision
-from ..detectors.protocol import ResolvedDetector
-from ..detectors.resolving import by_name, name_of, resolve
-from ..report.verdict import verdicts
-from ..results.commands import made_by, python_call
-from ..results.comparing.changes import Variant, mean_changes, with_changes
-from ..results.comparing.effects import RECALIBRATED
-from ..results.records import Study
-from ..results.runs import check_destination
-from ..results.slicing import Columns, Slicing, Where
-from ..runs import Run
+from ..detectors.base import Detector
+from ..detectors.loading import open_detector, specify
+from ..detectors.names import has_seen
+from ..detectors.spec import Detectors, DetectorSpec, LoadOptions
+from ..report.verdict import headline, limits, verdicts
+from ..results.comparing.study import BASE, RECALIBRATED, Role, Study, Training, find_changes
+from ..results.run import Run
+from ..results.storage import RUN
 from ..text import names_in
-from ..training.base_model import NotTrainable, load_classifier
-from ..training.probes.expert import recalibrated
-from ..training.settings import DEFAULT_ENCODERS, DEFAULT_FALSE_ALARM_RATE, Settings, TrainingMethod
-from .evaluation import Plan, ThresholdChoice, open_datasets, raise_failures, run_detectors
-from .evaluation.datasets import chosen_clips
-from .finetune import checked, target_generators, train
+from ..training.checkpoints import read_training_record
+from ..training.methods import METHODS, METHODS_HELP, Seed, Settings, Targets, TrainingMethod, TrainingOptions
+from .evaluation import Plan, ScoringOptions, open_datasets, raise_failures, run_detectors
+from .finetune import train, training_settings
 
-DEFAULT_METHODS: tuple[TrainingMethod, ...] = ("plain", "retain", "expert")
+_DEFAULT_METHODS = ("plain", "expert")
 
 
+class Variant(NamedTuple):
+    """What one detector of a study is."""
+
+    base: str
+    training: str = BASE  # or RECALIBRATED, or the fine-tuning method
+    seed: int | None = None
+
+
+class _Options(ScoringOptions, TrainingOptions, LoadOptions, total=False):
+    pass
+
+
+@command
 def study(
-    detectors: DetectorSource | Sequence[DetectorSource],
-    data: str | Path | Sequence[str | Path],
-    out: str | Path,
+    detectors: Detectors,
+    data: Annotated[
+        str | Path | Sequence[str | Path],
+        Option("A built dataset with train and test splits. Any further ones are only tested on.", "DATA"),
+    ],
+    out: Annotated[
+        Path, Option("The folder for the run and its checkpoints. Earlier ones move to previous/.", "RUN")
+    ],
     *,
-    on: str | Sequence[str],
-    methods: Sequence[TrainingMethod] = DEFAULT_METHODS,
-    seeds: Sequence[int] = (0,),
-    also_test: Sequence[str | Path] = (),
-    window: float | None = None,
-    threshold: ThresholdChoice = None,
-    where: Where = None,
-    by: Columns = None,
-    cross: Columns = None,
-    skip_failures: bool = False,
-    steps: int | None = None,
-    batch_size: int = 16,
-    learning_rate: float | None = None,
-    precision: Precision = "float32",
-    conditions: str | Sequence[str] | None = None,
-    seen: str | Sequence[str] = (),
-    replay: str | Sequence[str] | None = None,
-    layers: int | None = None,
-    augment: str | Sequence[str] | None = None,
-    encoder: str | Sequence[str] | None = None,
-    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
-    device: str | None = None,
-    fake_label: Labels | None = None,
-    real_label: Labels | None = None,
-    trust_remote_code: bool = False,
-    revision: str | None = None,
-    token: str | bool | None = None,
-    subfolder: str | None = None,
+    on: Targets,
+    methods: Annotated[
+        TrainingMethod | Sequence[TrainingMethod] | None,
+        Option(
+            f"The methods to compare: {METHODS_HELP}. By default plain and expert, or expert alone for a "
+            "detector whose weights cannot be trained.",
+            "A,B",
+            flags=("--methods", "--method"),
+        ),
+    ] = None,
+    seeds: Annotated[
+        Seed | Sequence[Seed],
+        Option("Each method is run once with each seed.", "0,1,2", flags=("--seeds", "--seed")),
+    ] = (0,),
+    also_test: Annotated[
+        str | Path | Sequence[str | Path],
+        Option("Another dataset to test on, with its own real clips.", "DATA"),
+    ] = (),
+    overwrite: Overwrite = False,
+    **options: Unpack[_Options],
 ) -> Run:
-    """Fine-tune each detector by each method and seed, and score them all. The same call resumes.
-
-    Args:
-        detectors: One or several, each as `load_detector` takes it.
-        data: A folder from `foice_dataset.build`, with train and test splits. Of several, the first is
-            trained on, and the others count as `also_test`.
-        out: The folder for the run and its checkpoints.
-        on: The generators to train on, or "all".
-        methods: Those of `finetune` to compare. "expert" brings along the base with only its threshold
-            recalibrated. By default, a detector that cannot be trained gets an expert alone.
-        seeds: Each method is run once with each.
-        also_test: Other datasets, whose test splits are scored too.
-        window: As in `evaluate`.
-        threshold: As in `evaluate`.
-        where: As in `evaluate`.
-        by: As in `evaluate`.
-        cross: As in `evaluate`.
-        skip_failures: As in `evaluate`.
-        steps: As in `finetune`.
-        batch_size: As in `finetune`.
-        learning_rate: As in `finetune`.
-        precision: As in `finetune`.
-        conditions: As in `finetune`.
-        seen: As in `finetune`.
-        replay: As in `finetune`.
-        layers: As in `finetune`.
-        augment: As in `finetune`.
-        encoder: For "expert" and "probe", as in `finetune`.
-        false_alarm_rate: As in `finetune`.
-        device: As in `load_detector`.
-        fake_label: As in `load_detector`.
-        real_label: As in `load_detector`.
-        trust_remote_code: As in `load_detector`.
-        revision: As in `load_detector`.
-        token: As in `load_detector`.
-        subfolder: As in `load_detector`.
+    """Fine-tune each detector by each method and seed, and compare it with its base. The same call resumes.
 
     Returns:
-        A run whose rows hold the change from the base, and whose `study` holds the verdict.
+        A run whose rows hold the change from the base, and whose `study` holds the findings.
 
     Raises:
-        InputError: A detector, the data or a setting is wrong, or the splits leak.
+        InputError: A detector, the data or a setting is wrong, or a test speaker is also trained on.
 
     Example:
         >>> from foice_dataset import SAMPLE, build
@@ -120,137 +91,149 @@ def study(
         >>> untrained = AasistForAudioClassification(AasistConfig(channels=[4] * 6, input_samples=9000))
         >>> untrained.save_pretrained("MODEL")
         >>> run = study("MODEL", data, "STUDY", on="piper", methods=["plain"], steps=1, batch_size=2)
-        >>> sorted({row["training"] for row in run.results})
-        ['base', 'plain']
+        >>> [finding["training"] for finding in run.study["findings"]]
+        ['plain']
     """
-    call = python_call(study, locals())
-    out, datasets = (
-        Path(out),
-        open_datasets([*([data] if isinstance(data, str | Path) else data), *also_test]),
-    )
-    main, *others = datasets.values()
+    # Every mistake must show before hours of training.
+    datasets = open_datasets([*_listed(data), *_listed(also_test)], "test")
+    name, main = next(iter(datasets.items()))
     main.require_split("train")
-    scoring = Plan(
-        window=window,
-        threshold=threshold,
-        slicing=Slicing.of(where, by, cross),
-        skip_failures=skip_failures,
-        marks_further_datasets=True,
-    )
-    chosen_clips(datasets, scoring)  # a mistake must not surface after hours of training
-    targets = target_generators(main, on)
-    common = Settings(
-        targets,
-        steps=steps,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        precision=precision,
-        conditions=conditions,
-        seen=seen,
-        replay=replay,
-        layers=layers,
-        augment=augment,
-        encoder=names_in(encoder or DEFAULT_ENCODERS),
-        false_alarm_rate=false_alarm_rate,
-        fake_label=fake_label,
-        trust_remote_code=trust_remote_code,
-    )
+    scoring = Plan.of(options, marks_further_datasets=True)
+    scoring.choose_clips(datasets)
     plans = [
-        checked(replace(common, method=method, seed=seed), main)
-        for method in dict.fromkeys(methods)
-        for seed in dict.fromkeys(seeds)
+        training_settings(
+            main,
+            on,
+            method,
+            seed,
+            {**options, "layers": None} if METHODS[method].changes_weights else options,
+        )
+        for method in _items("methods", _DEFAULT_METHODS if methods is None else methods)
+        for seed in _items("seeds", seeds)
     ]
-    if not plans:
-        raise InputError("A study needs at least one method and one seed.")
-    _refuse_leaks(main, others)
-    check_destination(out)
-    options = LoadOptions(
-        precision=precision,
-        device=device,
-        real_label=real_label,
-        fake_label=fake_label,
-        trust_remote_code=trust_remote_code,
-        revision=revision,
-        token=token,
-        subfolder=subfolder,
-    )
-    bases = by_name(list(dict.fromkeys(as_list(detectors))))
-    # A mistyped name must not surface after hours of training.
-    suited = {name: _suited(each, plans, methods is DEFAULT_METHODS, options) for name, each in bases.items()}
-    variants: dict[Variant, DetectorSource] = {}
-    for name, source in bases.items():
-        variants[Variant(name, name)] = source
-        if "expert" in methods and threshold is None:
-            variants[Variant(f"{name}+recalibrated", name, RECALIBRATED)] = source
-        variants |= _trained(name, source, suited[name], main, out, options)
-
-    def loaded(variant: Variant) -> ResolvedDetector:
-        is_base = variant.training in ("base", RECALIBRATED)
-        detector = resolve(variant.name, variants[variant], options if is_base else options.for_stored())
-        return recalibrated(detector, main, plans[0]) if variant.training == RECALIBRATED else detector
-
-    with made_by(call):
-        run = run_detectors(map(loaded, variants), datasets, scoring)
-    run = _with_verdict(run, list(variants), targets, names_in(seen))
-    if processes.rank() == 0:
-        run.save(out)
-    raise_failures(run)
+    _refuse_shared_speakers(main, datasets.values())
+    with claim(out, RUN, overwrite, shared=True):
+        bases = [(base, _plans_for(base, plans, methods is None)) for base in specify(detectors, options)]
+        loaders: dict[str, Callable[[], Detector]] = {}
+        variants, training = {}, Training(dataset=name, conditions=plans[0].names("conditions"), detectors={})
+        for base, own in bases:
+            loaders[base.name], variants[base.name] = partial(open_detector, base), Variant(base.name)
+            if options["threshold"] is None and (
+                experts := [each for each in own if each.method == "expert"]
+            ):
+                control = f"{base.name}+{RECALIBRATED}"
+                loaders[control] = partial(_recalibrate, base, main, experts[0])
+                variants[control] = Variant(base.name, RECALIBRATED)
+            for plan in own:
+                spec = _train(base, main, plan, len({each.seed for each in own}) > 1, out, overwrite)
+                loaders[spec.name] = partial(open_detector, spec)
+                variants[spec.name] = Variant(base.name, plan.method, plan.seed)
+                training["detectors"][spec.name] = _describe_training(Path(spec.text))
+        run, failures = run_detectors(loaders, datasets, scoring)
+        generators = [each for dataset in datasets.values() for each in dataset.generators()]
+        run = add_study(run, variants, plans[0].on, plans[0].names("seen"), generators, training)
+        if processes.rank() == 0:
+            run.save(out, overwrite)
+    raise_failures(failures)
     return run
 
 
-def _suited(
-    source: DetectorSource, plans: Sequence[Settings], is_default: bool, options: LoadOptions
-) -> Sequence[Settings]:
-    frozen = [plan for plan in plans if plan.method in ("probe", "expert")]
-    try:
-        load = load_source if frozen == plans else load_classifier
-        load(source, options)
-    except NotTrainable:
-        if not is_default:
-            raise
-        note(f"The weights of {name_of(source)} cannot be trained, so it gets an expert alone.")
-        return frozen
-    return plans
+def add_study(
+    run: Run,
+    variants: Mapping[str, Variant],
+    on: Sequence[str],
+    seen: Sequence[str] = (),
+    generators: Sequence[str] = (),
+    training: Training | None = None,
+) -> Run:
+    """The run as a study. `seen` adds to what the bases record. `generators` are those of every split."""
+    described = run.provenance["detectors"]
 
+    def role(row: Mapping[str, Any]) -> Role:
+        if row["generator"].casefold() in map(str.casefold, on):
+            return "target"
+        # A method may bring generators of its own, as `retain` does with its resynthesis.
+        names = {row["detector"], variants[row["detector"]].base} & described.keys()
+        known = [*on, *seen, *(each for name in names for each in described[name]["generators_seen"])]
+        return "seen" if has_seen(row["generator"], known, True) else "unseen"
 
-def _trained(
-    base: str,
-    source: DetectorSource,
-    plans: Sequence[Settings],
-    dataset: BuiltDataset,
-    out: Path,
-    options: LoadOptions,
-) -> dict[Variant, DetectorSource]:
-    """What each plan makes of a base, with where to load it from."""
-    has_several_seeds = len({plan.seed for plan in plans}) > 1
-    variants: dict[Variant, DetectorSource] = {}
-    for plan in plans:
-        name = f"{base}+{plan.method}" + (f"-seed{plan.seed}" if has_several_seeds else "")
-        folder = out / "checkpoints" / f"{_file_name(base)}-{plan.method}-seed{plan.seed}"
-        note(f"Fine-tuning {name}")
-        # A probe owes nothing to the base, so the options that fetch the base are not for its encoders.
-        own = options.for_stored() if plan.method == "probe" else options
-        variants[Variant(name, base, plan.method, plan.seed)] = train(source, dataset, folder, plan, own)
-    return variants
-
-
-def _with_verdict(run: Run, variants: Sequence[Variant], targets: list[str], seen: list[str]) -> Run:
-    known = {name: [*each["generators_seen"], *seen] for name, each in run.provenance["detectors"].items()}
-    rows = with_changes(run.results, run.scores, variants, targets, known)
-    changes = mean_changes(rows)
-    return replace(
-        run, results=rows, study=Study(on=targets, verdict=list(map(str, verdicts(changes))), cells=changes)
+    rows = [{**row, **variants[row["detector"]]._asdict(), "role": role(row)} for row in run.results]
+    rows = [row | {"seen": True} if has_seen(row["generator"], seen, True) else row for row in rows]
+    rows, findings, cells = find_changes(rows, run.scores)
+    tested = {row["generator"] for row in run.results}
+    bases = [name for name, each in variants.items() if each.training == BASE and name in described]
+    record = Study(
+        on=list(on),
+        verdict=[],
+        findings=findings,
+        cells=cells,
+        untested=[name for name in dict.fromkeys([*on, *generators]) if name not in tested],
+        unknown_training=[name for name in bases if not described[name]["training_data_known"]],
+        training=training,
     )
+    record["verdict"] = [headline(record), *verdicts(record), *limits(record)]
+    return replace(run, results=rows, study=record)
 
 
-def _refuse_leaks(main: BuiltDataset, others: Sequence[BuiltDataset]) -> None:
-    if leaks := [
-        finding["message"] for finding in audit(main.folder)["findings"] if finding.get("between_splits")
-    ]:
-        raise InputError(f"The splits of {main.folder} leak. {leaks[0]}")
-    for other in others:
-        if shared := sorted((main.speakers("train") | main.speakers("validation")) & other.speakers("test")):
-            raise InputError(f"{other.folder} tests on speakers that training uses: {examples(shared)}.")
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | Path | int) else list(value)
+
+
+def _items(name: str, given: Any) -> list[Any]:
+    """The distinct items of one of `study`'s lists, each checked against its declared type."""
+    declared = next(each for each in parameters(study) if each.name == name)
+    if not (items := names_in(given) if isinstance(given, str) else _listed(given)):
+        raise InputError(f"{option(name)} is empty; a study needs at least one.", "bad_option", name=name)
+    return list(dict.fromkeys(map(declared.convert, items)))
+
+
+def _refuse_shared_speakers(main: BuiltDataset, tested: Collection[BuiltDataset]) -> None:
+    trained = main.speakers("train") | main.speakers("validation")
+    for dataset in tested:
+        if shared := sorted(trained & dataset.speakers("test")):
+            raise InputError(
+                f"The splits leak: {dataset.folder} tests on speakers that training uses "
+                f"({examples(shared)}). Keep each speaker in one split.",
+                "speaker_leak",
+                speakers=shared,
+            )
+
+
+def _plans_for(base: DetectorSpec, plans: Sequence[Settings], is_default: bool) -> Sequence[Settings]:
+    from ..training.networks import is_trainable
+
+    frozen = [plan for plan in plans if not METHODS[plan.method].changes_weights]
+    if is_trainable(base) or len(frozen) == len(plans):
+        return plans
+    if not is_default:
+        message = f"The weights of {base.name} cannot be trained; use {option('methods', ['expert'])}."
+        raise InputError(message, "not_trainable")
+    note(f"The weights of {base.name} cannot be trained, so it gets an expert alone.")
+    return frozen
+
+
+def _train(
+    base: DetectorSpec, dataset: BuiltDataset, plan: Settings, name_seed: bool, out: Path, overwrite: bool
+) -> DetectorSpec:
+    name = f"{base.name}+{plan.method}" + (f"-seed{plan.seed}" if name_seed else "")
+    folder = out / "checkpoints" / f"{_file_name(base.name)}-{plan.method}-seed{plan.seed}"
+    note(f"Fine-tuning {name}")
+    train(base, dataset, folder, plan, overwrite)
+    # The options that chose the base's files and classes say nothing about the checkpoint's.
+    kept = {key: getattr(base, key) for key in ("precision", "device", "trust_remote_code", "token")}
+    return DetectorSpec(folder, name=name, **kept)
+
+
+def _recalibrate(base: DetectorSpec, dataset: BuiltDataset, plan: Settings) -> Detector:
+    from ..training.expert import recalibrated
+
+    return recalibrated(open_detector(base), dataset, plan)
+
+
+def _describe_training(folder: Path) -> dict[str, int]:
+    record = read_training_record(folder)
+    clips = {f"n_{label}": count for label, count in (record.clips or {}).items()}
+    return clips | {key: record.settings[key] for key in ("steps", "batch_size") if record.settings.get(key)}
 
 
 def _file_name(name: str) -> str:

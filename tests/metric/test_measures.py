@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from foice_eer_metric import InputError, bootstrap, compare, compute_metrics, measure
 from foice_eer_metric.bootstrap import Bootstrap
+from foice_eer_metric.intervals import holm
 from foice_eer_metric.systems import RATES, System
 
 
@@ -220,6 +221,11 @@ def test_a_class_that_shows_no_spread_gets_no_interval(fakes):
     assert codes(result)["no_interval"] == {"classes": ["fake"]} and "eer_interval" in result["undefined"]
     change = compare(scores, scores + 9 * labels, labels, speakers=speakers)["eer"]
     assert (change["interval"], change["p_value"]) == (None, 1)
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+    assert holm([]) == []
 
 
 def test_a_mean_counts_shared_clips_once():

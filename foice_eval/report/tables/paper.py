@@ -1,6 +1,6 @@
 """The table that a paper would print: a row for each detector and method, in a block for each test set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -115,17 +115,16 @@ def _title(run: Run, frame: pd.DataFrame) -> str:
 def _caption(run: Run, frame: pd.DataFrame, intervals: bool) -> Iterator[str]:
     if run.study:
         if training := run.study["training"]:
-            yield (
-                f"Trained on {training['n_real']:,} real and {counted(training['n_fake'], 'fake clip')} of "
-                f"{training['dataset']}, in {joined(training['conditions'])} audio."
-            )
+            yield f"Training uses {joined(training['conditions'])} audio of {training['dataset']}."
         for method in frame.training[frame.training != BASE].unique():
-            names = {row["detector"] for row in run.results if row["training"] == method}
-            steps = sorted(
-                {count for name, count in training["steps"].items() if name in names} if training else ()
+            own = (row["detector"] for row in run.results if row["training"] == method)
+            efforts = (
+                dict.fromkeys(_effort(training["detectors"].get(name, {})) for name in own)
+                if training
+                else {}
             )
-            length = f" ({joined(map('{:,}'.format, steps), 'or')} steps)" if steps else ""
-            yield f"{method.capitalize()}{length} {METHODS.get(method, 'is a fine-tuning method')}."
+            effort = f" ({' or '.join(efforts)})" if any(efforts) else ""
+            yield f"{method.capitalize()} {METHODS[method]}{effort}."
         if (seeds := frame.seeds[~frame.training.isin([BASE, RECALIBRATED])].max()) > 1:
             yield f"Fine-tuned rows are the mean of {seeds} seeds."
     yield describe_clips(run)
@@ -138,6 +137,12 @@ def _caption(run: Run, frame: pd.DataFrame, intervals: bool) -> Iterator[str]:
         yield "Ranges are 95% intervals" + (
             "; a mean has the mean of its parts' intervals." if is_mean else "."
         )
+
+
+def _effort(trained: Mapping[str, int]) -> str:
+    clips = "{n_real:,} real and {n_fake:,} fake clips".format(**trained) if "n_real" in trained else ""
+    steps = f"{counted(trained['steps'], 'step')} of {trained['batch_size']}" if "steps" in trained else ""
+    return ", ".join(filter(None, [clips, steps]))
 
 
 def _to_latex(table: Table, headings: Sequence[str], names: Sequence[Column], is_narrow: bool) -> str:

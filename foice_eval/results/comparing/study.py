@@ -89,9 +89,9 @@ class Training(TypedDict):
 
     dataset: str
     conditions: list[str]
-    n_real: int
-    n_fake: int
-    steps: dict[str, int]  # by detector, where its weights were trained
+    detectors: dict[
+        str, dict[str, int]
+    ]  # `n_real` and `n_fake`, and where they apply `steps` and `batch_size`
 
 
 class Study(TypedDict):

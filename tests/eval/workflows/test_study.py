@@ -2,66 +2,96 @@ import json
 import shutil
 
 import pytest
-from support import speech
+from support import Loudness, speech
 
 from foice_dataset import build
-from foice_eval.runs import Run
+from foice_eer_metric import InputError
+from foice_eval import Run, study
+from foice_eval.results.comparing.study import added_to_study
 
 
 def test_seeds_and_methods_in_one_run_that_resumes(foice, tiny, small_data, source, tmp_path):
     shutil.move(source / "fake/world", source / "fake/other")
-    extra = build(source, tmp_path / "extra", conditions=["clean"], workers=1)
+    extra, out = build(source, tmp_path / "extra", conditions=["clean"], workers=1), tmp_path / "run"
     command = ["study", tiny, "--data", small_data, "--on", "piper", "--seen", "world", "--seeds", "0,1"]
-    command += ["--encoder", tiny, "--augment", "none"]
-    command += ["--also-test", extra, "--steps", 2, "--batch-size", 4, "--out", tmp_path / "run"]
-    assert "tiny after retain fine-tuning" in foice(*command)
-    run = Run.open(tmp_path / "run")
-    assert list(run.scores.detector.unique()) == [
-        "tiny",
-        "tiny+recalibrated",
-        *(f"tiny+{m}-seed{s}" for m in ("plain", "retain", "expert") for s in (0, 1)),
+    command += [
+        "--methods",
+        "plain,retain",
+        "--also-test",
+        extra,
+        "--steps",
+        1,
+        "--batch-size",
+        2,
+        "--out",
+        out,
     ]
-    assert {
-        row["role"] for row in run.results if "retain" in row["detector"] and row["generator"] == "griffinlim"
-    } == {"seen"}
-    assert {(row["generator"], row["role"]) for row in run.results if row["training"] != "retain"} == {
-        ("piper", "target"),
-        ("world", "seen"),
-        ("griffinlim", "unseen"),
-        ("other", "unseen"),
-    }
+    foice(*command)
+    run = Run.open(out)
+    assert list(run.thresholds) == [
+        "tiny",
+        *(f"tiny+{m}-seed{s}" for m in ("plain", "retain") for s in (0, 1)),
+    ]
+    plain, retain, *_ = run.study["findings"]
+    assert plain["generators"] == {"target": ["piper"], "seen": ["world"], "unseen": ["griffinlim", "other"]}
+    assert (retain["generators"]["seen"], retain["seeds"]) == (["griffinlim", "world"], 2)
     base, tuned = (next(row for row in run.results if row["training"] == name) for name in ("base", "plain"))
     assert tuned["change"]["eer"]["difference"] == pytest.approx(tuned["eer"] - base["eer"])
     assert {row["n_real"] for row in run.results if row["condition"] == "clean@extra"} == {2}
-    assert "mean of 2 seeds" in (tmp_path / "run/report.html").read_text()
-    retained = tmp_path / "run/checkpoints/tiny-retain-seed1"
-    assert json.loads((retained / "training.json").read_text())["settings"]["replay"] == ["world"]
+    assert added_to_study(run.results, run.scores)["findings"] == run.study["findings"]
 
-    kept = tmp_path / "run/checkpoints/tiny-plain-seed0/model.safetensors"
+    kept = out / "checkpoints/tiny-plain-seed0/model.safetensors"
     written = kept.stat().st_mtime_ns
-    shutil.rmtree(retained)
+    shutil.rmtree(out / "checkpoints/tiny-retain-seed1")
     assert json.loads(foice(*command, "--json"))["results"] == run.results
     assert kept.stat().st_mtime_ns == written
 
 
+def test_earlier_runs_and_checkpoints_are_kept_unless_overwritten(tiny, small_data, tmp_path):
+    def steps_in(pattern):
+        return sorted(json.loads(path.read_text())["settings"]["steps"] for path in tmp_path.rglob(pattern))
+
+    options = {"on": "piper", "methods": "plain", "batch_size": 2, "where": "condition=clean"}
+    for steps in (1, 2, 3):
+        study(tiny, small_data, tmp_path, steps=steps, **options)
+    assert steps_in("training.json") == [1, 2, 3] and len(list(tmp_path.rglob("results.json"))) == 3
+    study(tiny, small_data, tmp_path, steps=4, overwrite=True, **options)
+    assert steps_in("training.json") == [1, 2, 4] and len(list(tmp_path.rglob("results.json"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"methods": ["plian"]}, "bad_option"),
+        ({"methods": []}, "bad_option"),
+        ({"seeds": [-1]}, "bad_option"),
+        ({"where": "accent=x"}, "unknown_column"),
+        ({"methods": ["expert", "plain"]}, "not_trainable"),
+    ],
+)
+def test_a_mistake_stops_it_before_any_training(small_data, tmp_path, options, code):
+    with pytest.raises(InputError) as raised:
+        study(Loudness(), small_data, tmp_path / "run", on="piper", **options)
+    assert raised.value.code == code and not (tmp_path / "run").exists()
+
+
 def test_data_that_cannot_support_a_study(foice, tiny, source, tmp_path):
-    def refusal():
-        data = build(source, tmp_path / "data", conditions=["clean"], workers=1)
+    def refusal(name):
+        data = build(source, tmp_path / name, conditions=["clean"], workers=1)
         return foice("study", tiny, "--data", data, "--on", "piper", "--out", tmp_path / "run", fails=1)
 
-    assert "--splits" in refusal()
+    assert "--splits" in refusal("test-only")
     for kind in ("real", "fake/piper"):
         (source / "train" / kind / "june").mkdir(parents=True)
         shutil.copy(speech(kind, 5)[-1], source / "train" / kind / "june")
-    assert "leak" in refusal()
+    assert "leak" in refusal("leaking")
 
 
 def test_the_demo(foice, small_data, tmp_path, monkeypatch):
     monkeypatch.setattr("foice_eval.workflows.demo._STEPS", 1)
     monkeypatch.setattr("foice_eval.workflows.demo.SAMPLE", small_data.parent / "source")
-    *summary, last = foice("demo", "--out", tmp_path).splitlines()
-    assert last == f"Report: {tmp_path / 'report.html'}" and len(summary) < 24
-    assert max(map(len, summary)) <= 100
+    shown = foice("demo", "--out", tmp_path)
     run = Run.open(tmp_path)
+    assert " ".join(shown.split()).count(run.study["verdict"][0]) == 1 and len(shown.splitlines()) <= 30
     assert len(run.results) == 36 and set(run.scores.speaker) == {"june"}
-    assert (tmp_path / "data/README.md").exists()
+    assert run.study["findings"][0]["generators"]["seen"] == ["world"]
