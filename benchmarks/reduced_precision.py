@@ -56,6 +56,6 @@ if __name__ == "__main__":
     parser.add_argument("--precisions", nargs="+", default=["int8", "bfloat16"])
     parser.add_argument("--split", default="test")
     parser.add_argument("--where", metavar="COLUMN=V,V", help="such as condition=clean")
-    parser.add_argument("--limit", type=int, metavar="N", help="a balanced trial on N clips")
+    parser.add_argument("--limit", type=int, metavar="N", help="a balanced subset of N clips")
     parser.add_argument("--device", default="cpu")
     main(**vars(parser.parse_args()))

@@ -9,12 +9,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from foice_dataset.support.progress import note
@@ -35,6 +37,9 @@ _STATELESS_CODE = (
 )
 # Two threads on MPS kill the process, and CUDA's precision flags are global.
 _ACCELERATOR = threading.RLock()
+_FEWEST_ROWS = 24  # that are worth a thread
+_LONG_PRODUCT = 1000  # rows
+_own_cores = ContextVar("own_cores", default=1)  # of the item that `on_cores` is working on
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -113,6 +118,7 @@ def on_cores(function: Callable[[T], U], items: Iterable[T], device: torch.devic
     items, cores, threads_before = list(items), core_count(), torch.get_num_threads()
     threads = max(1, cores // max(1, len(items)))
     context = copy_context()
+    context.run(_own_cores.set, threads)
     is_inference, has_grad = torch.is_inference_mode_enabled(), torch.is_grad_enabled()
 
     def run(item: T) -> U:
@@ -122,11 +128,21 @@ def on_cores(function: Callable[[T], U], items: Iterable[T], device: torch.devic
             return context.copy().run(function, item)
 
     try:
-        return list(map(run, items) if threads == cores else _pool(cores).map(run, items))
+        return list(map(run, items) if threads == cores else _pool(cores, "clip").map(run, items))
     finally:
         # Each thread has its own count, but a new thread starts with whichever was set last.
-        if threads != threads_before or cores != threads_before:
+        if threads_before > 1:
             torch.set_num_threads(threads_before)
+
+
+def map_rows(function: Callable[[NDArray[Any]], NDArray[Any]], rows: NDArray[Any]) -> NDArray[Any]:
+    """Share a single-threaded product out among the cores that `on_cores` gave this item."""
+    parts = min(_own_cores.get(), len(rows) // _FEWEST_ROWS)
+    if parts < 2:
+        return function(rows)
+    if len(rows) < _LONG_PRODUCT:
+        torch.set_num_threads(1)  # its idle threads spin on those cores for longer than the product takes
+    return np.concatenate(list(_pool(os.cpu_count() or 1, "rows").map(function, np.array_split(rows, parts))))
 
 
 def is_thread_safe(model: nn.Module) -> bool:
@@ -139,9 +155,9 @@ def is_thread_safe(model: nn.Module) -> bool:
 
 
 @cache
-def _pool(cores: int) -> ThreadPoolExecutor:
+def _pool(cores: int, work: str) -> ThreadPoolExecutor:
     """Kept, because oneDNN remembers its kernels by thread."""
-    return ThreadPoolExecutor(cores, "foice-core")
+    return ThreadPoolExecutor(cores, f"foice-{work}")
 
 
 if hasattr(os, "register_at_fork"):  # a forked child has none of the threads

@@ -49,7 +49,7 @@ class Entry:
     reliability: str  # how far it can be trusted on modern fakes
     catches_modern_fakes: bool = False
     parameters: int
-    license: str  # of the weights
+    license: str  # of the weights; details go in brackets
     training_data: tuple[str, ...]  # empty if it is undisclosed
     eer: float | None = None  # as published; we have not measured it
     eer_corpus: str = "In-the-Wild"
@@ -93,7 +93,7 @@ def _antideepfake(
         "(Deepfake-Eval-2024), its authors report EERs of 27 to 33% for this family.",
         catches_modern_fakes=True,
         parameters=parameters,
-        license="CC BY-NC-SA 4.0, non-commercial",
+        license="CC BY-NC-SA 4.0 (non-commercial)",
         training_data=(
             *("MLAAD", "ASVspoof 2019 with its test set", "ASVspoof 2021", "ASVspoof 5", "Codecfake"),
             *("DFADD", "SpoofCeleb", "WaveFake", "vocoded LibriTTS and VoxCeleb2"),
@@ -115,13 +115,13 @@ def _df_arena(size: str, parameters: int, eer: float, revision: str) -> Entry:
         "threshold, so calibrate it.",
         catches_modern_fakes=True,
         parameters=parameters,
-        license="authors' own, non-commercial",
+        license="non-commercial (the authors' own)",
         training_data=(
             *("MLAAD", "ASVspoof 2019 LA", "ASVspoof 5", "Codecfake", "CtrSVDD", "DFADD", "EnvSDD"),
             *("LibriSeVoc", "SpoofCeleb"),
         ),
         eer=eer,
-        eer_source="second-hand reports",
+        eer_source="other projects",
         repository=f"Speech-Arena-2025/DF_Arena_{size}_V_1",
         files=("pytorch_model.bin", "model.safetensors"),
         revision=revision,
@@ -176,7 +176,7 @@ _ENTRIES = [
         license="Apache-2.0",
         training_data=(),
         eer=0.012,
-        eer_source="authors' leaderboard",
+        eer_source="own leaderboard",
         repository="lab260/Spectra-AASIST3",
         revision="bc0ded888080ddad493177bb53aa6f5b95219d7c",
         sha256="327762caab3106ecee5f26b821ccdc6ab1fe34906a3e7042f416c87927df2088",
@@ -191,7 +191,7 @@ _ENTRIES = [
         license="none stated (code: MIT)",
         training_data=("ASVspoof 2019 LA",),
         eer=0.112,
-        eer_source="public leaderboards",
+        eer_source="leaderboards",
         repository="SpeechAntiSpoofingBenchmarks/W2V2-AASIST",
         files=("LA_model.pth",),
         revision="196128e5a5101d5cb6ac7701597891bc7de7e7b5",
@@ -256,7 +256,7 @@ _ENTRIES = [
         description="Ren et al. (2025): RawNet2, trained to separate vocoder artifacts from content.",
         reliability=_VOCODERS_ONLY,
         parameters=74_612_237,
-        license="none stated (code: CC BY-NC 4.0, non-commercial)",
+        license="non-commercial (code: CC BY-NC 4.0; weights: none stated)",
         training_data=("LibriSeVoc",),
         url="https://github.com/Purdue-M2/AI-Synthesized-Voice-Generalization",
     ),
