@@ -76,6 +76,10 @@ class Description(BaseModel):
         return self._file.parent if self._file else Path.cwd()
 
     @property
+    def is_onnx(self) -> bool:
+        return (self.model or "").lower().endswith(".onnx")
+
+    @property
     def rate(self) -> int:
         return self.sampling_rate or RATE
 

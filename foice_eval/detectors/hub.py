@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import cached_file
-
 from foice_dataset.support.documents import read_json
 from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
@@ -21,7 +19,7 @@ _PREFIX = "base_model.model."
 
 def load_from_hub(spec: DetectorSpec) -> pretrained.PretrainedNetwork:
     with pretrained.loading(spec.text):
-        if config := _find_file(spec, _ADAPTER_CONFIG):
+        if config := pretrained.find_file(spec, _ADAPTER_CONFIG):
             return _load_adapter(spec, config)
     return pretrained.load_pretrained(spec)
 
@@ -29,7 +27,7 @@ def load_from_hub(spec: DetectorSpec) -> pretrained.PretrainedNetwork:
 def known_settings(spec: DetectorSpec) -> set[str]:
     """Those of the overrides that the model's configuration has a place for."""
     with pretrained.loading(spec.text):
-        adapter = _find_file(spec, _ADAPTER_CONFIG)
+        adapter = pretrained.find_file(spec, _ADAPTER_CONFIG)
         model = _base_of(spec, adapter) if adapter else spec
         _, unused = pretrained.read_config(model, return_unused_kwargs=True)
     return spec.overrides.keys() - (unused.keys() - PREPROCESSING)
@@ -57,7 +55,7 @@ def _load_adapter(spec: DetectorSpec, file: Path) -> pretrained.PretrainedNetwor
             f"Neither the adapter {spec.text} nor its base, {base.text}, holds {examples(lacking, 2)}. "
             "An adapter must save the layers that were new in training, as `modules_to_save`."
         )
-    has_extractor = _find_file(spec, "preprocessor_config.json")
+    has_extractor = pretrained.find_file(spec, "preprocessor_config.json")
     extractor = pretrained.read_extractor(spec if has_extractor else base, model)
     adapted = peft.PeftModel(model, config)
     if complaint := mismatch(weights, peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)):
@@ -68,19 +66,10 @@ def _load_adapter(spec: DetectorSpec, file: Path) -> pretrained.PretrainedNetwor
     return pretrained.PretrainedNetwork(spec, merged, extractor, revision)
 
 
-def _find_file(spec: DetectorSpec, name: str) -> Path | None:
-    found = cached_file(
-        spec.text,
-        name,
-        **spec.hub,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-    )
-    return Path(found) if found else None
-
-
 def _read_weights(spec: DetectorSpec) -> StateDict:
-    file = _find_file(spec, "adapter_model.safetensors") or _find_file(spec, "adapter_model.bin")
+    file = pretrained.find_file(spec, "adapter_model.safetensors") or pretrained.find_file(
+        spec, "adapter_model.bin"
+    )
     if file is None:
         raise InputError(f"The adapter {spec.text} has no adapter_model.safetensors.")
     return read_state_dict(file)
@@ -108,7 +97,7 @@ def _base_of(spec: DetectorSpec, file: Path) -> DetectorSpec:
 
 def _model_config(spec: DetectorSpec, base: DetectorSpec, weights: StateDict) -> Any:
     """One saved beside the adapter names the labels of its head, which the base may never have had."""
-    if _find_file(spec, "config.json"):
+    if pretrained.find_file(spec, "config.json"):
         return pretrained.read_config(spec)
     config = pretrained.read_config(base)
     if (head := weights.get(f"{_PREFIX}classifier.weight")) is not None and len(head) != config.num_labels:

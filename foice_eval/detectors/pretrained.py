@@ -19,6 +19,7 @@ from foice_dataset.support.progress import examples, note
 from foice_eer_metric.problems import InputError, option
 
 from ..models.base import WaveformClassifier
+from ..models.state_dicts import read_state_dict
 from ..preprocessing import preprocess
 from . import catalogue
 from .acceleration.wav2vec2 import can_pad, mask_front_end
@@ -165,22 +166,41 @@ def load_pretrained(spec: DetectorSpec) -> PretrainedNetwork:
     return PretrainedNetwork(spec, model, extractor, resolved_revision(spec))
 
 
+def find_file(spec: DetectorSpec, name: str) -> Path | None:
+    found = cached_file(
+        spec.text,
+        name,
+        **spec.hub,
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )
+    return Path(found) if found else None
+
+
 def read_config(spec: DetectorSpec, **values: Any) -> Any:
     return AutoConfig.from_pretrained(spec.text, **spec.hub, **spec.overrides, **values)
 
 
 def read_model(spec: DetectorSpec, config: Any) -> tuple[Any, list[str]]:
     """The model, and the names of the tensors that its files lack."""
-    model, report = AutoModelForAudioClassification.from_pretrained(
-        spec.text,
-        config=config,
-        dtype=torch.float32,
-        output_loading_info=True,
-        use_safetensors=spec.settings.get("safetensors_only") or None,
-        # An adapter that `transformers` finds by itself is applied unchecked, so it looks where none can be.
-        adapter_kwargs={"subfolder": ".git"},
-        **spec.hub,
-    )
+    classes: Any = transformers.MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING
+    options = {"config": config, "dtype": torch.float32, "output_loading_info": True}
+    is_stock = type(config) in classes and not spec.trust_remote_code
+    if is_stock and (file := find_file(spec, "model.safetensors")):
+        # `transformers` would map the file, which then stays in memory beside the repacked weights.
+        model, report = classes[type(config)].from_pretrained(
+            None, state_dict=read_state_dict(file), **options
+        )
+        model.name_or_path = model.config.name_or_path = spec.text
+    else:
+        model, report = AutoModelForAudioClassification.from_pretrained(
+            spec.text,
+            use_safetensors=spec.settings.get("safetensors_only") or None,
+            # An adapter that it finds by itself is applied unchecked, so it looks where none can be.
+            adapter_kwargs={"subfolder": ".git"},
+            **options,
+            **spec.hub,
+        )
     # The mask embedding serves training alone, and many checkpoints lack it.
     return model, sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key)
 

@@ -4,7 +4,6 @@ Only a path or a module that the user names can lead to their code. A Hub id rea
 last kind alone, which read weights and settings and nothing else.
 """
 
-import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
@@ -37,7 +36,7 @@ def kind_of(spec: DetectorSpec) -> Kind:
 
 
 def is_yaml(text: str) -> bool:
-    return text.lower().endswith((".yaml", ".yml")) and not os.path.isdir(text)  # noqa: PTH112
+    return text.lower().endswith((".yaml", ".yml")) and not Path(text).is_dir()
 
 
 def is_loaded(source: Any) -> bool:
@@ -62,18 +61,17 @@ def _lazy(module: str, function: str) -> Callable[..., Any]:
 
 
 def _holds(spec: DetectorSpec, file: str) -> bool:
-    return bool(spec.text) and os.path.isfile(Path(spec.text, file))  # noqa: PTH113 (`Path` raises on long text)
+    return bool(spec.text) and Path(spec.text, file).is_file()
 
 
 def _is_custom(spec: DetectorSpec) -> bool:
     """A `transformers` folder stays one, whatever else it holds."""
     if not (text := spec.text):
-        return has_score(spec.source) or is_module(spec.source)
-    if os.path.isdir(text):  # noqa: PTH112
+        return not isinstance(spec.source, type) and (has_score(spec.source) or is_module(spec.source))
+    if Path(text).is_dir():
         return _holds(spec, STORED) and not _holds(spec, "config.json")
-    is_code = bool(CODE_REFERENCE.fullmatch(text)) and not Path(text).exists() and not catalogue.matches(text)
-    is_onnx = text.lower().endswith(".onnx") and not catalogue.matches(text)
-    return is_yaml(text) or is_code or is_onnx
+    is_code = bool(CODE_REFERENCE.fullmatch(text)) and not Path(text).is_file()
+    return is_yaml(text) or ((is_code or text.lower().endswith(".onnx")) and not catalogue.matches(text))
 
 
 def _describe(spec: DetectorSpec) -> Description:
@@ -86,22 +84,18 @@ def _describe(spec: DetectorSpec) -> Description:
 
 def _check_custom(spec: DetectorSpec) -> None:
     description = _describe(spec)
-    is_onnx = (description.model or "").lower().endswith(".onnx")
-    if description.model and not is_onnx:
+    if description.model and not description.is_onnx:
         locate(description, spec.name)
-    if (file := description.model if is_onnx else description.checkpoint) and not description.path(
-        file
-    ).is_file():
-        raise InputError(
-            f"{description.path(file)} is not a file; expected the weights of {spec.name}.", "no_file"
-        )
+    weights = description.model if description.is_onnx else description.checkpoint
+    if weights and not description.path(weights).is_file():
+        raise InputError(f"Cannot find {description.path(weights)}, the weights of {spec.name}.", "no_file")
 
 
 def _build_custom(spec: DetectorSpec) -> Detector:
     description = _describe(spec)
     if spec.text and not description.model:
         return _lazy(".custom.modules", "open_remembered")(spec, description)
-    if (description.model or "").lower().endswith(".onnx"):
+    if description.is_onnx:
         return OnnxDetector(spec, description)
     built, code = build(description, spec.name) if spec.text else (spec.source, None)
     if has_score(built):
@@ -148,40 +142,34 @@ def _catalogue_settings(spec: DetectorSpec) -> set[str]:
 
 
 def _check_hub(spec: DetectorSpec) -> None:
-    """What is left must be a folder, or have the form of a Hub id."""
-    if not (text := spec.text):
-        is_class = isinstance(spec.source, type)
-        found = f"The class {spec.name}" if is_class else f"An object of type {type(spec.source).__name__}"
-        expected = (
-            "an instance"
-            if is_class
-            else "a name, a path, a pipeline, an nn.Module or an object with `score`"
+    """What no other kind takes must be a folder, or have the form of a Hub id."""
+    text = spec.text
+    if not text:
+        found = "a class" if isinstance(spec.source, type) else "not a detector"
+        expected = "a name, a path, a pipeline, an nn.Module or an object with `score`"
+        raise InputError(f"{spec.name} is {found}; expected {expected}.", "not_a_detector")
+    if Path(text).is_dir() or (not Path(text).is_file() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", text)):
+        return
+    names = [*catalogue.CATALOGUE, *catalogue.FAMILIES]
+    if Path(text).is_file() and text.endswith(".py"):
+        message = f"{text} is a file; write {text}:NAME, with the name of the class in it."
+    elif Path(text).is_file():
+        message = (
+            f"{text} is a file; write NAME:{text}, with NAME one of {', '.join(catalogue.FAMILIES)}, "
+            "or name it as the `checkpoint` of your own model in a YAML file."
         )
-        raise InputError(f"{found} is not a detector; expected {expected}.", "not_a_detector")
-    if os.path.isfile(text):  # noqa: PTH113
-        advice = (
-            f"{text}:NAME, with the name of the class in it"
-            if text.endswith(".py")
-            else (
-                f"NAME:{text}, with NAME one of {', '.join(catalogue.FAMILIES)}, or name it as the "
-                "`checkpoint` of your own model in a YAML file"
-            )
-        )
-        raise InputError(f"{text} is a file; write {advice}.", "unknown_detector")
-    if not os.path.isdir(text) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", text):  # noqa: PTH112
-        close = get_close_matches(
-            text.partition(":")[0].lower(), [*catalogue.CATALOGUE, *catalogue.FAMILIES], 1
-        )
-        advice = f"Did you mean {close[0]}?" if close else f"Expected {EXPECTED_FORMS}."
-        raise InputError(f"Cannot find the detector {text}. {advice}", "unknown_detector")
+    elif close := get_close_matches(text.partition(":")[0].lower(), names, 1):
+        message = f"Cannot find the detector {text}. Did you mean {close[0]}?"
+    else:
+        message = f"Cannot find the detector {text}. Expected {EXPECTED_FORMS}."
+    raise InputError(message, "unknown_detector")
 
 
-CUSTOM = Kind(
-    lambda spec: not isinstance(spec.source, type) and _is_custom(spec),
-    _build_custom,
-    lambda spec: SETTINGS,
-    _check_custom,
-)
+def _build_from_memory(spec: DetectorSpec) -> Detector:
+    return _lazy(".custom.modules", "open_with_extractor")(spec, *model_and_extractor(spec.source) or ())
+
+
+CUSTOM = Kind(_is_custom, _build_custom, lambda spec: SETTINGS, _check_custom)
 CATALOGUE = Kind(
     lambda spec: bool(spec.text) and catalogue.matches(spec.text),
     _lazy(".pretrained", "load_from_catalogue"),
@@ -193,13 +181,7 @@ HUB = Kind(lambda spec: True, _lazy(".hub", "load_from_hub"), _lazy(".hub", "kno
 # The first that matches is taken.
 KINDS = [
     Kind(lambda spec: is_loaded(spec.source), lambda spec: spec.source),  # type: ignore[arg-type,return-value]
-    Kind(
-        lambda spec: model_and_extractor(spec.source) is not None,
-        lambda spec: _lazy(".custom.modules", "open_with_extractor")(
-            spec, *model_and_extractor(spec.source) or ()
-        ),
-        lambda spec: PREPROCESSING,
-    ),
+    Kind(lambda spec: bool(model_and_extractor(spec.source)), _build_from_memory, lambda spec: PREPROCESSING),
     Kind(lambda spec: bool(spec.text) and is_combined(spec.text), _build_combined),
     CUSTOM,
     CATALOGUE,

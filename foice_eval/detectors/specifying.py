@@ -12,7 +12,7 @@ from foice_eer_metric import InputError
 from . import catalogue
 from .description import CLASSES, Description, read_description
 from .names import free_name, short_names
-from .sources import CATALOGUE, CUSTOM, HUB, is_loaded, is_yaml, kind_of, model_and_extractor
+from .sources import CATALOGUE, CUSTOM, HUB, Kind, is_loaded, is_yaml, kind_of, model_and_extractor
 from .spec import DetectorSource, DetectorSpec, LoadOptions
 
 _LABELS = ("fake_label", "real_label")
@@ -60,20 +60,21 @@ def _fill(spec: DetectorSpec, options: Mapping[str, Any]) -> DetectorSpec:
 
 def _share(options: dict[str, Any], specs: list[DetectorSpec]) -> list[DetectorSpec]:
     """Each detector takes only the options that can be meant for it."""
-    settings = DetectorSpec(None, settings=options.get("settings", {}))
-    shared, kinds = [], {key: set() for key in settings.overrides}  # type: ignore[var-annotated]
+    settings = options.get("settings", {})
+    kinds: dict[str, set[Kind]] = {key: set() for key in DetectorSpec(None, settings=settings).overrides}
+    shared = []
     for spec in specs:
         kind = kind_of(spec)
         kind.check(spec)
-        known = _known_settings(replace(spec, settings=settings.settings))
+        known = _known_settings(replace(spec, settings=settings))
         for key in known:
-            kinds[key].add(kind if key not in spec.settings else None)
-        own = {key: value for key, value in settings.settings.items() if key in known or key not in kinds}
-        for_hub = {} if kind is HUB else dict.fromkeys(("revision", "subfolder"))
-        filled = _fill(spec, options | for_hub | {"settings": own})
+            kinds[key].add(kind)
+        foreign = (kinds.keys() - known) | (set() if kind is CUSTOM else {"generators_seen"})
+        taken = options | {"settings": {key: settings[key] for key in settings.keys() - foreign}}
+        filled = _fill(spec, taken if kind is HUB else taken | {"revision": None, "subfolder": None})
         shared.append(filled if spec.has_labels else replace(filled, on_label_conflict="ignore"))
     _refuse_unknown({key for key in kinds if not kinds[key]}, "any of the detectors")
-    if unclear := [key for key in kinds if len(kinds[key] - {None}) > 1]:
+    if unclear := [key for key in kinds if len(kinds[key]) > 1]:
         raise InputError(
             f"The setting `{unclear[0]}` would change detectors of different kinds. Give it to the one that "
             "it is meant for, as DetectorSpec(source, settings=...) or in a YAML file.",
@@ -123,7 +124,9 @@ def _source_in(description: Description) -> str:
     family, _, checkpoint = model.partition(":")
     if catalogue.matches(family) and bool(checkpoint) != bool(description.checkpoint):
         return f"{family}:{description.path(checkpoint or str(description.checkpoint))}"
-    is_path = description.path(model).is_dir() or model.startswith((".", "~"))
+    # A clone of the authors' repository may lie beside the file, under the catalogue's name for it.
+    is_name = catalogue.find(model) and not description.path(f"{model}/config.json").is_file()
+    is_path = (description.path(model).is_dir() and not is_name) or model.startswith((".", "~"))
     return str(description.path(model)) if model and is_path else model
 
 
