@@ -49,9 +49,9 @@ def case_score(source, **options):
         ("lightning-prefix/with_loss.yaml", {}, 1.5),
     ],
 )
-def test_the_cases(source, options, expected, capsys):
+def test_the_cases(source, options, expected, caplog):
     assert case_score(source, **options) == pytest.approx(expected, abs=0.005)
-    assert ("loss_fn.weight" in capsys.readouterr().err) == ("lightning" in source)
+    assert ("loss_fn.weight" in caplog.text) == ("lightning" in source)
 
 
 def test_a_pickled_module_is_refused():
@@ -160,7 +160,7 @@ def test_an_object_in_training_mode_is_scored_for_inference_and_left_as_it_was()
 def test_a_declared_output_that_calls_everything_fake_gets_the_advice_to_calibrate(tmp_path, foice):
     case = CASES / "declared-output-advice"
     data = build(
-        case / "audio", tmp_path / "data", protocol=case / "meta.csv", conditions=["clean"], workers=1
+        case / "audio", tmp_path / "data", protocols=case / "meta.csv", conditions=["clean"], workers=1
     )
     printed = foice("evaluate", case / "net.py:Timid", "--data", data, "--out", tmp_path / "run")
     for text in (printed, (tmp_path / "run/report.html").read_text()):

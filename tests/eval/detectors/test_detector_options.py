@@ -56,9 +56,11 @@ def test_a_shared_label_never_contradicts_known_classes(aasist, tmp_path, flag):
     assert found == pytest.approx(np.array([alone, loudness, loudness, alone]) * [[1], [1], [-1], [-1]])
 
 
-def test_the_advised_flag_leaves_the_other_detector_of_a_run_alone(aasist, foice):
+def test_the_advised_flag_leaves_the_other_detector_of_a_run_alone(aasist, foice, tmp_path):
     def eers(*arguments):
-        rows = json.loads(foice("evaluate", *arguments, "--data", DATA, "--json"))["results"]
+        rows = json.loads(foice("evaluate", *arguments, "--data", DATA, "--out", tmp_path, "--json"))[
+            "results"
+        ]
         return [row["eer"] for row in rows if row["detector"] == aasist.name]
 
     assert eers(aasist, f"{__name__}:TwoClasses", "--fake-label", 1) == eers(aasist)
@@ -107,7 +109,9 @@ def test_shared_options_reach_only_the_detectors_that_they_can_be_meant_for(tmp_
     ]
     assert {spec.precision for spec in specs} == {"int8"}
     assert specify(own, {"revision": "v2"})[0].revision == "v2"
-    specs = specify([f"sun:{own}", Loudness()], {"settings": {"filter_rate": 16_000, "output": "log_odds"}})
+    specs = specify(
+        [f"sun:{__file__}", Loudness()], {"settings": {"filter_rate": 16_000, "output": "log_odds"}}
+    )
     assert [spec.settings for spec in specs] == [{"filter_rate": 16_000}, {"output": "log_odds"}]
     with refused("shared_setting"):
         specify(["aasist", Loudness()], {"settings": {"input_samples": 8000}})

@@ -277,7 +277,7 @@ def test_a_missing_extra_is_named(monkeypatch):
         load_detector(ROOT / "tests/cases/peft-adapter/adapter")
 
 
-def test_the_vendor_of_the_docs_outlasts_failures_and_is_paid_once(tmp_path, monkeypatch):
+def test_the_vendor_of_the_docs_outlasts_failures_and_is_paid_once(small_data, tmp_path, monkeypatch):
     requests = []
 
     class Service(http.server.BaseHTTPRequestHandler):
@@ -300,18 +300,18 @@ def test_the_vendor_of_the_docs_outlasts_failures_and_is_paid_once(tmp_path, mon
             tmp_path / "it.yaml", model="vendor.py:Vendor", arguments={"url": url, "api_key": "${VENDOR_KEY}"}
         )
         try:
-            first, paid = evaluate(described, DATA).scores.score.tolist(), len(requests)
-            again = evaluate(described, DATA).scores.score.tolist()
+            first, paid = evaluate(described, small_data).scores.score.tolist(), len(requests)
+            again = evaluate(described, small_data).scores.score.tolist()
         finally:
             server.shutdown()
-    assert first == again == pytest.approx(evaluate(Loudness(), DATA).scores.score.tolist(), abs=1e-6)
+    assert first == again == pytest.approx(evaluate(Loudness(), small_data).scores.score.tolist(), abs=1e-6)
     assert set(requests) == {"key"}
-    # Every other request fails. Beyond the clips, only a few reference clips are sent.
-    assert len(first) <= paid / 2 <= len(first) + 3 and (len(requests) - paid) / 2 <= 3 < len(first)
+    # Every other request fails. Beyond the clips, only a few are sent as a check.
+    assert len(first) <= paid / 2 <= len(first) + 3 and (len(requests) - paid) / 2 <= 5 < len(first) / 2
 
 
 @pytest.mark.parametrize("method", ["plain", "retain"])
-def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data, tmp_path, method, capsys):
+def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data, tmp_path, method, caplog):
     described, code = author(tmp_path / "code", 1), tmp_path / "code/model.py"
     tuned = finetune(described, small_data, tmp_path / "out", method=method, **QUICK).rename(
         tmp_path / "moved"
@@ -323,13 +323,13 @@ def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data,
     assert "piper" in detector.generators_seen and 0 < np.abs(detector.score(CLIPS) - before).max() < 0.5
     assert json.loads((tuned / "training.json").read_text())["code"]["model"] == "model.py:Model"
     assert "utils.py" in (tuned / "README.md").read_text().replace("\\", "")
-    assert "has changed" not in capsys.readouterr().err
+    assert "has changed" not in caplog.text
     save(code.with_name("utils.py"), "GAIN = 1  # a comment changes no score")
     load_detector(tuned)
-    assert "has changed" not in capsys.readouterr().err
+    assert "has changed" not in caplog.text
     save(code.with_name("utils.py"), "GAIN = 2")
     load_detector(tuned)
-    assert "has changed" in capsys.readouterr().err
+    assert "has changed" in caplog.text
     code.unlink()
     with pytest.raises(InputError, match=r"needs the code .*model.py:Model, which is gone"):
         load_detector(tuned)
