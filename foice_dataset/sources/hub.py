@@ -86,7 +86,7 @@ def _read_split(rows: Any, split: str | None, folder: Path, reader: TableReader,
         if not isinstance(audio, dict):
             key = "bytes" if isinstance(audio, bytes) else "array" if isinstance(audio, list) else "path"
             audio = {key: audio, "sampling_rate": row.get("sampling_rate", row.get("sample_rate"))}
-        names.append(audio.get("path") or f"{split or 'clip'}-{len(names)}")
+        names.append(audio.get("path") or _name_in(row) or f"{split or 'clip'}-{len(names)}")
         paths.append(_as_file(audio, folder, scratch))
         records.append({name: _class_name(value, features.get(name)) for name, value in row.items()})
     if not records:
@@ -120,6 +120,10 @@ def _audio_column(names: list[str], features: Any, reader: TableReader) -> str:
         f"or build with {option('columns', 'path=COLUMN')}.",
         "no_audio",
     )
+
+
+def _name_in(row: Mapping[str, Any]) -> str | None:
+    return next((row[name] for name in _PATH_COLUMNS if isinstance(row.get(name), str)), None)
 
 
 def _class_name(value: Any, feature: Any) -> Any:

@@ -144,7 +144,7 @@ def _check_against_folders(protocol: Protocol, clips: list[Clip], by_path: Mappi
     filed = [clip for clip in clips if clip.path in by_path and not clip.span]
     contrary = [clip.id for clip in filed if by_path[clip.path].is_fake != clip.is_fake]
     meanings = protocol.table.read_as["labels"]
-    is_stated = protocol.reader.real_label or protocol.reader.fake_label
+    is_stated = any(each or each == 0 for each in (protocol.reader.real_label, protocol.reader.fake_label))
     if 2 * len(contrary) > len(filed) and not is_stated and set(map(word_is_fake, meanings)) == {None}:
         taken = {name: value for value, name in meanings.items()}
         real, fake = taken.get("real", "0"), taken.get("fake", "1")

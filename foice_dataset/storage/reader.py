@@ -52,7 +52,11 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     """A manifest of any release, with today's keys."""
     if record["format"] == 1 and isinstance(shards := record.get("shards"), list):
         added = {"columns": {}, "warnings": [], "read_as": [], "layout": None}
-        record = {**record, **added, "shards": [{**shard, "details": None} for shard in shards]}
+        record = {
+            **record,
+            **added,
+            "shards": [{**shard, "details": None} if isinstance(shard, dict) else shard for shard in shards],
+        }
     return {"copies": None, "shares": None, **record}
 
 

@@ -29,8 +29,8 @@ def test_shortcuts_are_found_and_build_removes_them(tmp_path):
     found = kinds(tmp_path / "source", tmp_path / "data")
     assert found >= {("padded", "silence"), ("muffled", "bandwidth"), ("quiet", "loudness")}
     assert not found & {("muffled", "silence"), ("quiet", "duration"), ("padded", "bandwidth")}
-    mended = kinds(tmp_path / "source", tmp_path / "data", trim_silence=True, normalize_loudness=True)
-    assert {kind for _, kind in mended} - {"duplicate"} == {"bandwidth"}
+    fixed = kinds(tmp_path / "source", tmp_path / "data", trim_silence=True, normalize_loudness=True)
+    assert {kind for _, kind in fixed} - {"duplicate"} == {"bandwidth"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -75,10 +75,21 @@ def test_leaks(tmp_path, foice):
     write(tmp_path / "source/train/real/anna/1.flac", first)
     write(tmp_path / "source/test/real/anna/2.flac", second)
     write(tmp_path / "source/test/real/bo/3.wav", first, 16_000, "wav", "pcm_s16le")
-    data = build(tmp_path / "source", tmp_path / "data", conditions=["clean"], workers=1)
-    leak, duplicate = json.loads(foice("audit", data, "--json"))["findings"]
-    assert (leak["kind"], duplicate["kind"]) == ("speaker_leak", "duplicate")
-    assert "anna" in leak["message"] and "bo/3.wav" in duplicate["message"]
+    write(tmp_path / "source/test/real/bo/4.flac", second)
+    write(tmp_path / "source/train/fake/5.flac", first)
+    for name in "67":
+        write(tmp_path / f"source/test/real/bo/{name}.flac", np.zeros(8000))
+    data = build(tmp_path / "source", tmp_path / "data", conditions=["noisy"], workers=1)
+    findings = json.loads(foice("audit", data, "--json"))["findings"]
+    assert [
+        (each["kind"], each["code"], each["between_splits"], each["data"]["count"]) for each in findings
+    ] == [
+        ("speaker_leak", "speaker_leak", True, 1),
+        ("duplicate", "copies_between_splits", True, 1),
+        ("duplicate", "copies_in_both_classes", False, 1),
+        ("duplicate", "copies_within_split", False, 1),
+    ]
+    assert findings[-1]["data"]["examples"] == ["test/real/anna/2.flac = test/real/bo/4.flac"]
     assert "--splits" in foice("audit", data)
 
 

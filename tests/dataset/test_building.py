@@ -84,6 +84,7 @@ def test_unreadable_and_overlong_clips_are_named_and_skipped(source, tmp_path, c
             "real/long.flac",
         ]
         assert "real/long.flac: longer than the limit of 10 s" in caplog.text
+        caplog.clear()
     assert len(stored(data.folder)) == 6
 
 
@@ -99,9 +100,9 @@ def test_a_full_disk_leaves_the_old_dataset_and_a_rerun_reuses_work(source, tmp_
 
     monkeypatch.setattr(shards, "encode", fills_up)
     with pytest.raises(OSError, match="No space"):
-        build(source, data, conditions=["noisy"], workers=1)
+        build(source, data, conditions=["noisy"], workers=1, overwrite=True)
     assert stored(data) == before and len(datasets.load_dataset(str(data), "clean", split="test")) == 6
-    build(source, data, conditions=["noisy"], workers=1)
+    build(source, data, conditions=["noisy"], workers=1, overwrite=True)
     assert len(written) == 4 + 4  # the first shard's two clips were not made again
     assert len(list((data / "shards").rglob("*.parquet"))) == 3
 
@@ -111,18 +112,38 @@ def test_out_keeps_what_is_not_ours(source, tmp_path):
     (data / "shards/mine.parquet").write_text("mine")
     with (data / "README.md").open("a") as card:
         card.write("Recorded in our lab.\n")
-    build(source, data, conditions=["noisy"], workers=1)
+    build(source, data, conditions=["noisy"], workers=1, overwrite=True)
     assert (data / "shards/mine.parquet").read_text() == "mine"
     assert (data / "README.md").read_text().endswith("Recorded in our lab.\n")
     (tmp_path / "README.md").write_text("My project")
-    with pytest.raises(InputError, match="not a card that foice wrote"):
+    with pytest.raises(InputError, match="not written by"):
         build(source, tmp_path, **CLEAN)
+    assert (tmp_path / "README.md").read_text() == "My project"
 
 
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "foice.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="upgrade"):
         BuiltDataset.open(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "record", ['{"format": 2}', '{"format": 1, "shards": [3]}', '{"format": 1, "shards": 3}']
+)
+def test_an_incomplete_manifest_is_refused(tmp_path, record):
+    (tmp_path / "foice.json").write_text(record)
+    with pytest.raises(InputError):
+        BuiltDataset.open(tmp_path)
+
+
+def test_options_that_cannot_apply_are_refused(source, small_data, tmp_path):
+    with pytest.raises(TypeError, match="trim_silence"):
+        build(source, tmp_path / "data", trim_silenze=True)
+    with pytest.raises(InputError, match="adding up to 1"):
+        build(source, tmp_path / "data", splits=[60, 20, 20])
+    with pytest.raises(InputError, match="built already"):
+        foice_dataset.load("clean", small_data, limit=2)
+    assert not (tmp_path / "data").exists()
 
 
 def test_the_sample_is_small_sound_and_says_what_it_is(tmp_path):

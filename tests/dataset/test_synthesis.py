@@ -52,7 +52,7 @@ def test_linear_prediction():
     assert np.abs(linear_prediction(np.zeros(100, np.float32), 0)).max() < 1e-5
 
 
-def test_it_resumes_records_its_seed_and_never_overwrites(reals):
+def test_it_resumes_records_its_seed_and_overwrites_only_on_request(reals):
     folder = synthesize("griffinlim", reals, seed=3)
     made = (folder / "june/b.flac").read_bytes()
     (folder / "june/b.flac").unlink()
@@ -60,11 +60,14 @@ def test_it_resumes_records_its_seed_and_never_overwrites(reals):
     synthesize("griffinlim", reals, seed=3)
     assert ((folder / "june/a.flac").read_bytes(), (folder / "june/b.flac").read_bytes()) == (b"edited", made)
     assert json.loads((folder / "synthesis.json").read_text())["seed"] == 3
-    with pytest.raises(InputError, match="seed 3"):
+    with pytest.raises(InputError, match="seed=3"):
         synthesize("griffinlim", reals, seed=4)
     (folder / "synthesis.json").unlink()
     with pytest.raises(InputError, match="did not make"):
         synthesize("griffinlim", reals, seed=3)
+    synthesize("griffinlim", reals, seed=4, overwrite=True)
+    assert (folder / "june/b.flac").read_bytes() != made and len(decode(folder / "june/a.flac")) > 8000
+    assert json.loads((folder / "synthesis.json").read_text())["seed"] == 4
 
 
 def test_it_prints_the_folders_that_it_wrote(tmp_path, foice):
@@ -120,7 +123,12 @@ def tiny_speecht5(tmp_path_factory):
         for name, size in (("layers", 1), ("attention_heads", 2), ("ffn_dim", 16))
     }
     config = transformers.SpeechT5Config(
-        hidden_size=16, initializer_range=0.3, reduction_factor=40, speech_decoder_postnet_units=8, **sizes
+        hidden_size=16,
+        max_speech_positions=20,
+        initializer_range=0.3,
+        reduction_factor=40,
+        speech_decoder_postnet_units=8,
+        **sizes,
     )
     model = transformers.SpeechT5ForTextToSpeech(config)
     model.speech_decoder_postnet.prob_out.bias.data.fill_(-20)  # or it would stop after one frame
@@ -185,14 +193,15 @@ def test_the_default_voice_is_the_real_clips_x_vector(spoken, reals, tiny_speech
 def test_a_resumed_folder_keeps_its_kind_of_voice(spoken, reals, tiny_speecht5, caplog):
     voice = spoken(speaker_model=tiny_speecht5 / "speaker")
     (reals / "fake/speecht5/june/a.flac").unlink()
-    with pytest.raises(InputError, match="was made with speaker_model"):
+    with pytest.raises(InputError, match="were made with speaker_model"):
         spoken(resume=True, speaker_model=tiny_speecht5 / "xvector")
     assert spoken(resume=True) == voice
-    assert f"begun with the speaker model {tiny_speecht5 / 'speaker'}, and keeps it" in caplog.text
+    assert f"Using the speaker model {tiny_speecht5 / 'speaker'}" in caplog.text
 
 
 def test_numbers_are_spoken_and_unknown_characters_named(spoken, reals, tiny_speecht5, caplog):
     def with_texts(first, second):
+        caplog.clear()
         (reals / "real/metadata.csv").write_text(f"file_name,text\na.wav,{first}\nb.wav,{second}\n", "utf-8")
         return spoken(speaker_model=tiny_speecht5 / "xvector"), caplog.text
 
@@ -201,6 +210,16 @@ def test_numbers_are_spoken_and_unknown_characters_named(spoken, reals, tiny_spe
     assert in_digits == in_words and "a.wav" not in first_notes
     assert "real/june/b.wav is not spoken: SpeechT5 has no token for '&' in 'day & no'" in first_notes
     assert "Skipped real/june/b.wav: SpeechT5 has no token for '你', '好'" in second_notes
+
+
+def test_a_sentence_that_never_ends_is_skipped_and_the_rest_are_spoken(spoken, reals, tiny_speecht5, caplog):
+    shutil.copy(reals / "real/june/a.wav", reals / "real/june/0.wav")
+    (reals / "real/metadata.csv").write_text(
+        f"file_name,text\n0.wav,{'Good day ' * 9}\na.wav,day\nb.wav,day\n"
+    )
+    spoken(speaker_model=tiny_speecht5 / "xvector")
+    assert sorted(path.name for path in (reals / "fake/speecht5/june").iterdir()) == ["a.flac", "b.flac"]
+    assert "Skipped real/june/0.wav" in caplog.text
 
 
 @pytest.mark.parametrize(

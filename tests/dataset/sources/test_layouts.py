@@ -3,13 +3,13 @@ from pathlib import Path
 
 import datasets
 import pytest
-from support import speech
+from support import ROOT, speech
 
 from foice_dataset.sources import LAYOUTS, read_source
 from foice_dataset.splits import assign_splits
 from foice_eer_metric import InputError
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = ROOT / "tests/cases"
 MLAAD = "path|language|duration|model_name|architecture|transcript\n./fake/{}|{}|1.5|x/y|vits|Hi"
 
 # For each corpus: its tables, and its audio with (generator, speaker, split, extra).
@@ -57,6 +57,12 @@ CORPORA = {
         {
             "fake/de/alpha/a.wav": ("alpha", "", None, {"language": "de", "architecture": "vits"}),
             "fake/en/beta/a.wav": ("beta", "", None, {"language": "en"}),
+            "fr_FR/male/gilles/book/wavs/a.wav": (
+                "real",
+                "gilles",
+                None,
+                {"language": "fr", "gender": "male"},
+            ),
             "real/de/book/a.wav": ("real", "", None, {"language": "de"}),
             "real/en_US/by_book/female/mary/b/wavs/a.wav": ("real", "mary", None, {"language": "en"}),
         },
@@ -126,7 +132,7 @@ def write(root, files):
 def test_a_corpus_as_it_is_downloaded(tmp_path, caplog, name):
     tables, expected = CORPORA[name]
     source = read_source(write(write(tmp_path, tables), list(expected)))
-    assert source.layout == name and f"--layout {name}" in caplog.text
+    assert source.layout == name and f"as {name}" in caplog.text
     clips = {clip.path.relative_to(tmp_path).as_posix(): clip for clip in source.clips}
     assert clips.keys() == expected.keys()
     for file, (*described, extra) in expected.items():
@@ -137,7 +143,7 @@ def test_a_corpus_as_it_is_downloaded(tmp_path, caplog, name):
 
 def test_a_layout_by_name(tmp_path):
     write(tmp_path, ["anna_0.wav", "anna_1.wav"])
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="`layout`"):
         read_source(tmp_path)
     assert {(clip.generator, clip.speaker) for clip in read_source(tmp_path, layout="foice").clips} == {
         ("foice", "anna")
@@ -146,6 +152,44 @@ def test_a_layout_by_name(tmp_path):
         read_source(tmp_path, layout="dfadd")
     with pytest.raises(InputError, match="expected one of asvspoof2019"):
         read_source(tmp_path, layout="asv")
+
+
+def test_codecfakes_real_clips_count_once(tmp_path):
+    for part, real in (("C1", "vctk"), ("C2", "vctk"), ("A1", "audiocaps")):
+        listing = f"u.wav real 0\nv.wav real 0\nF_u.wav fake {part[1]}"
+        write(tmp_path, {f"label/{part}.txt": listing, f"{part}/u.wav": real, f"{part}/F_u.wav": part})
+    write(tmp_path, {"C2/v.wav": "only here"})
+    clips = read_source(tmp_path).clips
+    assert [clip.id for clip in clips if not clip.is_fake] == ["A1/u.wav", "C1/u.wav", "C2/v.wav"]
+    assert sum(clip.is_fake for clip in clips) == 3
+    assert [clip.id for clip in read_source(tmp_path, where="part=C2").clips] == [
+        "C2/F_u.wav",
+        "C2/u.wav",
+        "C2/v.wav",
+    ]
+
+
+def test_wavefakes_second_copy_is_left_out(tmp_path):
+    folder = "common_voices_prompts_from_conformer_fastspeech2_pwg_ljspeech"
+    assert len(read_source(write(tmp_path, [f"{folder}/generated/gen_0.wav"])).clips) == 1
+    clips = read_source(write(tmp_path, [f"{folder}/gen_0.wav"])).clips
+    assert [clip.id for clip in clips] == [f"{folder}/gen_0.wav"]
+
+
+def test_the_versions_of_fake_or_real_are_never_pooled(tmp_path):
+    write(tmp_path, ["for-norm/testing/real/1.wav", "for-rerec/testing/real/1.wav"])
+    with pytest.raises(InputError) as error:
+        read_source(tmp_path)
+    assert error.value.code == "several_versions"
+    assert len(read_source(tmp_path, where="version=for-norm").clips) == 1
+
+
+def test_the_distances_of_asvspoof_2021_pa_are_no_generators(tmp_path):
+    key = "S1 PA_E_1 R1 M1 D1 - - - - bonafide notrim eval\nS1 PA_E_2 R1 M1 d1 r1 m1 s2 c2 spoof notrim eval"
+    write(write(tmp_path, {"keys/PA/CM/trial_metadata.txt": key}), ["flac/PA_E_1.flac", "flac/PA_E_2.flac"])
+    real, fake = read_source(tmp_path).clips
+    assert (fake.generator, fake.extra["att_to_spk"], fake.extra["att_to_asv"]) == ("unknown", "c2", "d1")
+    assert (real.extra["asv_distance"], fake.extra["asv_distance"]) == ("D1", "-")
 
 
 def test_mlaad_by_architecture(tmp_path):
@@ -182,7 +226,7 @@ def test_a_protocol_with_ids_and_paths():
 
 def test_the_user_overrules_a_manifest(tmp_path):
     write(tmp_path, {"a.wav": "", "b.wav": "", "m.csv": "wav,kind,who,Gender\na.wav,1,007,f\nb.wav,0,x,m\n"})
-    with pytest.raises(InputError, match="--key-columns label="):
+    with pytest.raises(InputError, match="key_columns='label="):
         read_source(tmp_path, protocols=[tmp_path / "m.csv"])
     real, fake = read_source(tmp_path / "m.csv", columns="label=kind,speaker=3", real_label="1").clips
     assert (real.is_fake, real.speaker, real.extra, fake.is_fake) == (False, "007", {"gender": "f"}, True)
@@ -191,7 +235,7 @@ def test_the_user_overrules_a_manifest(tmp_path):
 def test_other_phases_of_asvspoof_2021_on_request(tmp_path):
     write(write(tmp_path, CORPORA["asvspoof2021"][0]), ["flac/DF_E_1.flac", "flac/DF_E_2.flac"])
     assert [clip.id for clip in read_source(tmp_path, where="phase=progress").clips] == ["DF_E_2"]
-    with pytest.raises(InputError, match="the source has eval, progress"):
+    with pytest.raises(InputError, match="they have eval, progress"):
         read_source(tmp_path, where={"phase": ["hidden"]})
 
 

@@ -8,8 +8,10 @@ from support import ROOT, stored, waveforms, write
 
 import foice_dataset
 from foice_dataset import SAMPLE, build
+from foice_dataset.clips import Clip
 from foice_dataset.selection import balanced_sample
 from foice_dataset.storage import BuiltDataset
+from foice_dataset.storage.columns import parse_cell, with_stored_columns
 from foice_eer_metric import InputError
 
 CLEAN = {"conditions": ["clean"], "workers": 1}
@@ -45,6 +47,21 @@ def test_extra_columns_and_duration_reach_every_reader(source, tmp_path):
         assert {name: [row[name] for row in rows[:2]] for name in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4,5", "-0,25", "12"], [4.5, -0.25, 12]),
+        (["1,234", "0,5"], [1.234, 0.5]),
+        (["1,234", "987"], None),
+        (["1,5", "2.5"], None),
+    ],
+)
+def test_decimal_commas(cells, values):
+    clips = [Clip(cell, ROOT, "real", extra={"mos": cell}) for cell in cells]
+    kind = with_stored_columns(clips)[1]["mos"]
+    assert [parse_cell(cell, kind) for cell in cells] == (values or cells)
+
+
 @pytest.mark.parametrize("old", [False, True])
 def test_describe_lists_the_clips_in_order(small_data, old):
     dataset = BuiltDataset.open(ROOT / "tests/stored/format-1/data" if old else small_data)
@@ -54,13 +71,13 @@ def test_describe_lists_the_clips_in_order(small_data, old):
     assert dataset.describe([]).columns.tolist() == table.columns.tolist()
 
 
-def test_a_trial_is_balanced_seeded_and_marked(tmp_path, foice):
+def test_a_subset_is_balanced_seeded_and_marked(tmp_path, foice):
     output = foice("build", SAMPLE, "--out", tmp_path, "--conditions", "clean", "--limit", 12, "--workers", 1)
     dataset = BuiltDataset.open(tmp_path)
     table = dataset.describe(dataset.shards)
     assert Counter(table.generator) == {"real": 6, "griffinlim": 2, "piper": 2, "world": 2}
     assert table.groupby("split").label.nunique().to_dict() == {"train": 2, "validation": 2, "test": 2}
-    assert "a trial on 12 of 400 clips" in output and "bundled sample" in dataset.notice
+    assert "a subset of 12 of 400 clips" in output and "bundled sample" in dataset.notice
 
 
 def test_a_sample_ignores_order_grows_with_the_limit_and_uses_what_there_is():
@@ -74,7 +91,7 @@ def test_a_sample_ignores_order_grows_with_the_limit_and_uses_what_there_is():
         balanced_sample(clips, 0)
 
 
-def test_no_damaged_shard_gives_a_wrong_row_and_a_rebuild_mends_it(source, tmp_path):
+def test_no_damaged_shard_gives_a_wrong_row_and_a_rebuild_repairs_it(source, tmp_path):
     dataset = BuiltDataset.open(build(source, tmp_path / "data", **CLEAN))
     path, rows = dataset.folder / dataset.shards[0]["file"], stored(dataset.folder)
     whole = path.read_bytes()
@@ -122,7 +139,7 @@ def test_generators_that_differ_in_a_refused_character_have_a_config_each(tmp_pa
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_trial_has_each_generator_in_each_split(seed):
+def test_a_subset_has_each_generator_in_each_split(seed):
     groups = {
         (generator, split) for generator in ("real", "a", "b", "c") for split in ("train", "dev", "test")
     }

@@ -1,5 +1,6 @@
 """Tables and trees that could give a wrong number with no word."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -54,7 +55,7 @@ def test_labels_that_name_attacks_name_generators(read):
 def test_the_confidence_in_a_decision_is_no_score(read, header, whole, columns):
     rows = [f"c{n}.wav,{['real', 'fake'][n % 2]},{whole * (0.6 + n / 20)}" for n in range(6)]
     content, decision = "\n".join([f"file,{header}", *rows]), header.partition(",")[0]
-    with pytest.raises(InputError, match=f"--columns decision={decision}"):
+    with pytest.raises(InputError, match=f"columns='decision={decision}"):
         read(content, columns=columns)
     assert read(content, columns=f"decision={decision}").scores().tolist() == [0, 1] * 3
 
@@ -99,9 +100,8 @@ def test_an_empty_file_gets_one_message(read, content, caplog):
 def test_the_advice_for_clips_of_one_name_keeps_every_row(foice, tmp_path):
     (tmp_path / "s.csv").write_text("file,label,score\n1.wav,real,0.1\n1.wav,fake,0.9\n")
     assert "id=,path=" in foice("metrics", tmp_path / "s.csv", fails=1)
-    assert "1 real and 1 fake clips are used" in foice(
-        "metrics", tmp_path / "s.csv", "--columns", "id=,path="
-    )
+    result = json.loads(foice("metrics", tmp_path / "s.csv", "--columns", "id=,path=", "--json"))
+    assert (result["n_real"], result["n_fake"]) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_generators_within_speakers_folders(tree, caplog, real, generator):
         ]
     )
     assert [(clip.generator, clip.speaker) for clip in clips[:2]] == [(generator, who) for who in PEOPLE]
-    assert "anna, bo_lee for speakers" in caplog.text
+    assert "same names: anna, bo_lee" in caplog.text
 
 
 def test_a_corpus_that_was_sorted_names_its_layout(tree, caplog):
@@ -131,7 +131,7 @@ def test_a_corpus_that_was_sorted_names_its_layout(tree, caplog):
         {"meta.csv": "file;speaker;label\n0.wav;A;spoof\n1.wav;B;bona-fide\n"},
     )
     tree(*files)
-    assert "pass --layout in-the-wild" in caplog.text
+    assert "layout='in-the-wild'" in caplog.text
     assert [clip.speaker for clip in tree(*files, layout="in-the-wild")] == ["A", "B"]
 
 

@@ -37,7 +37,7 @@ def test_each_is_a_public_function_with_an_example_that_runs(name):
     assert np.array_equal(waveform, SPEECH)
 
 
-def test_a_chain_is_its_steps_in_order_each_drawing_what_it_draws_alone():
+def test_a_chain_is_its_steps_in_order_each_with_the_random_numbers_it_has_alone():
     assert np.array_equal(applied("Noisy + telephone"), applied("telephone", applied("noisy")))
     wet = applied("reverb")
     assert np.corrcoef(applied("reverb+noisy") - wet, applied("noisy") - SPEECH)[0, 1] > 0.9999
@@ -77,6 +77,6 @@ def test_chains_in_sweeps_and_config_names(source, tmp_path, foice):
     swept = foice_dataset.load(name, source, "test", snr_db=[-5, 10], workers=1)
     single = foice_dataset.load("piper_noisy+telephone", source, "test", workers=1)
     assert len(audio) == 4 and audio == list(swept["audio"]) == list(single["audio"])
-    lossy = build(source, data, conditions=["g722+packet_loss"], workers=1)
+    lossy = build(source, tmp_path / "lossy", conditions=["g722+packet_loss"], workers=1)
     rows = foice_dataset.load("g722+packet_loss", source, "test", workers=1)
     assert [row["audio"]["bytes"] for row in rows] == [clip.audio for clip in stored(lossy)]

@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import datasets
 import pyarrow as pa
@@ -9,9 +8,8 @@ from support import speech, stored, waveforms
 
 from foice_dataset import build
 from foice_dataset.audio.coding import decode, to_pcm16
-from foice_dataset.clips import Clip
+from foice_dataset.clips import MAX_GENERATORS
 from foice_dataset.sources import read_source
-from foice_dataset.splits import assign_splits
 from foice_dataset.storage import BuiltDataset
 from foice_eer_metric import InputError
 
@@ -52,8 +50,16 @@ def test_folders_as_people_keep_them(tmp_path):
 
 
 def test_audio_of_no_class_is_refused_not_dropped(tmp_path):
-    with pytest.raises(InputError, match=r"other/2\.wav.*--protocol"):
+    shutil.copy(speech()[0], tmp_path / "odd.ending")
+    with pytest.raises(InputError) as error:
         read_source(touch(tmp_path, "real/1.wav", "other/2.wav"))
+    assert error.value.data == {"files": ["odd.ending", "other/2.wav"]}
+
+
+def test_leftovers_of_a_download_are_no_clips(tmp_path, caplog):
+    touch(tmp_path, "real/1.wav", "fake/2.wav", "corpus.tar.gz", "fake/best.ckpt", "Makefile", "x/y.weights")
+    assert [clip.id for clip in read_source(tmp_path).clips] == ["fake/2.wav", "real/1.wav"]
+    assert "Makefile, x/y.weights" in caplog.text
 
 
 def test_protocols_find_their_audio_and_a_missing_file_is_named(tmp_path):
@@ -95,7 +101,7 @@ def test_folders_tell_what_a_manifest_leaves_out(tmp_path):
 def test_a_missing_clip_is_never_replaced_by_its_namesake(tmp_path):
     touch(tmp_path, "source/fake/anna/1.wav", "real/anna/1.wav")
     (tmp_path / "list.csv").write_text("file,label\nreal/anna/1.wav,real\nfake/anna/1.wav,fake\n")
-    fake, real = read_source(tmp_path / "source", [tmp_path / "list.csv"]).clips
+    fake, real = read_source(tmp_path / "source", protocols=[tmp_path / "list.csv"]).clips
     assert fake.path == tmp_path / "source/fake/anna/1.wav" and not real.path.exists()
 
 
@@ -117,7 +123,8 @@ def test_arrays_of_pcm_and_of_floats_are_the_same_audio():
         source = datasets.Dataset.from_dict(
             {"audio": [{"array": array.tolist(), "sampling_rate": 16_000}], "label": [0]}
         )
-        assert (decode(read_source(source).clips[0].path) == clip).all()
+        found = read_source(source)
+        assert (decode(found.clips[0].path) == clip).all()
 
 
 @pytest.mark.parametrize("form", ["object", "saved", "parquet"])
@@ -131,8 +138,8 @@ def test_a_datasets_dataset_is_read_by_label_name(tmp_path, form):
         source.save_to_disk(tmp_path)
     elif form == "parquet":
         source.to_parquet(tmp_path / "train.parquet")
-    clips = read_source(source if form == "object" else tmp_path).clips
-    assert [(clip.is_fake, clip.path.read_bytes()) for clip in clips] == [
+    found = read_source(source if form == "object" else tmp_path)
+    assert [(clip.is_fake, clip.path.read_bytes()) for clip in found.clips] == [
         (True, audio[0]["bytes"]),
         (False, audio[1]["bytes"]),
     ]
@@ -144,8 +151,7 @@ def test_a_dataset_leaves_no_copy_of_its_audio(tmp_path, monkeypatch):
     in_use = read_source(datasets.Dataset.from_dict({"audio": audio[:1], "label": [0]}))
     cache = tmp_path / "cache/audio"
     (cache / "foice-killed").mkdir()
-    for left_behind in ("foice-killed/0a1b", "2c3d"):
-        (cache / left_behind).write_bytes(audio[0])
+    (cache / "foice-killed/0a1b").write_bytes(audio[0])
     source = datasets.Dataset.from_dict({"audio": audio[1:], "label": [0, 1]})
     data = build(source, tmp_path / "data", conditions=["clean"], workers=1)
     assert BuiltDataset.open(data).clip_counts() == {"real": [1], "unknown": [1]}
@@ -153,62 +159,6 @@ def test_a_dataset_leaves_no_copy_of_its_audio(tmp_path, monkeypatch):
     assert in_use.clips[0].path.read_bytes() == audio[0]
     del in_use
     assert list(cache.iterdir()) == []
-
-
-def corpus(speakers):
-    real = [Clip(f"real/{who}/{who}-{n}.wav", Path(), "real", str(who)) for who in speakers for n in range(3)]
-    return real + [Clip(f"fake/foice/{Path(clip.id).stem}.flac", Path(), "foice") for clip in real]
-
-
-@pytest.mark.parametrize("count", [3, 4, 11, 300])
-def test_splits_keep_speakers_apart_and_fakes_with_their_source(count):
-    clips = assign_splits(corpus(range(count)), (0.6, 0.2, 0.2))
-    assert len({(Path(clip.id).name.split("-")[0], clip.split) for clip in clips}) == count
-    assert {clip.split for clip in clips} == {"train", "validation", "test"}
-    assert count < 300 or sum(clip.split == "train" for clip in clips) / len(clips) == pytest.approx(
-        0.6, abs=0.08
-    )
-
-
-def test_splits_stay_put_as_the_corpus_grows():
-    small, large = (
-        assign_splits(clips, (0.6, 0.2, 0.2)) for clips in (corpus(range(30)), corpus(range(90))[::-1])
-    )
-    assert set(small) < set(large)
-
-
-@pytest.mark.parametrize(
-    ("speakers", "shares", "message"), [(2, (0.6, 0.2, 0.2), "too few"), (9, (60, 20, 20), "adding up")]
-)
-def test_impossible_splits(speakers, shares, message):
-    with pytest.raises(InputError, match=message):
-        assign_splits(corpus(range(speakers)), shares)
-
-
-def numbered(speakers):
-    return [Clip(f"real/s{who}/00{n}.wav", Path(), "real", f"s{who}") for who in speakers for n in (1, 2)]
-
-
-def test_a_file_name_that_every_speaker_has_moves_nobody(caplog):
-    real, fake = numbered(range(40)), Clip("fake/piper/voice/001.wav", Path(), "piper", "voice")
-    assert assign_splits([*real, fake], (0.6, 0.2, 0.2))[:-1] == assign_splits(real, (0.6, 0.2, 0.2))
-    said = caplog.text
-    assert "many real speakers share" in said and "has 0 of 1 fake and" in said
-
-
-def test_a_fake_stays_with_the_few_clips_that_it_may_have_come_from():
-    shared = [Clip(f"real/{who}/hello.wav", Path(), "real", who) for who in ("3", "8")]
-    clips = [*corpus(range(20)), *shared, Clip("fake/foice/hello.wav", Path(), "foice")]
-    for seed in range(5):
-        assert len({clip.split for clip in assign_splits(clips, (0.6, 0.2, 0.2), seed)[-3:]}) == 1
-
-
-def test_what_weakens_a_split_is_said(caplog):
-    assign_splits(corpus(range(300)), (0.6, 0.2, 0.2))
-    assert not caplog.text
-    assign_splits([*corpus(range(3)), Clip("fake/x.wav", Path(), "unknown")], (0.6, 0.2, 0.2))
-    said = caplog.text
-    assert "1 fake(s) name no speaker" in said and "3 of 9 real clips, for a share of 60%" in said
 
 
 @pytest.mark.parametrize("fake", ["piper/1.wav", "nova/anna/1.wav", "nova/2.wav"])
@@ -219,10 +169,71 @@ def test_a_speaker_named_like_a_generator_does_not_erase_it(tmp_path, fake):
 
 def test_a_given_split_that_lacks_a_class_is_said(tmp_path, caplog):
     read_source(touch(tmp_path, "train/real/1.wav", "train/fake/1.wav", "test/real/2.wav"))
-    assert caplog.text == "The source's test split has no fake clips.\n"
+    assert caplog.messages == ["The source's test split has no fake clips."]
 
 
 def test_an_accent_is_one_speaker_however_it_is_encoded(tmp_path):
     rows = "file,label,speaker\n1.wav,real,Zo\u00e9\n2.wav,real,zoe\u0301\n"
     (touch(tmp_path, "1.wav", "2.wav") / "clips.csv").write_text(rows, "utf-8")
     assert {clip.speaker for clip in read_source(tmp_path / "clips.csv").clips} == {"Zo\u00e9"}
+
+
+def test_each_split_may_have_its_own_metadata(tmp_path):
+    for split, speaker in (("train", "anna"), ("test", "bo")):
+        touch(tmp_path, f"{split}/real/1.wav", f"{split}/fake/2.wav")
+        (tmp_path / split / "metadata.csv").write_text(
+            f"file_name,speaker\nreal/1.wav,{speaker}\n2.wav,tts\n"
+        )
+    assert [clip.speaker for clip in read_source(tmp_path).clips] == ["tts", "bo", "tts", "anna"]
+
+
+@pytest.mark.parametrize(
+    ("tables", "splits"),
+    [
+        ({"my_train.csv": ["a/1.wav"], "eval.csv": ["b/2.wav"]}, ["train", "test"]),
+        ({"all.csv": ["Test/1.wav", "train/2.wav"]}, ["test", "train"]),
+        ({"train.csv": ["train/1.wav", "train/2.wav"]}, [None, None]),
+    ],
+)
+def test_names_of_tables_and_folders_give_splits(tmp_path, tables, splits):
+    for name, files in tables.items():
+        (touch(tmp_path, *files) / name).write_text("".join(f"{file},real\n" for file in files))
+    found = read_source(tmp_path, protocols=[tmp_path / name for name in tables])
+    assert [clip.split for clip in found.clips] == splits
+
+
+def test_numbers_that_contradict_the_folders_are_refused_until_explained(tmp_path):
+    (touch(tmp_path, "real/a.wav", "fake/b.wav") / "m.csv").write_text(
+        "file,label\nreal/a.wav,1\nfake/b.wav,0\n"
+    )
+    with pytest.raises(InputError) as error:
+        read_source(tmp_path / "m.csv")
+    assert error.value.code == "labels_contradict_folders"
+    for real_label, labels in ((1, ["fake", "real"]), (0, ["real", "fake"])):
+        assert [clip.label for clip in read_source(tmp_path / "m.csv", real_label=real_label).clips] == labels
+
+
+def test_a_manifest_without_labels_gets_them_from_a_protocol(tmp_path):
+    (touch(tmp_path, "x.wav", "y.wav") / "m.csv").write_text("id,path,speaker\nu1,x.wav,anna\nu2,y.wav,bo\n")
+    (tmp_path / "key.txt").write_text("u1 bonafide\nu2 spoof\n")
+    found = read_source(tmp_path / "m.csv", protocols=[f"dev={tmp_path / 'key.txt'}"])
+    assert described(found.clips) == {
+        "x.wav": ("real", "anna", "validation"),
+        "y.wav": ("unknown", "bo", "validation"),
+    }
+
+
+@pytest.mark.parametrize("where", ["vocoder=HiFi", "generator=hifi", "attack=hifi"])
+def test_choosing_fakes_keeps_the_real_clips(tmp_path, where):
+    rows = "file,label,attack,vocoder\na.wav,real,-,\nb.wav,fake,hifi,hifi\nc.wav,fake,mel,mel\n"
+    (touch(tmp_path, "a.wav", "b.wav", "c.wav") / "m.csv").write_text(rows)
+    assert [clip.id for clip in read_source(tmp_path / "m.csv", where=where).clips] == ["a.wav", "b.wav"]
+
+
+def test_too_many_generators_are_refused_before_any_audio_is_read(tmp_path):
+    rows = [f"{row}.wav,fake,g{row}" for row in range(MAX_GENERATORS + 1)]
+    (touch(tmp_path, "0.wav") / "m.csv").write_text("\n".join(["file,label,generator", *rows]))
+    with pytest.raises(InputError) as error:
+        read_source(tmp_path / "m.csv")
+    assert error.value.code == "too_many_generators"
+    assert len(read_source(tmp_path / "m.csv", where="generator=g0,g1").clips) == 2

@@ -81,7 +81,7 @@ def test_a_rebuild_moves_finished_shards_and_no_reader_sees_it_half_done(
 def test_building_over_format_1_removes_its_shards_but_not_a_users_copies(source, tmp_path):
     data = shutil.copytree(ROOT / "tests/stored/format-1/data", tmp_path / "data")
     copies = shutil.copytree(ROOT / "tests/stored/format-1/data/shards", data / "shards/backup")
-    build(source, data, **CLEAN)
+    build(source, data, overwrite=True, **CLEAN)
     assert not list(data.glob("shards/*.parquet")) and len(ids(data)) == 6
     assert len(list(copies.glob("*.parquet"))) == len(
         BuiltDataset.open(ROOT / "tests/stored/format-1/data").shards
