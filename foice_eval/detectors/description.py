@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 import yaml
@@ -27,6 +27,7 @@ SETTINGS = _ATTRIBUTES | PREPROCESSING
 
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _Indices = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1), _as_list]
+_Output = Literal["logits", "log_odds", "probability"]
 _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
@@ -58,7 +59,7 @@ class Description(BaseModel):
     padding: Padding | None = None
     normalize: Normalize | None = None
     preemphasis: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
-    output: Literal["logits", "log_odds", "probability"] | None = None
+    output: _Output | None = None
     output_index: Any = None  # a position or a name
     fake_index: _Indices | None = None
     real_index: _Indices | None = None
@@ -114,10 +115,12 @@ class Description(BaseModel):
         """What was stated wins. An author may use the same name for something else, such as a layer."""
         stated = self.stated.keys() | (CLASSES if self.stated.keys() & CLASSES else set())
         found = {key: getattr(model, key, None) for key in _ATTRIBUTES - stated}
-        plain = str | int | float | np.number | list | tuple
-        return self.with_settings(
-            {key: value for key, value in found.items() if isinstance(value, plain) and value != ()}, origin
-        )
+        found = {key: each.item() if isinstance(each, np.number) else each for key, each in found.items()}
+        plain = str | int | float | list | tuple
+        settings = {key: each for key, each in found.items() if isinstance(each, plain) and each != ()}
+        if settings.get("output") not in get_args(_Output):
+            settings.pop("output", None)
+        return self.with_settings(settings, origin)
 
 
 def read_description(path: Path) -> Description:

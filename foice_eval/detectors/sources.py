@@ -5,7 +5,7 @@ last kind alone, which read weights and settings and nothing else.
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +17,7 @@ from foice_eer_metric import InputError
 from . import catalogue, starter
 from .base import Detector
 from .calibrated import CombinedDetector, is_combined
-from .custom.code import build, has_score, is_module, locate
+from .custom.code import build, has_score, is_model, locate, model_and_extractor
 from .custom.objects import ObjectDetector
 from .custom.onnx import OnnxDetector
 from .description import CODE_REFERENCE, PREPROCESSING, SETTINGS, STORED, Description, read_description
@@ -44,18 +44,6 @@ def is_loaded(source: Any) -> bool:
     return getattr(type(source), "score", None) is Detector.score
 
 
-def model_and_extractor(source: Any) -> tuple[Any, Any] | None:
-    """Those of a `pipeline`, or of a pair in either order. A processor stands for its feature extractor."""
-    if isinstance(source, str | Path) or is_module(source) or has_score(source):
-        return None
-    is_pair = isinstance(source, Sequence) and len(source) == 2
-    parts = source if is_pair else [getattr(source, name, None) for name in ("model", "feature_extractor")]
-    model, other = sorted(parts, key=is_module, reverse=True)
-    extractor = other if is_module(other) else getattr(other, "feature_extractor", other)
-    is_extractor = hasattr(extractor, "model_input_names") and hasattr(extractor, "sampling_rate")
-    return (model, extractor) if is_module(model) and is_extractor else None
-
-
 def _lazy(module: str, function: str) -> Callable[..., Any]:
     return lambda *arguments: getattr(import_module(module, __package__), function)(*arguments)
 
@@ -67,7 +55,7 @@ def _holds(spec: DetectorSpec, file: str) -> bool:
 def _is_custom(spec: DetectorSpec) -> bool:
     """A `transformers` folder stays one, whatever else it holds."""
     if not (text := spec.text):
-        return not isinstance(spec.source, type) and (has_score(spec.source) or is_module(spec.source))
+        return is_model(spec.source)
     if Path(text).is_dir():
         return _holds(spec, STORED) and not _holds(spec, "config.json")
     is_code = bool(CODE_REFERENCE.fullmatch(text)) and not Path(text).is_file()
@@ -98,6 +86,8 @@ def _build_custom(spec: DetectorSpec) -> Detector:
     if description.is_onnx:
         return OnnxDetector(spec, description)
     built, code = build(description, spec.name) if spec.text else (spec.source, None)
+    if pair := model_and_extractor(built):
+        return _lazy(".custom.modules", "open_with_extractor")(spec, *pair)
     if has_score(built):
         return ObjectDetector(spec, description, built, code)
     return _lazy(".custom.modules", "open_module")(spec, description, built, code)
@@ -165,11 +155,11 @@ def _check_hub(spec: DetectorSpec) -> None:
     raise InputError(message, "unknown_detector")
 
 
-def _build_from_memory(spec: DetectorSpec) -> Detector:
-    return _lazy(".custom.modules", "open_with_extractor")(spec, *model_and_extractor(spec.source) or ())
+def _custom_settings(spec: DetectorSpec) -> set[str]:
+    return PREPROCESSING if model_and_extractor(spec.source) else SETTINGS
 
 
-CUSTOM = Kind(_is_custom, _build_custom, lambda spec: SETTINGS, _check_custom)
+CUSTOM = Kind(_is_custom, _build_custom, _custom_settings, _check_custom)
 CATALOGUE = Kind(
     lambda spec: bool(spec.text) and catalogue.matches(spec.text),
     _lazy(".pretrained", "load_from_catalogue"),
@@ -181,7 +171,6 @@ HUB = Kind(lambda spec: True, _lazy(".hub", "load_from_hub"), _lazy(".hub", "kno
 # The first that matches is taken.
 KINDS = [
     Kind(lambda spec: is_loaded(spec.source), lambda spec: spec.source),  # type: ignore[arg-type,return-value]
-    Kind(lambda spec: bool(model_and_extractor(spec.source)), _build_from_memory, lambda spec: PREPROCESSING),
     Kind(lambda spec: bool(spec.text) and is_combined(spec.text), _build_combined),
     CUSTOM,
     CATALOGUE,

@@ -10,9 +10,10 @@ from foice_dataset.support.privacy import shareable_path
 from foice_eer_metric import InputError
 
 from . import catalogue
+from .custom.code import model_and_extractor
 from .description import CLASSES, Description, read_description
 from .names import free_name, short_names
-from .sources import CATALOGUE, CUSTOM, HUB, Kind, is_loaded, is_yaml, kind_of, model_and_extractor
+from .sources import CATALOGUE, CUSTOM, HUB, Kind, is_loaded, is_yaml, kind_of
 from .spec import DetectorSource, DetectorSpec, LoadOptions
 
 _LABELS = ("fake_label", "real_label")

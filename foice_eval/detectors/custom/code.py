@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -53,8 +53,26 @@ def has_score(value: Any) -> bool:
     )
 
 
+def model_and_extractor(source: Any) -> tuple[Any, Any] | None:
+    """Those of a `pipeline`, or of a pair in either order. A processor stands for its feature extractor."""
+    if isinstance(source, str | Path) or is_module(source) or has_score(source):
+        return None
+    is_pair = isinstance(source, Sequence) and len(source) == 2
+    parts = source if is_pair else [getattr(source, name, None) for name in ("model", "feature_extractor")]
+    model, other = sorted(parts, key=is_module, reverse=True)
+    extractor = other if is_module(other) else getattr(other, "feature_extractor", other)
+    is_extractor = hasattr(extractor, "model_input_names") and hasattr(extractor, "sampling_rate")
+    return (model, extractor) if is_module(model) and is_extractor else None
+
+
+def is_model(value: Any) -> bool:
+    """Whether it is an object that a detector can be made of."""
+    is_object = not inspect.isclass(value)
+    return is_object and (is_module(value) or has_score(value) or bool(model_and_extractor(value)))
+
+
 def build(description: Description, name: str) -> tuple[Any, Code]:
-    """A torch module or an object with `score`. `name` is the detector's."""
+    """The model that the description names. `name` is the detector's."""
     where, attribute = reference_of(description)
     imports, file = locate(description, name)
     expanded = expand_variables(description.arguments, _withheld_from(description), name)
@@ -154,7 +172,7 @@ def _find(module: ModuleType, name: str, where: str) -> Any:
 
 
 def _instantiate(named: Any, arguments: dict[str, Any], description: Description, name: str) -> Any:
-    is_built = not inspect.isclass(named) and (is_module(named) or has_score(named) or not callable(named))
+    is_built = is_model(named) or not callable(named)
     if is_built and arguments:
         raise InputError(
             f"{description.model} is already built, so it takes no `arguments`.", "bad_arguments"
@@ -164,10 +182,10 @@ def _instantiate(named: Any, arguments: dict[str, Any], description: Description
         # Seeded, so that a model is the same in every process. Constructors also change their arguments.
         with seeded(0):
             built = named(**_keywords(named, copy.deepcopy(arguments), description))
-    if not is_module(built) and not has_score(built):
+    if not is_model(built):
         raise InputError(
             f"{description.model} gives a {type(built).__name__}; "
-            "expected an nn.Module, or an object with `score`.",
+            "expected an nn.Module, a pipeline or an object with `score`.",
             "not_a_detector",
         )
     if (

@@ -71,8 +71,8 @@ class ModuleNetwork(DescribedDetector, Network):
         example, self._output_layer = self._trial()
         self._learn_format(example.numpy(), getattr(getattr(network, "config", None), "id2label", None))
         self.parameters = count_parameters(network)
-        # Only its scores show what was done to an object in Python, such as adding a hook.
-        self._behaviour = None if description.model else [f"{value:.4g}" for value in example[0]]
+        # Only its scores show what else it depends on, such as a configuration file or a hook.
+        self._behaviour = [f"{value:.4g}" for value in example[0]]
         is_as_saved = not spec.overrides and not spec.has_labels
         saved = description.stored.trial_score if description.stored and is_as_saved else None
         if saved is not None and not np.isclose(float(self.log_odds(example)), saved, 1e-3, 1e-2):
@@ -151,11 +151,14 @@ class ModuleNetwork(DescribedDetector, Network):
         for clips in (2, 1):
             for self.model.has_channel_axis in (False, True):
                 try:
-                    if self._trial(clips)[0].shape[1] == self._trial()[0].shape[1]:
-                        self.takes_batches = clips > 1
-                        return
+                    together, alone = self._trial(clips)[0], self._trial()[0]
                 except InputError as error:
                     failures.append(error)
+                    continue
+                if together.shape[1] == alone.shape[1]:
+                    # Some normalise over the whole batch, and a score must not depend on its batch-mates.
+                    self.takes_batches = clips > 1 and torch.allclose(together[:1], alone, 1e-3, 1e-4)
+                    return
         # A model that ran and gave an unusable output says more than one that did not run.
         raise min(failures[-2:], key=lambda error: error.code == "cannot_load")
 
@@ -170,7 +173,8 @@ class ModuleNetwork(DescribedDetector, Network):
         device = next(
             (each.device for each in (*self.model.parameters(), *self.model.buffers())), self.device
         )
-        batch = self.inputs([trial_signal(self.sampling_rate, self.input_samples)] * clips)["input_values"]
+        noise = trial_signal(self.sampling_rate, self.input_samples)
+        batch = self.inputs([noise, 3 * noise[::-1]][:clips])["input_values"]
         failure = f"{self.name} failed on {batch.shape[1]:,} samples of noise; check `input_samples`"
         with ExitStack() as hooks, torch.no_grad(), seeded(0), users_code(failure):
             for name, layer in self.model.eval().named_modules():

@@ -84,6 +84,19 @@ def test_a_channel_axis_is_found_where_one_clip_alone_would_pass_for_a_channel()
     assert one_at_a_time.score(CLIPS) == pytest.approx([clip.std(ddof=1) for clip in CLIPS], abs=1e-6)
 
 
+def test_a_module_that_mixes_its_batch_gets_one_clip_at_a_time():
+    for function, takes_batches in ((lambda x: x.std(1), True), (lambda x: (x / x.std()).std(1), False)):
+        assert load_detector(Module(function), output="log_odds").takes_batches is takes_batches
+
+
+def test_attributes_that_mean_something_else_are_passed_over():
+    others = {"output": "results/", "padding": 1, "normalize": True, "preemphasis": 0.97}
+    detector = open_detector(
+        Function(lambda clip: len(clip) + clip.sum(), sampling_rate=np.int64(8000), **others)
+    )
+    assert detector.score(CLIPS[:1], 8000) == pytest.approx([len(CLIPS[0]) + CLIPS[0].sum()])
+
+
 @pytest.mark.parametrize("normalize", ["none", "peak", "standard"])
 def test_preprocessing_comes_before_padding_for_modules_and_objects(normalize):
     clip, weights = CLIPS[0], np.random.default_rng(0).normal(size=8000).astype(np.float32)

@@ -172,7 +172,9 @@ def test_bfloat16_with_a_torch_before_2_11(tiny, monkeypatch):
     assert np.array_equal(load_detector(tiny, "bfloat16").score(CLIPS), expected)
 
 
-def test_a_pipeline_and_a_model_with_its_extractor_score_as_their_folder_and_stay_as_they_were(tiny):
+def test_a_pipeline_and_a_model_with_its_extractor_score_as_their_folder_and_stay_as_they_were(
+    tiny, tmp_path
+):
     data = ROOT / "tests/stored/format-1/data"
     classify = transformers.pipeline("audio-classification", str(tiny), device="cpu")
     model, extractor = classify.model.train(), classify.feature_extractor
@@ -181,6 +183,10 @@ def test_a_pipeline_and_a_model_with_its_extractor_score_as_their_folder_and_sta
     for source in (classify, (model, extractor), [extractor, model], model):
         scores = evaluate(source, data, cache=False).scores
         assert scores.score.tolist() == expected and set(scores.detector) == {"tiny"}
+    (tmp_path / "it.py").write_text(
+        f"import transformers\nit = transformers.pipeline('audio-classification', {str(tiny)!r})"
+    )
+    assert evaluate(tmp_path / "it.py:it", data, cache=False).scores.score.tolist() == expected
     load_detector(classify, "bfloat16")
     assert model.training and repr(model) == layers and all(each.requires_grad for each in model.parameters())
     assert all(torch.equal(value, weights[key]) for key, value in model.state_dict().items())
