@@ -1,20 +1,21 @@
-"""Write docs/commands.md from the parser, and docs/api.md from the docstrings.
+"""Write docs/commands.md and docs/api.md from the options that the public functions declare.
 
 python scripts/make_reference.py
 
 It uses neither argparse's help nor the text of annotations, which vary with the terminal and with Python.
 """
 
-import argparse
 import dataclasses
 import importlib
 import inspect
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import is_typeddict
 
 from foice_eer_metric import Metrics
-from foice_eval.cli.arguments import COMMANDS
+from foice_eval.cli.commands import SUMMARIES
+from foice_eval.cli.parsing import Command, flags, help_text, is_required, is_switch, metavar
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 PACKAGES = ("foice_eval", "foice_dataset", "foice_eer_metric")
@@ -26,83 +27,82 @@ def pages():
 
 
 def commands_page():
-    summaries = [(f"[`{name}`](#foice-{name})", command.summary) for name, command in COMMANDS.items()]
-    groups = [group for command in COMMANDS.values() for group in command.options]
+    commands = [Command.named(name) for name in SUMMARIES]
+    users = defaultdict(list)
+    for command in commands:
+        for each in command.parameters:
+            users[flag_row(each)].append(command.name)
+    shared = {row: names for row, names in users.items() if len(names) > 2 and row[0].startswith("`--")}
+    summaries = [(f"[`{name}`](#foice-{name})", text) for name, text in SUMMARIES.items()]
     parts = [
         "# Commands",
         f"{NOTICE} `foice COMMAND --help` says the same.",
         table(("Command", "Does"), summaries),
     ]
-    shared = {}
-    for name, command in COMMANDS.items():
-        required, own, common = [], [], []
-        for group in command.options:
-            for action in actions_of(group):
-                is_positional = not action.option_strings
-                if is_positional or action.required:
-                    required.append(spelling(action))
-                if is_positional or groups.count(group) == 1:
-                    own.append(row(action))
-                else:
-                    common.append(f"`{action.option_strings[0]}`")
-                    shared.setdefault(row(action), []).append(name)
-        parts += [f"## foice {name}", f"`{' '.join(['foice', name, *required])}`. {command.summary}"]
-        if own:
+    for command in commands:
+        usage = [spelling(each) for each in command.parameters if each.option.positional or is_required(each)]
+        parts += [
+            f"## foice {command.name}",
+            f"`{' '.join(['foice', command.name, *usage])}`. {SUMMARIES[command.name]}",
+        ]
+        if own := [flag_row(each) for each in command.parameters if flag_row(each) not in shared]:
             parts.append(table(("Argument", "Meaning"), own))
-        if common:
-            parts.append(f"[Shared options](#shared-options): {', '.join(common)}.")
-    rows = [(*cells, ", ".join(names)) for cells, names in shared.items()]
+        if common := [flags(each)[0] for each in command.parameters if flag_row(each) in shared]:
+            parts.append(f"[Shared options](#shared-options): {listed(common)}.")
+    rows = [(*row, ", ".join(names)) for row, names in shared.items()]
     return page([*parts, "## Shared options", table(("Option", "Meaning", "Commands"), rows)])
 
 
-def actions_of(group):
-    parser, actions = argparse.ArgumentParser(), []
-    group(lambda *names, **settings: actions.append(parser.add_argument(*names, **settings)))
-    return [action for action in actions if action.help != argparse.SUPPRESS]
+def flag_row(parameter):
+    return f"`{spelling(parameter)}`", help_text(parameter)
 
 
-def row(action):
-    return f"`{spelling(action)}`", (action.help or "").replace("%%", "%")
-
-
-def spelling(action):
-    value = action.metavar or "|".join(action.choices or [action.dest.upper()])
-    value = {0: "", "?": f"[{value}]", "+": f"{value}...", "*": f"[{value}...]"}.get(action.nargs, value)
-    return f"{', '.join(action.option_strings)} {value}".strip()
+def spelling(parameter):
+    if not parameter.option.positional:
+        return " ".join(
+            [", ".join(flags(parameter)), *([] if is_switch(parameter) else [metavar(parameter)])]
+        )
+    value = metavar(parameter) + ("..." if parameter.is_list else "")
+    return value if is_required(parameter) else f"[{value}]"
 
 
 def api_page():
     parts = ["# Python API", f"{NOTICE} `help()` adds each function's types and an example."]
+    described_in = {}
     for package in map(importlib.import_module, PACKAGES):
         public = {name: getattr(package, name) for name in package.__all__ if name != "__version__"}
         parts += [f"## {package.__name__}", summary(package)]
         functions = {name: each for name, each in public.items() if inspect.isfunction(each)}
         for name, function in functions.items():
-            parts += [f"### {package.__name__}.{name}", *function_parts(name, function)]
+            parts += [f"### {package.__name__}.{name}", *function_parts(name, function, described_in)]
         others = [(f"`{name}`", described(each)) for name, each in public.items() if name not in functions]
         parts += [f"### Other names of {package.__name__}", table(("Name", "What it is"), others)]
     return page(parts)
 
 
-def function_parts(name, function):
+def function_parts(name, function, described_in):
+    """An option that an earlier function has too is only named. `described_in` remembers where each is."""
     opening, *rest = re.split(r"^(\w+):\n", inspect.getdoc(function), flags=re.MULTILINE)
     sections = dict(zip(rest[::2], rest[1::2], strict=True))
-    _, *entries = re.split(r"^    (\w+): ", sections["Args"], flags=re.MULTILINE)
+    _, *entries = re.split(r"^    (\w+): ", sections.get("Args", ""), flags=re.MULTILINE)
     meanings = dict(zip(entries[::2], entries[1::2], strict=True))
-    parameters = inspect.signature(function).parameters.values()
-    rows, borrowed = [], {}
-    for each in parameters:
-        meaning = prose(meanings[each.name])
-        if re.fullmatch(r"As in `[\w.]+`\.", meaning) and each.default is not each.empty:
-            borrowed.setdefault(meaning, []).append(each.name)
+    rows, borrowed = [], defaultdict(list)
+    for each in inspect.signature(function).parameters.values():
+        row = (
+            f"`{each.name}`",
+            default_of(each),
+            re.sub(r" Default: \S+\.$", "", prose(meanings[each.name])),
+        )
+        if (first := described_in.setdefault(row, name)) != name and each.kind is each.KEYWORD_ONLY:
+            borrowed[first].append(each.name)
         else:
-            rows.append((f"`{each.name}`", default_of(each), meaning))
-    rows += [(listed(names), "", meaning) for meaning, names in borrowed.items()]
-    return [
-        f"`{call(name, function)}`. {prose(opening)}",
-        table(("Argument", "Default", "Meaning"), rows),
-        f"**Returns:** {prose(sections['Returns'])} **Raises** {prose(sections['Raises'])}",
-    ]
+            rows.append(row)
+    rows += [(listed(names), "", f"As in `{first}`.") for first, names in borrowed.items()]
+    ending = " ".join(
+        f"**{key}:** {prose(sections[key])}" for key in ("Returns", "Raises") if key in sections
+    )
+    arguments = table(("Argument", "Default", "Meaning"), rows) if rows else ""
+    return filter(None, [f"`{call(name, function)}`. {prose(opening)}", arguments, ending])
 
 
 def call(name, function):

@@ -1,5 +1,7 @@
 """YAML and JSON from anyone, read within limits and validated with pydantic."""
 
+import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,8 +10,6 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from foice_eer_metric import InputError
-
-from .options import suggestion
 
 T = TypeVar("T")
 
@@ -53,8 +53,8 @@ def validate(kind: type[T], document: Any, origin: object) -> T:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = ".".join(str(part) for part in first["loc"] if str(part).replace("-", "_").isidentifier())
     if first["type"] == "extra_forbidden":
-        known = list(getattr(kind, "model_fields", kind.__annotations__)) if len(first["loc"]) == 1 else []
-        problem = f"`{key}` is not a known key. {suggestion(key, known) if known else ''}".strip()
+        close = get_close_matches(key, getattr(kind, "model_fields", ()), 1)
+        problem = f"`{key}` is not a known key." + (f" Did you mean `{close[0]}`?" if close else "")
     elif first["type"] == "missing":
         problem = f"the key `{key}` is missing."
     else:  # the value is not repeated, since it may be a secret
@@ -114,6 +114,12 @@ class _UniqueKeys:
 
 class _Loader(_UniqueKeys, yaml.SafeLoader):
     pass
+
+
+# PyYAML follows YAML 1.1, in which `1e-3` is a text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]\d+$"), list("-+0123456789")
+)
 
 
 class _TextLoader(_UniqueKeys, yaml.BaseLoader):

@@ -1,127 +1,91 @@
 """An experiment file as command lines. Its sections are commands, and their keys the names of flags."""
 
-import argparse
 import os
-from collections.abc import Mapping
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from foice_dataset.support.documents import read_yaml
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from foice_dataset.support.documents import read_yaml, validate
+from foice_dataset.support.options import Parameter, suggestion
 from foice_eer_metric import InputError
 
-from .arguments import COMMANDS
+from .parsing import Command, flags, is_required, is_switch, splits_at_commas
 
 # In the order in which they run.
-STEPS = (
-    "synthesize",
-    "build",
-    "audit",
-    "finetune",
-    "calibrate",
-    "evaluate",
-    "study",
-    "metrics",
-    "compare",
-    "export",
-)
-_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+STEPS = "synthesize build audit finetune calibrate evaluate study metrics compare export".split()  # noqa: SIM905
+
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_Texts = Annotated[list[Annotated[str, Field(min_length=1)]], _ONE_OR_MORE]
+_Step = dict[str, _Texts | dict[str, _Texts]]
+_Experiment = Annotated[dict[str, Annotated[list[_Step], _ONE_OR_MORE]], Field(min_length=1)]
 
 
 def command_lines(path: Path) -> list[list[str]]:
-    sections = read_yaml(path, as_text=True)
+    sections = validate(_Experiment, read_yaml(path, as_text=True), path)  # type: ignore[arg-type, var-annotated]
+    # Where a step does not say, it takes the datasets that are built, or the runs that are made.
+    made = {"data": _outputs(sections, "build"), "runs": _outputs(sections, "evaluate", "study")}
     try:
-        if not isinstance(sections, dict) or not sections:
-            raise InputError("expected sections such as `build:` and `evaluate:`.")
         _refuse_unknown(sections, STEPS, "section")
-        lines = []
-        for name in (step for step in STEPS if step in sections):
-            for keys in _listed(sections[name]):
-                lines.append([name, *_words(name, keys, _outputs(sections))])
+        return [[name, *_words(name, step, made)] for name in STEPS for step in sections.get(name, [])]
     except InputError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-    return lines
+        raise InputError(f"{path}: {error}", error.code, **error.data) from None
 
 
-def _outputs(sections: Mapping[str, Any]) -> dict[str, list[str]]:
-    """What a step takes where it does not say: the datasets that are built, or the runs that are made."""
-
-    def of(*names: str) -> list[str]:
-        steps = [step for name in names for step in _listed(sections.get(name, []))]
-        outs = [step["out"] for step in steps if isinstance(step, dict) and "out" in step]
-        return list(dict.fromkeys(text for out in outs for text in _texts("out", out)))
-
-    return {"data": of("build"), "runs": of("evaluate", "study")}
+def _outputs(sections: Mapping[str, list[_Step]], *commands: str) -> list[str]:
+    steps = [step for command in commands for step in sections.get(command, [])]
+    return list(dict.fromkeys(out for step in steps for out in step.get("out", [])))
 
 
-def _words(command: str, keys: Any, outputs: Mapping[str, list[str]]) -> list[str]:
-    if not isinstance(keys, dict):
-        raise InputError(f"`{command}` holds {keys!r}; expected keys such as `out: FOLDER`.")
-    actions = _actions(command)
-    given = {key.strip("-").replace("_", "-").lower(): value for key, value in keys.items()}
-    if len(given) < len(keys):
-        raise InputError(f"`{command}` has one key in two spellings, among {', '.join(keys)}; give it once.")
-    _refuse_unknown(given, list(actions), f"key of `{command}`")
-    given = {key: value for key, value in outputs.items() if key in actions and value} | given
-    flags, positional = [], []
-    for key, action in actions.items():
-        if key not in given:
-            if action.required:
-                raise InputError(f"`{command}` needs the key `{key}`.")
-        elif action.option_strings:
-            flags += _flag(f"--{key}", action, given[key])
-        else:
-            positional += _texts(key, given[key])
-    # A flag is joined to its value, so that either kind of word may start with a dash.
-    return (
-        [*flags, "--", *positional]
-        if any(word.startswith("-") for word in positional)
-        else [*positional, *flags]
-    )
-
-
-def _actions(command: str) -> dict[str, argparse.Action]:
-    """The command's arguments, by the name of each flag and of each positional one."""
-    scratch, actions = argparse.ArgumentParser(), {}
-
-    def add(*names: str, **settings: Any) -> None:
-        actions.update(
-            dict.fromkeys((name.strip("-") for name in names), scratch.add_argument(*names, **settings))
+def _words(command: str, step: _Step, made: Mapping[str, list[str]]) -> list[str]:
+    parameters = Command.named(command).parameters
+    known = {
+        key.strip("-"): each
+        for each in parameters
+        for key in ([each.name] if each.option.positional else flags(each))
+    }
+    keys = {key: key.strip("-").replace("_", "-").lower() for key in step}
+    _refuse_unknown(keys.values(), list(known), f"key of `{command}`")
+    given = {known[keys[key]].name: value for key, value in step.items()}
+    if len(given) < len(step):
+        raise InputError(
+            f"`{command}` has one key in two spellings, among {', '.join(step)}.", "repeated_key"
         )
+    options, positional = [], []
+    for each in parameters:
+        if not (texts := _texts(given.get(each.name, made.get(each.name, [])))):
+            if is_required(each):
+                raise InputError(f"`{command}` needs the key `{each.name}`.", "missing_key")
+        elif len(texts) > 1 and not each.is_list:
+            raise InputError(f"`{each.name}` takes one value here, and has {len(texts)}.", "too_many_values")
+        elif each.option.positional:
+            positional += texts
+        else:
+            options += _flag(each, texts)
+    if any(word.startswith("-") for word in positional):
+        return [*options, "--", *positional]
+    return [*positional, *options]
 
-    for add_options in COMMANDS[command].options:
-        add_options(add)
-    return actions
 
-
-def _flag(flag: str, action: argparse.Action, value: Any) -> list[str]:
-    if action.nargs == 0:
-        if str(value).lower() not in _SWITCH:
-            raise InputError(f"`{flag[2:]}` is {value!r}; expected true or false.")
-        return [flag] if _SWITCH[value.lower()] else []
+def _texts(value: list[str] | dict[str, list[str]]) -> list[str]:
     if isinstance(value, dict):  # as `where: {codec: [alaw, ulaw]}`
-        value = [f"{name}={','.join(_texts(name, own))}" for name, own in value.items()]
-    texts = _texts(flag[2:], value)
-    if isinstance(action, argparse._AppendAction):
-        return [f"{flag}={text}" for text in texts]
-    if action.type is Path and len(texts) > 1:
-        raise InputError(f"`{flag[2:]}` takes one path here, and there are {len(texts)}; name one.")
-    return [f"{flag}={','.join(texts)}"]
+        return [f"{name}={','.join(own)}" for name, own in value.items()]
+    return [os.path.expanduser(text) for text in value]  # noqa: PTH111 (`Path` would respell a text)
 
 
-def _texts(key: str, value: Any) -> list[str]:
-    if not all(isinstance(item, str) and item for item in _listed(value)):
-        raise InputError(f"`{key}` holds {value!r}; expected a value, or a list of values.")
-    # As a shell would.
-    return [os.path.expanduser(text) for text in _listed(value)]  # noqa: PTH111 (`Path` would respell a text)
+def _flag(parameter: Parameter, texts: list[str]) -> list[str]:
+    """A flag is joined to its value, so that the value may start with a dash."""
+    flag = flags(parameter)[0]
+    if not is_switch(parameter):
+        return [f"{flag}={text}" for text in ([",".join(texts)] if splits_at_commas(parameter) else texts)]
+    try:
+        return [flag] if TypeAdapter(bool).validate_python(texts[0]) else []
+    except ValidationError:
+        raise InputError(f"`{flag[2:]}` is {texts[0]!r}; expected true or false.", "bad_option") from None
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _refuse_unknown(given: Mapping[str, Any], known: Any, kind: str) -> None:
-    if unknown := [key for key in given if key not in known]:
-        close = get_close_matches(unknown[0], known, 1)
-        advice = f"Did you mean `{close[0]}`?" if close else f"Expected {', '.join(known)}."
-        raise InputError(f"`{unknown[0]}` is no {kind}. {advice}")
+def _refuse_unknown(given: Iterable[str], known: list[str], kind: str) -> None:
+    for key in given:
+        if key not in known:
+            raise InputError(f"`{key}` is not a {kind}. {suggestion(key, known)}", "unknown_key", key=key)

@@ -1,7 +1,7 @@
 """`foice register`."""
 
+from ...report.terminal import say
 from ...workflows.register import register
-from ..terminal import say
 
 __all__ = ["register", "show"]
 
