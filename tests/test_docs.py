@@ -2,9 +2,8 @@ import re
 
 import pytest
 import yaml
-from support import ROOT
-
 from foice_eval.cli.arguments import parser
+from support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "foice_eer_metric/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

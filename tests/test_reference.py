@@ -1,9 +1,8 @@
 import runpy
 
 import pytest
-from support import ROOT
-
 from foice_eval.cli.arguments import COMMANDS, parser
+from support import ROOT
 
 
 @pytest.fixture(scope="module")

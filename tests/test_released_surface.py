@@ -5,12 +5,12 @@ import inspect
 import json
 
 import pytest
+from foice_eval.cli.arguments import parser
 from support import ROOT, Loudness, speech, waveforms
 
 import foice_dataset
 import foice_eer_metric
 import foice_eval
-from foice_eval.cli.arguments import parser
 
 LOADING = "--fake-label spoof --trust-remote-code"
 READING = "--key k --higher-is real --score-type log_odds --partial --detector d --condition c"

@@ -2,29 +2,24 @@
 
 from foice_eer_metric import InputError
 
-from ..detectors.options import LoadOptions
-from ..detectors.protocol import Detector
+from ..detectors.base import Detector
+from ..detectors.spec import DetectorSpec
 from . import limits
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
 _BYTES_A_PARAMETER = 4  # it is loaded in float32
 
 
-class TooLarge(InputError):
-    """A model past the limit."""
-
-
 def visitors_model(name: str, device: str | None) -> Detector:
     """Never through the table of kinds: a snapshot in the cache is a folder, and may hold anything."""
-    from ..detectors.classifiers.pretrained import load_pretrained, loading
-    from ..detectors.torch_detector import TorchDetector
+    from ..detectors.pretrained import load_pretrained, loading
 
-    options = LoadOptions(device=device, settings={"safetensors_only": True})
     with loading(name):
         folder = _snapshot(name)
         # The settings decide what is built, however small the files are.
         _check_size(name, _BYTES_A_PARAMETER * _parameters(folder))
-        return TorchDetector(load_pretrained(folder, options), options)
+        spec = DetectorSpec(folder, name=name, device=device, settings={"safetensors_only": True})
+        return load_pretrained(spec).prepare()
 
 
 def _snapshot(name: str) -> str:
@@ -50,7 +45,8 @@ def _parameters(folder: str) -> int:
 
 def _check_size(name: str, size: int) -> None:
     if size > limits.HUB_MODEL_MEGABYTES * limits.MEGABYTE:
-        raise TooLarge(
+        raise InputError(
             f"{name} takes {size / limits.MEGABYTE:,.0f} MB, and the limit is "
-            f"{limits.HUB_MODEL_MEGABYTES:,} MB. Choose a smaller detector."
+            f"{limits.HUB_MODEL_MEGABYTES:,} MB. Choose a smaller detector.",
+            "model_too_large",
         )

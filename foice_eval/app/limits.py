@@ -17,9 +17,18 @@ LOADING_MODELS = 4
 LOAD_MINUTES = 10
 HUB_MODEL_MEGABYTES = 1500
 KEEP_MINUTES = 30
+OFFLINE_SECONDS = 120  # after which a visitor has left, and their job is stopped
 
-STATEMENT = (
-    f"Limits: {FILE_MEGABYTES} MB a file and {CLIP_SECONDS} s a recording. An evaluation takes up to {FILES} "
-    f"files, {AUDIO_MINUTES} minutes of audio and {DETECTORS_AT_ONCE} detectors, and a zip may unpack to "
-    f"{UNPACKED_MEGABYTES} MB. Uploads and results are deleted after {KEEP_MINUTES} minutes."
-)
+
+def recording_megabytes(max_seconds: float) -> int:
+    return max(FILE_MEGABYTES, round(FILE_MEGABYTES * max_seconds / CLIP_SECONDS))
+
+
+def statement(max_seconds: float) -> str:
+    return (
+        f"A recording may last {max_seconds:g} s and take {recording_megabytes(max_seconds)} MB. "
+        f"An evaluation takes up to {FILES} files of {CLIP_SECONDS} s and {FILE_MEGABYTES} MB each, "
+        f"{AUDIO_MINUTES} minutes of audio and {DETECTORS_AT_ONCE} detectors. "
+        f"A zip may unpack to {UNPACKED_MEGABYTES} MB. "
+        f"Uploads and results are deleted after {KEEP_MINUTES} minutes."
+    )

@@ -12,40 +12,42 @@ from gradio.utils import get_upload_folder
 
 from ..report.page import stylesheet
 from . import limits
-from .catalogue import Catalogue
-from .endpoints import add_endpoints
-from .outcomes.result import TEMPLATES
+from .api import add_endpoints, working_snippets
+from .menu import Menu
+from .parts import TEMPLATES
 from .space import Space
 from .store import opened_store
+from .tabs.check import add_check_tab
 from .tabs.evaluation import add_evaluation_tab
-from .tabs.recording import add_recording_tab
 from .tabs.score_file import add_score_file_tab
 
 _INTRODUCTION = """
 # Does the detector catch the fake?
 Test audio deepfake detectors on face-to-voice (FOICE), SpeechT5 or any other speech.
-**A score is evidence, not proof.**
 """
-_FOOTER = f"""<small>{limits.STATEMENT} The examples are from a small sample that holds no FOICE audio.
-After [arXiv:2510.21004](https://arxiv.org/abs/2510.21004).</small>"""
+_CREDIT = "The method follows [arXiv:2510.21004](https://arxiv.org/abs/2510.21004)."
 _SWEEP_SECONDS = 30
-# The page cuts a larger file to this, so that the server can name it and keep the files beside it.
-_UPLOAD_BYTES = limits.FILE_MEGABYTES * limits.MEGABYTE + 1
 
 
 @contextmanager
 def serving(
-    detectors: Sequence[str], port: int | None, host: str | None, allow_any_hub_model: bool
+    detectors: Sequence[str],
+    port: int | None,
+    host: str | None,
+    allow_any_hub_model: bool,
+    max_seconds: float,
 ) -> Iterator[Space]:
     """A running server, which leaves no file behind."""
-    catalogue = Catalogue(detectors, allow_any_hub_model, _prepare_device())
-    with opened_store(Path(get_upload_folder())) as store, _uploading_to(store.served):
-        space = Space(gr.Blocks(title="FOICE detection eval", analytics_enabled=False), catalogue, store)
+    menu = Menu(detectors, allow_any_hub_model, _prepare_device())
+    with opened_store(Path(get_upload_folder())) as store, _uploading_to(store.served), working_snippets():
+        space = Space(
+            gr.Blocks(title="FOICE detection eval", analytics_enabled=False), menu, store, max_seconds
+        )
         _add_contents(space)
         space.sweep()
-        _listen(space.page, port, host)
+        _listen(space, port, host)
         # So that the first visitor need not wait for it.
-        space.jobs.start(lambda: catalogue.get(catalogue.names[0]))
+        space.jobs.start(lambda: menu.get(menu.names[0]))
         stopped = threading.Event()
         threading.Thread(target=_sweep_until, args=[stopped, space], daemon=True).start()
         try:
@@ -80,16 +82,18 @@ def _add_contents(space: Space) -> None:
     with space.page:
         gr.Markdown(_INTRODUCTION, elem_id="introduction")
         with gr.Tab("Check a recording"):
-            add_recording_tab(space)
+            add_check_tab(space)
         with gr.Tab("Evaluate a detector"):
             add_evaluation_tab(space)
         with gr.Tab("Score file"):
             add_score_file_tab(space)
-        gr.Markdown(_FOOTER, elem_id="limits")
+        gr.Markdown(f"<small>{limits.statement(space.max_seconds)} {_CREDIT}</small>", elem_id="limits")
         add_endpoints(space)
 
 
-def _listen(page: gr.Blocks, port: int | None, host: str | None) -> None:
+def _listen(space: Space, port: int | None, host: str | None) -> None:
+    # The page cuts a larger file to this, so that the server can name it and keep the files beside it.
+    upload_bytes = limits.recording_megabytes(space.max_seconds) * limits.MEGABYTE + 1
     # System fonts, so that a visitor's browser calls no third party. The colours are for WCAG AA.
     theme = gr.themes.Default(
         primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"]
@@ -106,14 +110,14 @@ def _listen(page: gr.Blocks, port: int | None, host: str | None) -> None:
         link_text_color="*primary_700",
         link_text_color_dark="*primary_300",
     )
-    page.queue().launch(
+    space.page.queue().launch(
         server_name=host,
         server_port=port,
-        max_file_size=_UPLOAD_BYTES,
+        max_file_size=upload_bytes,
         max_threads=limits.JOBS + 16,  # each call to an endpoint holds one while it waits
         # As `css`, Gradio would rewrite the selectors.
         head=TEMPLATES.get_template("head.html.jinja").render(
-            report_css=stylesheet(), upload_bytes=_UPLOAD_BYTES
+            report_css=stylesheet(), upload_bytes=upload_bytes
         ),
         theme=theme,
         footer_links=["api"],

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 
 import gradio as gr
 
-from .catalogue import Catalogue
 from .jobs import Jobs
+from .menu import Menu
 from .store import Store
 
 
 @dataclass(frozen=True)
 class Space:
     page: gr.Blocks
-    catalogue: Catalogue
+    menu: Menu
     store: Store
+    max_seconds: float  # of a recording to check
     jobs: Jobs = field(default_factory=Jobs)
     sweeps: list[Callable[[], None]] = field(default_factory=list)  # each forgets what has expired
 

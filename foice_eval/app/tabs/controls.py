@@ -1,34 +1,33 @@
 """Controls that several tabs have."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
 import gradio as gr
-from gradio.components import Component
 
-from ..catalogue import SAMPLE_DETECTOR, Catalogue
-from .area import PAGE_ONLY
+from ..area import PAGE_ONLY
+from ..menu import Menu
+from ..parts import part
 
 
-def detector_menu(catalogue: Catalogue, several: bool = False) -> gr.Dropdown:
-    toy = f"{SAMPLE_DETECTOR} (a toy, trained on first use)"
-    return gr.Dropdown(
-        [(toy if name == SAMPLE_DETECTOR else name, name) for name in catalogue.names],
-        value=catalogue.names[:1] if several else catalogue.names[0],
+def detector_menu(menu: Menu, several: bool = False) -> gr.Dropdown:
+    """The box has room only for a name, so the line about each chosen detector is repeated under it."""
+
+    def describe(chosen: str | list[str] | None) -> str:
+        names = [chosen] if isinstance(chosen, str) else chosen or []
+        return part("chosen", {name: menu.about(name) for name in names})
+
+    dropdown = gr.Dropdown(
+        [(f"{name} · {menu.about(name).description}", name) for name in menu.names],
+        value=menu.names[:1] if several else menu.names[0],
         label="Detectors" if several else "Detector",
         info="Choose two to learn which is better." if several else None,
         multiselect=several,
-        allow_custom_value=catalogue.allow_any_hub_model,
+        allow_custom_value=menu.allow_any_hub_model,
+        elem_classes="detector-menu",
     )
+    line = gr.HTML(describe(dropdown.value), padding=False, elem_classes="chosen")
+    dropdown.change(describe, dropdown, line, **PAGE_ONLY)
+    return dropdown
 
 
-def add_examples(examples: Mapping[str, Any], fields: Sequence[Component]) -> None:
-    """Unlike those of `gr.Examples`, the files of these stay where no sweep takes them."""
-    with gr.Row(elem_classes="examples"):
-        for label, values in examples.items():
-            button = gr.Button(label, size="sm", scale=0, min_width=0)
-            button.click(_giving(values), None, fields, **PAGE_ONLY)
-
-
-def _giving(values: Any) -> Callable[[], Any]:
-    return lambda: values
+def conditions_in(where: str | None) -> list[str]:
+    """A box holds all that a repeated `--where` would, between semicolons."""
+    return [each for each in (where or "").split(";") if each.strip()]

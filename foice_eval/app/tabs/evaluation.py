@@ -1,6 +1,8 @@
 """Evaluate a detector, on the sample or on a visitor's own files."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,30 +12,30 @@ import foice_dataset
 from foice_dataset.clips import REAL
 from foice_dataset.conditions import CONDITIONS, DEFAULT_CONDITIONS
 from foice_eer_metric import InputError
-from foice_eer_metric.cautions import Remedies
 
-from ...detectors.protocol import ResolvedDetector
-from ...results.rows import Measuring
-from ...workflows.evaluation import Plan, open_datasets, run_detectors
+from ...text import joined
+from ...workflows.evaluation import Plan, open_datasets, raise_failures, run_detectors
 from .. import limits
-from ..inputs.score_files import slicing_of
-from ..inputs.sources import gathered, one_generator, write_manifest
-from ..inputs.uploads import Uploads
+from ..area import PAGE_ONLY, ResultArea
 from ..jobs import step
-from ..outcomes.result import Result
-from ..outcomes.runs import DATA, shown
-from ..outcomes.thresholds import Measurement, Moved, measured_again
+from ..manifest import gather_uploads, one_generator, write_manifest
+from ..parts import Result, naming_controls
+from ..run_view import DATA, RunView
 from ..space import Space
-from .area import PAGE_ONLY, ResultArea
-from .controls import detector_menu
+from ..uploads import Uploads
+from .controls import conditions_in, detector_menu
 
 SAMPLE, UPLOADS = "The sample", "My own files"
 _COLUMNS = ["speaker", "duration", "generator"]  # all that describes these clips, and has few values
-_CONTROLS = {"trim_silence": "Trim silence", "normalize_loudness": "Even out loudness"}
-_MOVE = "Move the Threshold slider, or choose a preset."
-_MEASURING = Measuring(
-    remedies=Remedies("Its labels may be swapped, or these clips fool it.", _MOVE, _MOVE, _MOVE)
-)
+_LABELS = {
+    "where": "Where",
+    "by": "By",
+    "cross": "Cross",
+    "trim_silence": "Trim silence",
+    "normalize_loudness": "Even out loudness",
+    "threshold": "Threshold",
+}
+_PREPARATIONS = {"trim_silence": "silence trimmed", "normalize_loudness": "loudness evened out"}
 
 
 class EvaluationForm(NamedTuple):
@@ -54,12 +56,14 @@ class EvaluationForm(NamedTuple):
 
 
 def add_evaluation_tab(space: Space) -> None:
+    gr.Markdown("How often is a detector wrong on recordings whose truth you know?")
     with gr.Row():
-        detectors = detector_menu(space.catalogue, several=True)
+        with gr.Column(scale=1):
+            detectors = detector_menu(space.menu, several=True)
         conditions = gr.CheckboxGroup(
             list(CONDITIONS), value=list(DEFAULT_CONDITIONS), label="Conditions", min_width=260
         )
-        about = "The sample is not a benchmark, and holds no FOICE audio."
+        about = "The sample is small, is not a benchmark, and holds no FOICE audio."
         source = gr.Radio([SAMPLE, UPLOADS], value=SAMPLE, label="Audio", info=about)
     with gr.Column(visible=False) as uploads:
         with gr.Row():
@@ -80,32 +84,35 @@ def add_evaluation_tab(space: Space) -> None:
                     _COLUMNS[:-1],
                     multiselect=True,
                     label="Cross",
-                    info="Each real group against each generator.",
+                    info="Each group of real clips against each generator.",
                 ),
             ]
         with gr.Row():
-            preparation = [gr.Checkbox(label=label) for label in _CONTROLS.values()]
+            preparation = [gr.Checkbox(label=_LABELS[name]) for name in _PREPARATIONS]
     source.change(lambda choice: gr.Column(visible=choice == UPLOADS), source, uploads, **PAGE_ONLY)
 
-    def work(*fields: Any) -> Result:
-        return shown(Moved.of(evaluated(space, EvaluationForm(*fields))), space.store)
+    def work(**values: Any) -> Result:
+        with naming_controls(_LABELS):
+            return evaluate_form(space, EvaluationForm(**values)).show(space.store)
 
     fields = [detectors, conditions, source, *files, generator, archive, *slices, *preparation]
-    ResultArea(space, "Evaluate", fields, work, "long")
+    ResultArea(space, "Evaluate", dict(zip(EvaluationForm._fields, fields, strict=True)), work, "long")
 
 
 def _files(label: str, name: str) -> gr.File:
     return gr.File(label=label, file_count="multiple", height=130, min_width=240, elem_id=f"{name}-files")
 
 
-def evaluated(space: Space, form: EvaluationForm) -> Measurement:
+def evaluate_form(space: Space, form: EvaluationForm) -> RunView:
     if not 1 <= len(form.detectors or ()) <= limits.DETECTORS_AT_ONCE:
         raise InputError(f"Choose from 1 to {limits.DETECTORS_AT_ONCE} detectors.")
     if not form.conditions:
         raise InputError("Choose at least one condition.")
-    names = [space.catalogue.check(name) for name in form.detectors]
+    names = [space.menu.permitted(name) for name in form.detectors]
     is_sample = form.source == SAMPLE
-    plan = Plan(slicing=slicing_of(form.where, form.by, form.cross), skip_failures=True, cache=is_sample)
+    plan = Plan.of(
+        {**form._asdict(), "where": conditions_in(form.where)}, skip_failures=True, cache=is_sample
+    )
     with space.store.workspace() as folder:
         uploads = Uploads() if is_sample else _uploads(form, folder)
         step("Preparing the audio in each condition")
@@ -118,20 +125,28 @@ def evaluated(space: Space, form: EvaluationForm) -> Measurement:
             normalize_loudness=form.normalize_loudness,
             workers=1,
         )
-        detectors = (ResolvedDetector.of(space.catalogue.get(name), name) for name in names)
-        run = run_detectors(detectors, open_datasets([data]), plan)
+        loaders = {name: partial(space.menu.get, name) for name in names}
+        run, failures = run_detectors(loaders, open_datasets([data]), plan)
+        raise_failures(failures, "")
         kept = space.store.new_folder()
         data.rename(kept.path / DATA)
-    run.provenance["reading"] = uploads.reading
-    run = replace(run, skipped=[*uploads.skipped, *run.skipped])
-    # Again, for advice that names the page's controls.
-    advised = measured_again(run, run.thresholds, _MEASURING)
-    files = "the bundled sample" if is_sample else uploads.description
-    return Measurement(advised, _MEASURING, files, _CONTROLS, data=kept)
+    run = replace(
+        run,
+        skipped=[*uploads.skipped, *run.skipped],
+        provenance=run.provenance | {"reading": uploads.reading},
+    )
+    return RunView.of(run, _facts(form, uploads), _LABELS, data=kept)
+
+
+def _facts(form: EvaluationForm, uploads: Uploads) -> Mapping[str, str]:
+    facts = {"Audio": uploads.description or "the bundled sample"}
+    if done := [words for name, words in _PREPARATIONS.items() if getattr(form, name)]:
+        facts["Prepared with"] = joined(done)
+    return facts
 
 
 def _uploads(form: EvaluationForm, folder: Path) -> Uploads:
     loose = [(REAL, form.real or []), ("foice", form.foice or []), ("speecht5", form.speecht5 or [])]
     if form.other:
         loose.append((one_generator(form.generator), form.other))
-    return gathered(loose, form.archive, folder)
+    return gather_uploads(loose, form.archive, folder)

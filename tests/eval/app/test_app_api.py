@@ -13,13 +13,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import numpy as np
 import pytest
+from foice_eval.app.inputs.examples import SCORES
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from support import free_port, speech, write
 from visiting import PATIENCE, wait_until
 
 from foice_eval.app import catalogue, limits
-from foice_eval.app.inputs.examples import SCORES
 from foice_eval.app.store import opened_store
 
 # `spaces` imports only beside a CUDA build of torch, so this one is given what it looks for.

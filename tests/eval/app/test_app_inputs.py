@@ -5,12 +5,12 @@ import zipfile
 
 import openpyxl
 import pytest
+from foice_eval.app.inputs.score_files import ScoreForm
+from foice_eval.app.inputs.sources import gathered
 from support import speech
 
 from foice_eer_metric import InputError
 from foice_eval.app import limits
-from foice_eval.app.inputs.score_files import ScoreForm
-from foice_eval.app.inputs.sources import gathered
 from foice_eval.app.tabs.score_file import measurement
 
 HEADER = ["id", "label", "score", "codec", "phase"]

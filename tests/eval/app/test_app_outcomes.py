@@ -6,6 +6,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from foice_eval.app.inputs.score_files import ScoreForm
+from foice_eval.app.inputs.speech import speech_spans
+from foice_eval.app.outcomes.headlines import headline, unjudgeable
+from foice_eval.app.outcomes.recordings import checked
+from foice_eval.app.outcomes.thresholds import Measurement, Moved
 from simulation import simulated_run
 from support import speech, waveforms, write
 from visiting import ByLength, Steered
@@ -13,11 +18,6 @@ from visiting import ByLength, Steered
 from foice_dataset.audio import RATE, decode
 from foice_eer_metric import InputError
 from foice_eval.app import catalogue, hub_models, limits
-from foice_eval.app.inputs.score_files import ScoreForm
-from foice_eval.app.inputs.speech import speech_spans
-from foice_eval.app.outcomes.headlines import headline, unjudgeable
-from foice_eval.app.outcomes.recordings import checked
-from foice_eval.app.outcomes.thresholds import Measurement, Moved
 from foice_eval.app.store import Store
 from foice_eval.app.tabs.score_file import measurement
 from foice_eval.detectors.protocol import ResolvedDetector

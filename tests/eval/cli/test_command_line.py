@@ -1,5 +1,4 @@
 import pytest
-
 from foice_eval.cli.arguments import parser
 
 

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
+from foice_eval.cli.arguments import parser
 from support import ROOT
 
 from foice_eval import Run
-from foice_eval.cli.arguments import parser
 from foice_eval.cli.experiments import command_lines
 
 DETECTOR = """

@@ -9,14 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from foice_dataset.selection import groups_of
 from foice_eer_metric import InputError
 
-from ...results.rows import SYSTEM
-from ...results.score_files import ScoreFile
-from ...results.score_files.keys import column_of
-from ...results.slices import CORPUS
-from ...results.slicing import Slicing, groups_of
-from .. import limits
+from ..results.rows import CORPUS, SYSTEM
+from ..results.run import Run
+from . import limits
 
 _UNPACKED_BYTES = 10e6 * limits.FILE_MEGABYTES
 _CELLS = 10 * limits.SCORE_ROWS
@@ -36,17 +34,14 @@ def refuse_if_too_long(path: Path) -> None:
         raise _past_the_limit(path.name)
 
 
-def refuse_if_too_large(file: ScoreFile, slicing: Slicing) -> None:
+def refuse_if_too_large(run: Run) -> None:
     """Before it is measured. JSON may have all its rows on one line, so they are counted here."""
-    if long := [each["file"] for each in file.provenance["read_as"] if each["rows"] > limits.SCORE_ROWS]:
+    if long := [each["file"] for each in run.provenance["read_as"] if each["rows"] > limits.SCORE_ROWS]:
         raise _past_the_limit(long[0])
-    clips = file.scores
+    clips = run.scores
     fakes = clips[clips.label == 1]
     systems, generators = clips.groupby(SYSTEM).ngroups, fakes.groupby([*SYSTEM, "generator"]).ngroups
-    by, cross = (
-        [column for name in names if (column := column_of(clips, name))]
-        for names in (slicing.by, slicing.cross)
-    )
+    by, cross = run.provenance["by"], run.provenance["cross"]
     tables = [
         systems,
         generators,

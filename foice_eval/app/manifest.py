@@ -10,13 +10,13 @@ from foice_dataset.clips import Clip, generator_named
 from foice_dataset.support.progress import track
 from foice_eer_metric import InputError
 
-from ...detectors.names import free_name
-from .. import limits
+from ..detectors.names import free_name
+from . import limits
 from .archives import read_archive
-from .uploads import TOO_LARGE, Uploads, is_too_large, still_there, uploaded
+from .uploads import Uploads, is_too_large, still_there, uploaded
 
 
-def gathered(loose: Sequence[tuple[str, Sequence[str]]], archive: str | None, folder: Path) -> Uploads:
+def gather_uploads(loose: Sequence[tuple[str, Sequence[str]]], archive: str | None, folder: Path) -> Uploads:
     """`loose` has the files of each generator, and those of REAL. All are copied into `folder`."""
     found = read_archive(uploaded(archive), folder / "zip") if archive else Uploads()
     for generator, files in loose:
@@ -70,7 +70,7 @@ def _usable(found: Uploads) -> list[Clip]:
 
 def _seconds(path: Path) -> float:
     if is_too_large(path):
-        raise UnreadableAudio(TOO_LARGE)
+        raise UnreadableAudio(f"larger than the limit of {limits.FILE_MEGABYTES} MB")
     if path.suffix.lower() == ".zip":
         raise UnreadableAudio("a zip, which belongs in the box for a zipped folder")
     return sum(map(len, stream(path, max_seconds=limits.CLIP_SECONDS))) / RATE

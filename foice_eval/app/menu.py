@@ -1,7 +1,6 @@
 """The detectors that visitors may use, a few of which are in memory at any time."""
 
 import re
-import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -9,75 +8,80 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 import foice_dataset
 from foice_dataset.support.files import cache_dir
-from foice_dataset.support.progress import printable
+from foice_dataset.support.progress import log
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError
 
-from ..detectors import starter
-from ..detectors.kinds import open_detector
-from ..detectors.options import LoadOptions
-from ..detectors.protocol import Detector
-from ..detectors.resolving import by_name
+from ..detectors import catalogue
+from ..detectors.base import Detector
+from ..detectors.loading import open_detector, specify
+from ..detectors.spec import DetectorSpec
 from . import limits
-from .hub_models import TooLarge, visitors_model
+from .hub_models import visitors_model
 from .jobs import awaited
 
 SAMPLE_DETECTOR = "sample-detector"
-DEFAULT_DETECTORS = (
-    starter.NAME,
-    "aasist",
-    "aasist-l",
-    "mo-thecreator/Deepfake-audio-detection",
-    "Hemgg/Deepfake-audio-detection",
-    "garystafford/wav2vec2-deepfake-voice-detector",
-    "Gustking/wav2vec2-large-xlsr-deepfake-audio-classification",
-    "abhishtagatya/wav2vec2-base-960h-itw-deepfake",
-    SAMPLE_DETECTOR,
-)
-_KNOWN_ERRORS = {
-    starter.NAME: starter.KNOWN_ERRORS,
-    SAMPLE_DETECTOR: "It is a toy, trained on a few voices. It called 29 of 29 other real speakers fake.",
-    "aasist": (
-        "It was trained on ASVspoof 2019. On a mix of 13 other corpora it called about two in three real "
-        "clips fake, and was near chance on modern generators."
-    ),
-}
 _HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 _STALLED_SECONDS = 10.0
 
 
-class Catalogue:
+class About(NamedTuple):
+    """What the page says of a detector."""
+
+    description: str
+    reliability: str = "Nothing is known here of its errors. Detectors often fail on unfamiliar speech."
+    catches_modern_fakes: bool | None = None
+    download: str = ""
+
+
+_TOY = About(
+    "A toy, trained on the sample's few voices when it is first used.",
+    "It is a toy, trained on a few voices. It called 29 of 29 other real speakers fake.",
+    catches_modern_fakes=False,
+)
+
+
+class Menu:
     def __init__(
         self, detectors: Sequence[str], allow_any_hub_model: bool, device: str | None = None
     ) -> None:
         self.allow_any_hub_model, self._device = allow_any_hub_model, device
-        self._sources = by_name(list(dict.fromkeys(detectors)))  # visitors never see the server's paths
-        self._as_typed = {source: name for name, source in self._sources.items()}
+        sources = list(dict.fromkeys(detectors))
+        # By name, since visitors never see the server's paths.
+        self._specs = {spec.name: spec for spec in specify(sources, {"device": device})}
+        self._as_typed = dict(zip(sources, self._specs, strict=True))
         self._loaded: OrderedDict[str, Detector] = OrderedDict()  # the most recently used last
         self._loading: dict[str, Future[Detector]] = {}
         self._listing, self._importing, self._building = (threading.Lock() for _ in range(3))
 
     @property
     def names(self) -> list[str]:
-        return list(self._sources)
+        return list(self._specs)
 
-    def check(self, name: str | None) -> str:
+    def permitted(self, name: str | None) -> str:
         """The name under which a permitted detector is shown."""
         name = self._as_typed.get(name or "", name or "")
-        if name not in self._sources and not (self.allow_any_hub_model and _HUB_ID.fullmatch(name)):
+        if name not in self._specs and not (self.allow_any_hub_model and _HUB_ID.fullmatch(name)):
             others = ", or a Hub id such as owner/model" if self.allow_any_hub_model else ""
             raise InputError(f"That detector is not offered here. Choose one from the list{others}.")
         return name
 
-    def known_errors(self, name: str) -> str | None:
-        return _KNOWN_ERRORS.get(self._sources.get(name, ""))
+    def about(self, name: str) -> About:
+        source = self._specs[name].source if name in self._specs else None
+        if source == SAMPLE_DETECTOR:
+            return _TOY
+        if entry := catalogue.find(source) if isinstance(source, str) else None:
+            download = f"{entry.size}; licence: {entry.license}."
+            return About(entry.description, entry.reliability, entry.catches_modern_fakes, download)
+        return About("Offered by the operator of this page." if source else "A model from the Hub.")
 
     def get(self, name: str) -> Detector:
         """All who ask for one detector share its loading, and keep nobody else waiting."""
-        name = self.check(name)
+        name = self.permitted(name)
         with self._listing:
             if name in self._loaded:
                 self._loaded.move_to_end(name)
@@ -96,15 +100,16 @@ class Catalogue:
     def _load(self, name: str) -> None:
         try:
             with self._one_at_a_time():
-                detector = self._opened(name)
+                detector = self._open(name)
         except Exception as error:  # an operator's own code can raise anything
-            print(printable(f"Cannot load {name}: {error}"), file=sys.stderr)  # may name the server's paths
+            log.error("Cannot load %s: %s", name, error)  # may name the server's paths
+            is_too_large = isinstance(error, InputError) and error.code == "model_too_large"
             refusal = InputError(
                 f"{name} could not be loaded: it may be out of reach, or not an audio classifier whose "
                 "labels say real and fake. Choose another detector. The server's log has the cause."
             )
             with self._listing:
-                self._loading.pop(name).set_exception(error if isinstance(error, TooLarge) else refusal)
+                self._loading.pop(name).set_exception(error if is_too_large else refusal)
             return
         with self._listing:
             self._loaded[name] = detector
@@ -124,14 +129,12 @@ class Catalogue:
             if is_first:
                 self._building.release()
 
-    def _opened(self, name: str) -> Detector:
-        if (source := self._sources.get(name)) is None:
-            detector = visitors_model(name, self._device)
-        else:  # the operator named it, so it may be of any kind
-            options = LoadOptions(device=self._device)
-            detector = open_detector(_sample_detector() if source == SAMPLE_DETECTOR else source, options)
-        detector.name = name  # type: ignore[attr-defined]
-        return detector
+    def _open(self, name: str) -> Detector:
+        if (spec := self._specs.get(name)) is None:
+            return visitors_model(name, self._device)
+        if spec.source == SAMPLE_DETECTOR:
+            spec = DetectorSpec(_sample_detector(), name=name, device=self._device)
+        return open_detector(spec)
 
 
 def _sample_detector() -> Path:

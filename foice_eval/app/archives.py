@@ -1,5 +1,6 @@
 """A zip of a source folder, read as `build` reads the folder."""
 
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -13,8 +14,8 @@ from foice_dataset.tables import describe, read_table
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import word_is_fake
 
-from .. import limits
-from ..jobs import step
+from . import limits
+from .jobs import step
 from .table_limits import refuse_if_too_long
 from .uploads import Uploads
 
@@ -26,12 +27,12 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError
 def read_archive(archive: Path, folder: Path) -> Uploads:
     """Its clips, as files in `folder`. Of a source with a test split, only that."""
     step(f"Unpacking {archive.name}")
-    root = _unpacked(archive, folder / "source")
+    root = _unpack(archive, folder / "source")
     audio = audio_files(root)
     if not audio:
         raise InputError(f"{archive.name} holds no audio; {_EXPECTED}.")
     _check_count(archive.name, len(audio))
-    dataset = _built(archive.name, root, folder / "built")
+    dataset = _build(archive.name, root, folder / "built")
     found = Uploads(skipped=list(dataset.skipped), reading=[describe(each) for each in dataset.read_as])
     if dataset.layout:
         found.reading.append(f"{archive.name} was read as the corpus {dataset.layout}.")
@@ -53,7 +54,7 @@ def read_archive(archive: Path, folder: Path) -> Uploads:
     return found
 
 
-def _built(name: str, root: Path, out: Path) -> BuiltDataset:
+def _build(name: str, root: Path, out: Path) -> BuiltDataset:
     try:
         _confine(root)
         foice_dataset.build(root, out, conditions=["clean"], max_seconds=limits.CLIP_SECONDS, workers=1)
@@ -70,7 +71,7 @@ def _confine(root: Path) -> None:
     """A table may name any file on the server, so none is left that names one outside the folder."""
     audio = set(audio_files(root))
     for path in [each for each in root.rglob("*") if each.is_file()]:
-        if path.name in _TABLES:
+        if path.name.lower() in _TABLES:
             refuse_if_too_long(path)
             table = read_table(path, "text")
             _check_count(path.name, len(table))
@@ -83,12 +84,14 @@ def _confine(root: Path) -> None:
             path.unlink()
 
 
-def _unpacked(archive: Path, folder: Path) -> Path:
+def _unpack(archive: Path, folder: Path) -> Path:
     """The source folder, which people zip either from inside or from outside."""
     folder.mkdir(parents=True)
     try:
-        with zipfile.ZipFile(archive) as packed:
+        with _open(archive) as packed:
             _check_size(archive.name, packed.infolist())
+            for entry in packed.infolist():  # Finder splits an accent from its letter, and a table does not
+                entry.filename = unicodedata.normalize("NFC", entry.filename)
             packed.extractall(folder)  # it writes no link, nothing outside, and no more than the stated size
     except _ZIP_ERRORS:
         raise InputError(f"Cannot unpack {archive.name}; expected a whole zip with no password.") from None
@@ -97,11 +100,26 @@ def _unpacked(archive: Path, folder: Path) -> Path:
     return folder
 
 
+def _open(archive: Path) -> zipfile.ZipFile:
+    """Finder writes UTF-8 names without the flag that says so. Unflagged names are otherwise in cp437."""
+    try:
+        return zipfile.ZipFile(archive, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(archive)
+
+
 def _wrapped(folder: Path) -> Path | None:
-    """The one folder that it holds, unless that is a class."""
-    entries = [each for each in folder.iterdir() if not each.name.startswith((".", "__MACOSX"))]
-    is_wrapper = len(entries) == 1 and entries[0].is_dir() and word_is_fake(entries[0].name) is None
-    return entries[0] if is_wrapper else None
+    """The one folder that holds all the audio, unless that is a class or a table stands beside it."""
+    tops = {folder / path.relative_to(folder).parts[0] for path in audio_files(folder)}
+    if len(tops) != 1 or _has_table(folder) or not (inner := tops.pop()).is_dir():
+        return None
+    # A folder named `deepfake` is no class if there are classes within it.
+    has_classes = any(word_is_fake(path.name) is not None for path in inner.rglob("*") if path.is_dir())
+    return inner if word_is_fake(inner.name) is None or has_classes or _has_table(inner) else None
+
+
+def _has_table(folder: Path) -> bool:
+    return any(path.name.lower() in _TABLES for path in folder.iterdir())
 
 
 def _check_size(name: str, entries: Sequence[zipfile.ZipInfo]) -> None:

@@ -1,1 +1,0 @@
-"""What visitors send: checked against the limits, and read."""

@@ -1,1 +1,0 @@
-"""What a tab shows when its job has ended."""
