@@ -90,7 +90,7 @@ class PooledEncoder(nn.Module):
 
 
 class ProbeForAudioClassification(PreTrainedModel):
-    """The encoders hear windows of one length, so nothing that the head reads tells how long a clip is."""
+    """The encoders take windows of one length, so the head cannot learn how long a clip is."""
 
     config_class = ProbeConfig
     main_input_name = "input_values"

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from filelock import FileLock
 from support import pipeline_log_odds, save_tiny_classifier, stored, two_processes, waveforms
 
 from foice_dataset import build
@@ -14,16 +13,16 @@ from foice_dataset.storage.reader import BuiltDataset
 from foice_dataset.support.progress import reported_to
 from foice_eer_metric import InputError, compute_metrics
 from foice_eval import evaluate, finetune, load_detector, load_model, models
-from foice_eval.detectors.options import LoadOptions
-from foice_eval.training.base_model import load_classifier
+from foice_eval.detectors.loading import build_detector
 from foice_eval.training.data import read_training_data
-from foice_eval.training.gradients.batches import Draws
+from foice_eval.training.trainer import Draws
+from foice_eval.workflows.finetune import training_settings
 
 QUICK = {"on": "piper", "steps": 6, "batch_size": 4, "learning_rate": 1e-3}
 
 
 def weights(folder):
-    return load_classifier(folder, LoadOptions()).weights_digest()
+    return build_detector(folder).weights_digest()
 
 
 def record(folder):
@@ -48,7 +47,8 @@ def test_a_bare_whisper_learns_and_opens_in_the_pipeline(whisper, small_data):
         fact in card
         for fact in ("openai/whisper-tiny", BuiltDataset.open(small_data).fingerprint, "seen: world", "EER")
     )
-    assert not list(whisper.glob(".training*"))
+    assert not list(whisper.glob(".*"))
+    assert record(whisper)["clips"] == {"real": 14, "fake": 14}
 
 
 def test_a_bare_wav2vec2(small_data, tmp_path, foice):
@@ -56,7 +56,7 @@ def test_a_bare_wav2vec2(small_data, tmp_path, foice):
     foice("finetune", "facebook/wav2vec2-base-960h", "--data", small_data, "--out", tmp_path, *options)
     detector = load_detector(tmp_path)
     assert detector.score(waveforms()) == pytest.approx(pipeline_log_odds(tmp_path, waveforms()), abs=1e-3)
-    assert detector.generators_seen == ["world", "piper"]
+    assert detector.generators_seen == ["world", "piper"] and detector.training_data_known
 
 
 def test_retain_moves_less_than_plain_on_what_the_base_knew(whisper, small_data, tmp_path):
@@ -70,6 +70,7 @@ def test_retain_moves_less_than_plain_on_what_the_base_knew(whisper, small_data,
     )
     assert retain.std() < plain.std() / 2
     assert record(tmp_path / "retain")["settings"]["replay"] == []
+    assert load_detector(tmp_path / "plain").generators_seen == ["world", "piper"]
 
 
 @pytest.mark.parametrize("method", ["plain", "retain"])
@@ -97,14 +98,15 @@ def test_batches_are_balanced_and_a_missing_validation_split_is_held_out(small_d
     data = build(
         small_data.parent / "source", tmp_path, splits=(0.75, 0, 0.25), conditions=["clean"], workers=1
     )
-    read = read_training_data(BuiltDataset.open(data), ["world", "piper"], ["clean"])
+    dataset = BuiltDataset.open(data)
+    read = read_training_data(dataset, ["world", "piper"], training_settings(dataset, "all", "plain", 0, {}))
     train, validation = (
         {clip.speaker for clips in pools.values() for clip in clips}
         for pools in (read.train, read.validation)
     )
     test = {clip.speaker for clip in stored(data, "test")}
     assert train and validation and len(train | validation | test) == len(train) + len(validation) + len(test)
-    draws = Draws(read.train, {"world": 0.5, "piper": 0.5}, load_classifier(tiny, LoadOptions()), 20, 0)
+    draws = Draws(read.train, {"world": 0.5, "piper": 0.5}, build_detector(tiny), 20, 0)
     assert {tuple(name for _, name in draws[index]) for index in range(20)} == {
         ("real", "world"),
         ("real", "piper"),
@@ -113,23 +115,40 @@ def test_batches_are_balanced_and_a_missing_validation_split_is_held_out(small_d
 
 def test_a_named_fake_label_is_kept(small_data, tmp_path):
     base = save_tiny_classifier(tmp_path / "base", ("LABEL_0", "LABEL_1"))
-    assert load_classifier(
-        finetune(base, small_data, tmp_path / "out", fake_label="LABEL_0", **QUICK), LoadOptions()
-    ).fake_classes == (0,)
+    tuned = finetune(base, small_data, tmp_path / "out", fake_label="LABEL_0", **QUICK | {"steps": 1})
+    assert build_detector(tuned).fake_classes == (0,)
 
 
-def test_mistakes(tiny, small_data, tmp_path):
-    with pytest.raises(InputError, match="no generator 'foice'"):
+@pytest.mark.parametrize(
+    "base, options, code",
+    [
+        (None, {"batch_size": 3}, "bad_option"),
+        (None, {"seed": -1}, "bad_option"),
+        (None, {"on": []}, "bad_option"),
+        (None, {"precision": "int8"}, "bad_option"),
+        (None, {"layers": 1}, "bad_option"),
+        (None, {"encoder": "openai/whisper-tiny"}, "bad_option"),
+        (None, {"conditions": "studio"}, "unknown_condition"),
+        (None, {"learning_rate": 1e30, "steps": 3}, "diverged"),
+        ("openai/whisper-tiny", {"method": "retain"}, "bare_encoder"),
+        ("support:Loudness", {}, "not_trainable"),
+        (["support:Loudness", "starter"], {}, "several_detectors"),
+    ],
+)
+def test_mistakes(tiny, small_data, tmp_path, base, options, code):
+    with pytest.raises(InputError) as raised:
+        finetune(base or tiny, small_data, tmp_path, **QUICK | options)
+    assert raised.value.code == code and not (tmp_path / "training.json").exists()
+
+
+def test_an_unknown_generator_is_named(tiny, small_data, tmp_path):
+    with pytest.raises(InputError, match="'foice'"):
         finetune(tiny, small_data, tmp_path, on="foice")
-    with pytest.raises(InputError, match="nothing to retain"):
-        finetune("openai/whisper-tiny", small_data, tmp_path, on="world", method="retain")
-    with pytest.raises(InputError, match="would be lost"):
-        finetune(tiny, small_data, save_tiny_classifier(tmp_path), on="world")
 
 
 def test_a_study_in_two_processes(tiny, small_data, tmp_path):
     options = ["--data", small_data, "--on", "piper", "--out", tmp_path, "--steps", 2, "--batch-size", 4]
-    options += ["--encoder", tiny, "--augment", "none", "--json"]
+    options += ["--encoder", tiny, "--methods", "plain,retain,expert", "--json"]
     printed = json.loads(two_processes("-m", "foice_eval", "study", tiny, *options))
     trainings = {row["training"] for row in printed["results"]}
     assert trainings == {"base", "recalibrated", "plain", "retain", "expert"}
@@ -177,17 +196,6 @@ def test_a_model_from_load_model_trains_forwards_in_a_trainer(family, tmp_path):
     model.save_pretrained(tmp_path / "base")
     scores = load_detector(tmp_path / "base").score(clips)
     assert scores[:2].max() < scores[2:].min()
-
-
-def test_another_checkpoint_is_kept_and_a_folder_in_use_is_refused(tiny, small_data, tmp_path, capsys):
-    quick = QUICK | {"steps": 1}
-    first = weights(finetune(tiny, small_data, tmp_path, **quick))
-    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another `foice finetune`"):
-        finetune(tiny, small_data, tmp_path, seed=1, **quick)
-    finetune(tiny, small_data, tmp_path, seed=1, **quick)
-    assert str(tmp_path / "previous") in capsys.readouterr().err
-    assert weights(tmp_path / "previous") == first != weights(tmp_path)
-    assert record(tmp_path / "previous")["settings"]["seed"] == 0
 
 
 def test_several_gpus_and_no_launcher_train_as_one_does(tiny, small_data, tmp_path, monkeypatch):

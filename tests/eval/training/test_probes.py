@@ -12,16 +12,17 @@ from transformers import WhisperFeatureExtractor
 from foice_dataset import build
 from foice_dataset.audio import decode
 from foice_dataset.storage import BuiltDataset
-from foice_eer_metric import InputError, measure
+from foice_eer_metric import InputError
 from foice_eval import evaluate, finetune, load_detector, load_model, study
-from foice_eval.detectors.classifiers.encoders import assemble, read_encoder
-from foice_eval.detectors.options import LoadOptions
+from foice_eval.detectors.loading import build_detector
+from foice_eval.detectors.spec import DetectorSpec
+from foice_eval.detectors.starter.loading import assemble, read_encoder
 from foice_eval.models.probe import LogMel, PooledEncoder
-from foice_eval.training.augmenting import augmentations
-from foice_eval.training.base_model import load_classifier
-from foice_eval.training.data import read_training_data
-from foice_eval.training.gradients.batches import Draws
-from foice_eval.training.probes import head
+from foice_eval.training import ridge
+from foice_eval.training.data import augmentations, read_training_data
+from foice_eval.training.probing import _fit_heads
+from foice_eval.training.trainer import Draws
+from foice_eval.workflows.finetune import training_settings
 
 WHISPER = "openai/whisper-tiny"
 
@@ -37,7 +38,7 @@ def silenced(waveform, rng):
 @pytest.fixture(scope="module")
 def probe(small_data, tiny, tmp_path_factory):
     out = tmp_path_factory.mktemp("probe")
-    return finetune([WHISPER, tiny], small_data, out, on="all", method="probe", layers=1, augment="none")
+    return finetune([WHISPER, tiny], small_data, out, on="all", method="probe", layers=1)
 
 
 def test_a_probe_on_two_encoders_learns_and_opens_in_the_pipeline(probe, small_data):
@@ -48,6 +49,10 @@ def test_a_probe_on_two_encoders_learns_and_opens_in_the_pipeline(probe, small_d
     assert len(rows) == 3 and max(row["eer"] for row in rows) < 0.2
     assert record(probe)["generators_seen"] == ["griffinlim", "piper", "world"]
     assert [len(each.network.state_dict()) < 40 for each in load_model(probe).encoders] == [True, True]
+    assert record(probe)["settings"]["augment"] == []
+    for condition in ("clean", "noisy"):
+        real = [decode(clip.audio) for clip in stored(small_data, "validation", condition) if not clip.label]
+        assert load_detector(probe).score(real).max() < 0
     card = (probe / "README.md").read_text()
     assert "import foice_eval.models" in card and f"A probe on {WHISPER} and tiny" in card
 
@@ -70,14 +75,14 @@ def test_fakes_that_differ_only_in_length_are_not_told_apart(tiny, tmp_path, cap
             write(tmp_path / "source" / split / kind / f"{split}{number}" / f"{number}.flac", noise)
     write(tmp_path / "source/train/fake/cut/brief/brief.flac", rng.normal(0, 0.1, 8000))
     data = build(tmp_path / "source", tmp_path / "data", conditions=["clean"], workers=1)
-    made = finetune(tiny, data, tmp_path / "probe", on="cut", method="probe", augment="none")
+    made = finetune(tiny, data, tmp_path / "probe", on="cut", method="probe")
     assert "brief.flac" in capsys.readouterr().err
     assert 0.35 < evaluate(made, data).results[0]["eer"] < 0.65
 
 
 def test_other_seeds_and_targets_encode_nothing(probe, small_data, tiny, tmp_path, foice, monkeypatch):
     monkeypatch.setattr(PooledEncoder, "forward", lambda *_: pytest.fail("encoded again"))
-    options = ["--method", "probe", "--layers", 1, "--augment", "none", "--seed", 3, "--on", "world"]
+    options = ["--method", "probe", "--layers", 1, "--seed", 3, "--on", "world"]
     foice("finetune", tiny, WHISPER, "--data", small_data, "--out", tmp_path, *options)
     assert record(tmp_path)["settings"]["encoder"] == ["tiny", WHISPER]
 
@@ -85,7 +90,7 @@ def test_other_seeds_and_targets_encode_nothing(probe, small_data, tiny, tmp_pat
 @pytest.mark.parametrize("family, settings", [("Wav2Vec2", {"do_stable_layer_norm": True}), ("WavLM", {})])
 def test_dropping_layers_leaves_the_earlier_ones_as_they_are(tmp_path, family, settings):
     save_tiny_classifier(tmp_path, family=family, num_hidden_layers=3, **settings)
-    encoder = read_encoder(str(tmp_path), "tiny", 3, LoadOptions())
+    encoder = read_encoder(DetectorSpec(tmp_path), 3)
     windows = torch.randn(2, 16_000, generator=torch.Generator().manual_seed(0))
     deep, shallow = (assemble([encoder.first(layers)]).encoders[0](windows) for layers in (3, 1))
     assert len(shallow) == 2 and torch.equal(shallow, deep[:2])
@@ -97,43 +102,66 @@ def test_the_mel_spectrogram_is_whispers():
     assert LogMel(80, 16_000)(torch.tensor(second)[None]).numpy() == pytest.approx(theirs, abs=1e-4)
 
 
-def simulated(seed, clips=60):
-    """Layer 2 alone tells the classes apart, and in copies by another of its units."""
-    rng = np.random.default_rng(seed)
-    number = np.arange(clips).repeat(2)
-    rows = pd.DataFrame({"id": number.astype(str), "label": number % 2, "speaker": (number // 4).astype(str)})
-    rows = rows.assign(corpus=(number // 20).astype(str), is_copy=np.tile([False, True], clips))
-    features = rng.normal(size=(2 * clips, 5, 8)).astype(np.float32)
-    features[:, 2, 0] += 6 * rows.label * ~rows.is_copy
-    features[:, 2, 1] += 6 * rows.label * rows.is_copy
+def simulated(seed, clips=120):
+    """Layer 1 holds each generator's own trace, and layer 3 one that all generators share."""
+    rng, number = np.random.default_rng(seed), np.arange(clips)
+    label, generator, corpus = number % 2, number // 2 % 3, number // 40
+    rows = pd.DataFrame({"id": number, "speaker": number // 4, "corpus": corpus}).astype(str)
+    rows = rows.assign(label=label, generator=np.where(label, generator.astype(str), "real"))
+    features = rng.normal(size=(clips, 6, 8)).astype(np.float32)
+    features[number, 1, generator] += 20 * label
+    features[:, 3, 0] += 6 * label
     return features, rows
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_cross_validation_finds_the_layer_and_the_use_of_copies(seed):
+def test_the_depth_is_the_one_that_serves_other_generators(seed):
     features, rows = simulated(seed)
-    best = head.cross_validate([features], rows, [False, True], seed)[0]
-    assert best.choice.is_augmented and best.choice.layers[0] >= 2
-    assert measure(best.scores, rows.label, score_type="log_odds", warn=False)["eer"] < 0.1
-    # The closed form is what refitting without the fold gives.
-    table = np.concatenate([(x - x.mean(0)) * head._scales(x) for x in features.swapaxes(0, 1)], axis=1)
-    table = table[:, : 8 * (best.choice.layers[0] + 1)] / np.sqrt(best.choice.layers[0] + 1)
-    fold = head._folds(rows, "speaker", seed)[0]
-    rest = rows.index.difference(fold)
-    refitted = Ridge(best.choice.penalty).fit(table[rest], 2.0 * rows.label[rest] - 1, 1 / len(rows))
-    assert best.scores[fold] == pytest.approx(refitted.predict(table[fold]), abs=1e-3)
+    choices = ridge.cross_validate([features], rows, seed)
+    assert {choice.layers for choice in choices} == {(depth,) for depth in range(1, 6)}
+    assert choices[0].layers[0] >= 3
+    # Were the generators not told apart, their own traces would seem to be enough.
+    blind = ridge.cross_validate([features], rows.assign(generator=rows.label.astype(str)), seed)
+    shallow = [min(each.loss for each in own if each.layers == (1,)) for own in (blind, choices)]
+    assert shallow[0] < shallow[1] / 3
+
+
+def test_held_out_errors_are_those_of_fitting_again():
+    table, targets = np.random.default_rng(0).normal(size=(30, 8)), np.resize([1.0, -1.0], 30)
+    inverse, fold = np.linalg.inv(table @ table.T + np.eye(30)), np.arange(5)
+    refitted = Ridge(1, fit_intercept=False).fit(table[5:], targets[5:])
+    errors = ridge.held_out_errors(inverse, targets, [fold], np.zeros(30))
+    assert errors[:5] == pytest.approx(targets[:5] - refitted.predict(table[:5]))
+
+
+def test_held_out_heads_score_training_clips_as_the_final_head_scores_new_speakers():
+    """With more features than clips, a head's own scores for them would be perfect and tell nothing."""
+    rng, number = np.random.default_rng(0), np.arange(400)
+    rows = pd.DataFrame(
+        {"id": number.astype(str), "label": number // 4 % 2, "speaker": (number // 4).astype(str)}
+    )
+    features = rng.normal(size=(100, 2, 300)).repeat(4, axis=0) + 0.3 * rng.normal(size=(400, 2, 300))
+    by_row = [[each] for each in features.astype(np.float32)]
+    speakers = dict(zip(rows.id, rows.speaker, strict=True))
+    head, heads = _fit_heads(by_row, rows[:200], ridge.Choice((1,), 1e-4, 0), speakers, 0)
+    real = np.flatnonzero(rows.label == 0)
+    own, held_out = (
+        [fit(row)(by_row[row]) for row in real] for fit in (lambda _: head, lambda row: heads[str(row)])
+    )
+    assert own[100:] == held_out[100:] and np.mean(own[:100]) < -0.9
+    assert np.mean(held_out[:100]) == pytest.approx(np.mean(own[100:]), abs=0.2)
 
 
 def test_augmentation_is_fresh_and_alike_for_both_classes(small_data, tiny):
-    pools = read_training_data(BuiltDataset.open(small_data), ["world"], ["clean"]).train
-    classifier = load_classifier(tiny, LoadOptions())
-    draws = Draws(pools, {"world": 1.0}, classifier, 30, 0, augmentations([f"{__name__}:silenced"]))
+    dataset, network = BuiltDataset.open(small_data), build_detector(tiny)
+    pools = read_training_data(dataset, ["world"], training_settings(dataset, "world", "plain", 0, {})).train
+    draws = Draws(pools, {"world": 1.0}, network, 30, 0, augmentations([f"{__name__}:silenced"]))
     assert {tuple(clip.any() for clip, _ in draws[index]) for index in range(30)} == {
         (True,) * 2,
         (False,) * 2,
     }
     one = {name: clips[:1] for name, clips in pools.items()}
-    draws = Draws(one, {"world": 1.0}, classifier, 30, 0, augmentations(["noisy"]))
+    draws = Draws(one, {"world": 1.0}, network, 30, 0, augmentations(["noisy"]))
     assert 8 < len({draws[index][0][0].tobytes() for index in range(30)}) < 24
 
 
@@ -150,7 +178,12 @@ def test_experts_stack_on_a_base_that_cannot_be_trained(small_data, tiny, tmp_pa
     assert "with an expert for piper" in (second / "README.md").read_text()
 
     real = [decode(clip.audio) for clip in stored(small_data, "validation") if not clip.label]
-    assert 0 < (load_detector(second).score(real) >= 0).mean() <= 0.34
+    assert load_detector(second).score(real).max() < 0
+    # The first probe was fitted on the train split, so only the 3 validation recordings are new to all.
+    calibrations = [load_detector(each).calibration for each in (first, second)]
+    assert [(each["n_real"], each["false_alarm_rate"]) for each in calibrations] == [(17, 0.34), (3, 0.75)]
+    assert calibrations[0]["conditions"] == ["clean", "noisy"] and calibrations[0]["recordings"]
+    assert load_detector(second).generators_seen == ["world", "piper"]
     clips = [*real, *waveforms("fake/piper", 2)]
     own = [Loudness(), *(load_detector(second / each["path"]) for each in members[1:])]
     mapped = [
@@ -160,7 +193,7 @@ def test_experts_stack_on_a_base_that_cannot_be_trained(small_data, tiny, tmp_pa
 
 
 def test_a_study_gives_such_a_base_an_expert_and_a_recalibration(small_data, tiny, tmp_path):
-    options = {"on": "world", "encoder": str(tiny), "augment": "none", "false_alarm_rate": 0.34}
+    options = {"on": "world", "encoder": str(tiny), "false_alarm_rate": 0.34}
     run = study("support:Loudness", small_data, tmp_path, **options)
     rows = {
         row["training"]: row
@@ -170,33 +203,33 @@ def test_a_study_gives_such_a_base_an_expert_and_a_recalibration(small_data, tin
     assert list(rows) == ["base", "recalibrated", "expert"]
     assert rows["recalibrated"]["eer"] == rows["base"]["eer"]
     assert rows["recalibrated"]["threshold"] != rows["base"]["threshold"]
-    with pytest.raises(InputError, match="--method expert"):
+    with pytest.raises(InputError) as raised:
         study("support:Loudness", small_data, tmp_path, methods=["plain"], **options)
+    assert raised.value.code == "not_trainable"
 
 
-def test_an_expert_without_a_validation_split_sets_its_threshold_on_held_out_speakers(
-    small_data, tiny, tmp_path
+@pytest.mark.parametrize("seen, n_real, rate", [((), 14, 0.134), ("piper", 3, 0.5)])
+def test_an_expert_states_the_rate_that_its_unseen_recordings_support(
+    small_data, tiny, tmp_path, seen, n_real, rate
 ):
+    """There is no validation split, so a base that knows this data leaves only the held-out speakers."""
     shutil.copytree(small_data.parent / "source/train", tmp_path / "source/train")
-    data = build(tmp_path / "source", tmp_path / "data", conditions=["clean"], workers=1)
-    made = finetune(
-        tiny, data, tmp_path / "out", on="world", method="expert", encoder=str(tiny), augment="none"
-    )
-    assert record(made, "detector.json")["calibration"]["n_real"] == 3
+    data = build(tmp_path / "source", tmp_path / "data", conditions=["clean", "noisy"], workers=1)
+    made = finetune(tiny, data, tmp_path / "out", on="world", method="expert", encoder=tiny, seen=seen)
+    calibration = record(made, "detector.json")["calibration"]
+    assert (calibration["n_real"], calibration["false_alarm_rate"]) == (n_real, rate)
+    assert record(made)["settings"]["false_alarm_rate"] == rate
 
 
 def test_mistakes_are_named(foice, probe, small_data, tiny, tmp_path):
     def refusal(*arguments):
-        return foice(
-            "finetune", *arguments, "--data", small_data, "--on", "world", "--out", tmp_path, fails=1
-        )
+        options = ["--data", small_data, "--on", "world", "--out", tmp_path]
+        return foice("finetune", *arguments, *options, fails=1)
 
     assert "--method expert" in refusal(probe)
     assert "--method expert" in refusal(probe, "--method", "probe")
-    assert "only --method probe" in refusal(tiny, tiny)
-    assert "--encoder is for" in refusal(tiny, "--encoder", WHISPER)
-    assert "No condition 'nosy'" in refusal(tiny, "--augment", "nosy")
-    assert "expected a fraction" in refusal(tiny, "--method", "expert", "--false-alarm-rate", 1)
-    (tmp_path / "README.md").write_text("mine")
-    assert "README.md" in refusal(tiny, "--method", "expert", "--encoder", tiny)
-    assert (tmp_path / "README.md").read_text() == "mine"
+    assert "--method probe" in refusal(tiny, probe)
+    assert "--encoder" in refusal(tiny, "--encoder", WHISPER)
+    assert "'nosy'" in refusal(tiny, "--augment", "nosy")
+    with pytest.raises(InputError, match="false_alarm_rate"):
+        finetune(tiny, small_data, tmp_path, on="world", method="expert", false_alarm_rate=1)

@@ -1,21 +1,17 @@
 import pytest
-from support import speech, waveforms
+from support import waveforms
 
 from foice_dataset.audio import decode
 from foice_eer_metric import InputError
 from foice_eval import load_detector, load_model
-from foice_eval.app.catalogue import DEFAULT_DETECTORS
 from foice_eval.detectors import starter
-from foice_eval.detectors.classifiers import starter as loading
+from foice_eval.detectors.starter import loading
 
 
-def test_it_needs_no_training_and_is_the_spaces_default(foice):
-    assert starter.HEAD.stat().st_size < 1_000_000 and DEFAULT_DETECTORS[0] == "starter"
-    real, fake = speech()[0], speech("fake/world")[0]
-    assert [line.split()[1] for line in foice("score", "Starter", real, fake).splitlines()] == [
-        "real",
-        "fake",
-    ]
+def test_it_needs_no_training():
+    assert starter.HEAD.stat().st_size < 1_000_000
+    real, fake = load_detector("Starter").score([*waveforms(), *waveforms("fake/world")])
+    assert real < 0 < fake
 
 
 def test_it_takes_real_speech_of_other_corpora_for_real(shared):
@@ -26,7 +22,7 @@ def test_it_takes_real_speech_of_other_corpora_for_real(shared):
 
 
 def test_it_can_be_saved_and_given_an_expert(foice, small_data, tiny, tmp_path):
-    options = ["--method", "expert", "--encoder", tiny, "--augment", "none", "--false-alarm-rate", 0.4]
+    options = ["--method", "expert", "--encoder", tiny, "--false-alarm-rate", 0.4]
     foice("finetune", "starter", "--data", small_data, "--on", "piper", "--out", tmp_path, *options)
     kept = load_detector(tmp_path / "members/1").score(waveforms())
     assert kept == pytest.approx(load_detector("starter").score(waveforms()), abs=1e-4)
@@ -42,5 +38,6 @@ def test_an_encoder_with_other_weights_is_refused(monkeypatch):
         return encoder
 
     monkeypatch.setattr(loading, "read_encoder", changed)
-    with pytest.raises(InputError, match="no longer has the weights"):
+    with pytest.raises(InputError) as raised:
         load_detector("starter")
+    assert raised.value.code == "changed_encoder"

@@ -5,19 +5,22 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from support import ROOT, stored
+from support import ROOT, stored, write
 
+from foice_dataset import build
 from foice_dataset.clips import StoredClip
 from foice_dataset.splits import related_groups
 from foice_dataset.storage import BuiltDataset, shards
 from foice_dataset.support.files import seed_from
 from foice_eer_metric import InputError
-from foice_eval.training.data import _hold_out, read_training_data
+from foice_eval.training.data import _hold_out, clips_in, read_training_data, threshold_clips
+from foice_eval.workflows.finetune import training_settings
 
 
 def test_the_pools_hold_no_audio_and_give_the_stored_clips(small_data):
     dataset = BuiltDataset.open(small_data)
-    options = (dataset, dataset.generators(), ["clean", "noisy"])
+    settings = training_settings(dataset, "all", "plain", 0, {"conditions": "clean,NOISY"})
+    options = (dataset, settings.on, settings)
     read_training_data(*options)  # for what it imports
     tracemalloc.start()
     data = read_training_data(*options)
@@ -75,5 +78,36 @@ def test_holding_out_follows_its_rule(speakers):
         if len({clip.label for clip in expected}) == 2:
             assert _hold_out(clips) == ([clip for clip in clips if clip not in expected], expected)
         else:
-            with pytest.raises(InputError, match="too few speakers"):
+            with pytest.raises(InputError) as raised:
                 _hold_out(clips)
+            assert raised.value.code == "too_few_speakers"
+
+
+def test_audio_of_a_later_split_is_never_trained_on(tmp_path):
+    # Equal numbers are the same audio, under other names and speakers.
+    sounds = {
+        "train": {"real": [0, 1, 2, 3], "fake/a": [10, 11], "fake/b": [20]},
+        "validation": {"real": [1, 4, 5], "fake/a": [12]},
+        "test": {"real": [0, 5], "fake/a": [10], "fake/b": [20]},
+    }
+    for split, kinds in sounds.items():
+        for kind, number in [(name, each) for name in kinds for each in kinds[name]]:
+            noise = np.random.default_rng(number).normal(0, 0.1, 4000)
+            write(tmp_path / "source" / split / kind / f"{split}{number}" / f"{split}-{number}.flac", noise)
+    dataset = BuiltDataset.open(
+        build(tmp_path / "source", tmp_path / "data", conditions=["clean", "noisy"], workers=1)
+    )
+    settings = training_settings(dataset, "a", "expert", 0, {"conditions": "noisy"})
+    data = read_training_data(dataset, ["a"], settings)
+
+    def speakers(clips):
+        return {clip.speaker for clip in clips}
+
+    assert speakers(clips_in(data.train)) == {"train2", "train3", "train11"}
+    assert speakers(clips_in(data.validation)) == {"validation1", "validation4", "validation12"}
+    real = threshold_clips(dataset, data, 0.05)
+    assert len(real) == 8 and speakers(real) == {"train2", "train3", "validation1", "validation4"}
+    for generators in (["b"], ["a", "b"]):
+        with pytest.raises(InputError) as raised:
+            read_training_data(dataset, generators, settings)
+        assert raised.value.code == "nothing_left"

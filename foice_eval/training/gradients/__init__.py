@@ -1,1 +1,0 @@
-"""Methods that change a network's weights, on the `Trainer`: `plain` and `retain`."""
