@@ -166,7 +166,7 @@ def _by_method(study: Study) -> list[list[Finding]]:
 
 
 def _losses(study: Study, finding: Finding, leave_out: Sequence[str | None] = ()) -> list[_Loss]:
-    """A single generator's loss is told only where its mean shows none."""
+    """A single generator's loss is told only where no mean shows it, and its EER before its misses."""
     where = _condition(study, finding)
     worse = {key: each for key in _QUESTIONS if (each := _change(finding, key)) and _is_loss(each)}
     found = [
@@ -174,10 +174,11 @@ def _losses(study: Study, finding: Finding, leave_out: Sequence[str | None] = ()
         for key, each in worse.items()
         if key not in leave_out
     ]
+    by_eer = {loss["generator"] for loss in finding["losses"] if loss["rate"] == "eer"}
     for loss in finding["losses"]:
         name, is_eer = loss["generator"], loss["rate"] == "eer"
         role = next(role for role in ROLES if name in finding["generators"][role])
-        if (role if is_eer else "missed") not in worse:
+        if role not in worse and (is_eer or ("missed" not in worse and name not in by_eer)):
             subject = f"the EER on {name}" if is_eer else f"missed fakes of {name}"
             found.append((loss["b"] - loss["a"], f"{subject}{where} rose from {_span(loss)}"))
     return found

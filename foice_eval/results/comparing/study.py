@@ -64,8 +64,8 @@ class Finding(TypedDict):
     problems: list[ProblemRecord]
 
 
-class Cell(TypedDict, total=False):
-    """The same for one generator."""
+class MeanChange(TypedDict, total=False):
+    """What one method did on one generator in one condition, as the mean over seeds."""
 
     base: str
     training: str
@@ -100,7 +100,7 @@ class Study(TypedDict):
     on: list[str]  # the generators that were trained on
     verdict: list[str]
     findings: list[Finding]  # those of the leading condition first
-    cells: list[Cell]
+    cells: list[MeanChange]
     untested: list[str]  # the generators of the data that have no result
     unknown_training: list[str]  # the bases that may have seen an "unseen" generator
     training: Training | None
@@ -109,7 +109,7 @@ class Study(TypedDict):
 class Changes(NamedTuple):
     rows: list[Any]  # each with its `change` from the base
     findings: list[Finding]
-    cells: list[Cell]
+    cells: list[MeanChange]
 
 
 class _Paired:
@@ -225,7 +225,7 @@ def find_changes(rows: Sequence[Row], scores: pd.DataFrame) -> Changes:
     described = [
         {**row, "change": None, **of_rows.get((*_system(row), row["generator"]), {})} for row in rows
     ]
-    return Changes(described, findings, [cast(Cell, cell) for _, cell in cells])
+    return Changes(described, findings, [cast(MeanChange, cell) for _, cell in cells])
 
 
 def added_to_study(rows: Sequence[Row], scores: pd.DataFrame) -> dict[str, Any]:

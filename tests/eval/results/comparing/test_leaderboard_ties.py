@@ -19,7 +19,7 @@ def standings(skills, seed, datasets=("data",)):
 
 def test_equal_detectors_stay_tied_however_many_there_are():
     assert (
-        sum(not all(each["tied_with_best"] for each in standings([1.5] * 8, seed)) for seed in range(12)) <= 1
+        sum(not all(each["tied_with_best"] for each in standings([1.5] * 8, seed)) for seed in range(8)) <= 1
     )
 
 

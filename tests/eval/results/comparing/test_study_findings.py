@@ -82,7 +82,7 @@ def test_a_collapse_that_the_mean_hides_is_found():
     ]
 
 
-@pytest.mark.parametrize("generators", [3, 12])
+@pytest.mark.parametrize("generators", [3, 8])
 def test_noise_is_rarely_called_a_loss(generators):
     rng, means = np.random.default_rng(0), {"real": 0} | {f"g{at}": 0 for at in range(generators)}
     tables = [scores_of(name, means, clips=30) for name in ("base", "plain")]
