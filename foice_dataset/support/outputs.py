@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from glob import escape
 from itertools import count
+from os.path import realpath
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ Overwrite = Annotated[bool, Option("Delete what is in the way, instead of keepin
 
 PREVIOUS = "previous"
 _JOURNAL = "renames.json"
-_held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
+_held: ContextVar[frozenset[str]] = ContextVar("held", default=frozenset())
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Output:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        if self._work.resolve() in _held.get():
+        if realpath(self._work) in _held.get():
             yield
             return
         is_new = not self.folder.exists()
@@ -118,7 +119,7 @@ class Output:
             raise InputError(message, "output_in_use") from None
         except OSError as error:
             raise InputError(f"Cannot write to {self.folder} ({error.strerror}).", "bad_output") from None
-        token = _held.set(_held.get() | {self._work.resolve()})
+        token = _held.set(_held.get() | {realpath(self._work)})
         try:
             self._finish_swap()
             yield
