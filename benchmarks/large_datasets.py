@@ -1,15 +1,12 @@
 """The card and a config's opening at the size of a large corpus, and the memory of fine-tuning's clips.
 
-python benchmarks/large_datasets.py --released CHECKOUT
+python benchmarks/large_datasets.py
 
 The large dataset has the folders, files and card of a real one, but every shard is a copy of one small shard.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -17,31 +14,22 @@ from pathlib import Path
 
 import datasets
 import numpy as np
+from timing import peak_megabytes
 
 from foice_dataset import SAMPLE, build
 from foice_dataset.audio import RATE, encode
 from foice_dataset.clips import REAL, Clip
 from foice_dataset.conditions import DEFAULT_CONDITIONS
-from foice_dataset.storage import CARD, UNFINISHED, BuiltDataset, in_shards, publish
+from foice_dataset.storage import CARD, DATASET, UNFINISHED, BuiltDataset, in_shards, publish
+from foice_dataset.support.outputs import claim
 from foice_dataset.support.processes import machine
 
-# These run in either checkout.
-BUILD = "import sys, foice_dataset; foice_dataset.build(*sys.argv[1:], conditions=['clean'], workers=1)"
 READ = """
-import importlib, sys, psutil
-from pathlib import Path
-home = next(path for path in Path("foice_eval").rglob("*.py") if "def _hold_out" in path.read_text())
-module = importlib.import_module(".".join(home.with_suffix("").parts))
-read = getattr(module, "read_training_data", None) or module.gather
-before = psutil.Process().memory_info().rss
-data = read(module.BuiltDataset.open(sys.argv[1]), ["a"], ["clean"])
-print((psutil.Process().memory_info().rss - before) / 1e6)
+import sys
+from foice_dataset.storage import BuiltDataset
+clips = BuiltDataset.open(sys.argv[1]).clips_for_fitting("train")
+sum(len(clip.audio) for clip in clips)
 """
-
-
-def run(checkout, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(checkout.resolve())}
-    return subprocess.check_output([sys.executable, "-c", *arguments], cwd=checkout, env=environment)
 
 
 def opening(scratch, count, generators):
@@ -60,9 +48,9 @@ def opening(scratch, count, generators):
             shutil.copy(small.folder / small.shards[0]["file"], folder / file)
             place = {"condition": condition, "split": batch[0].split, "generator": batch[0].generator}
             shards.append({**small.shards[0], **place, "file": file, "clips": len(batch)})
-    publish(
-        replace(small, folder=folder, conditions={name: {} for name in DEFAULT_CONDITIONS}, shards=shards)
-    )
+    conditions = {name: {} for name in DEFAULT_CONDITIONS}
+    with claim(folder, DATASET) as output:
+        publish(replace(small, folder=folder, conditions=conditions, shards=shards), output)
     size = (folder / CARD).stat().st_size / 1000
     print(f"{count} clips, {generators} generators: {len(shards)} shards, a card of {size:.0f} KB")
     next(iter(datasets.load_dataset(str(small.folder), split="test", streaming=True)))  # for its imports
@@ -72,7 +60,7 @@ def opening(scratch, count, generators):
         print(f"the first row of {config}: {time.perf_counter() - start:.1f} s")
 
 
-def training_memory(scratch, released, sizes):
+def training_memory(scratch, sizes):
     rng = np.random.default_rng(0)
     for count in sizes:
         source = scratch / f"source{count}"
@@ -80,17 +68,12 @@ def training_memory(scratch, released, sizes):
             path = source / "train" / ("fake/a" if row % 2 else "real") / f"s{row // 20}" / f"{row}.flac"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(encode(0.01 * rng.standard_normal(4 * RATE, np.float32)))
-        megabytes = []
-        for checkout in (released, Path(__file__).parents[1]):
-            run(checkout, BUILD, source, scratch / "data")
-            megabytes.append(float(run(checkout, READ, scratch / "data")))
-            shutil.rmtree(scratch / "data")
-        print(f"{count} training clips of 4 s take {megabytes[1]:.0f} MB; released, {megabytes[0]:.0f} MB")
+        data = build(source, scratch / f"data{count}", conditions=["clean"])
+        print(f"{count} training clips of 4 s: a peak of {peak_megabytes('-c', READ, data):.0f} MB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", type=Path, required=True)
     parser.add_argument("--clips", type=int, default=300_000)
     parser.add_argument("--generators", type=int, default=100)
     parser.add_argument("--training-clips", type=int, nargs="*", default=[400, 4000])
@@ -98,4 +81,4 @@ if __name__ == "__main__":
     print(machine())
     with tempfile.TemporaryDirectory() as temporary:
         opening(Path(temporary), options.clips, options.generators)
-        training_memory(Path(temporary), options.released, options.training_clips)
+        training_memory(Path(temporary), options.training_clips)

@@ -1,11 +1,11 @@
-"""Build speed, and whether memory stays flat as corpora and recordings grow.
+"""Build speed, and whether memory stays flat as a corpus grows.
 
-python benchmarks/scale.py FOLDER_OF_SPEECH [aasist-l:CHECKPOINT]
+python benchmarks/scale.py FOLDER_OF_SPEECH
 """
 
+import argparse
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,8 +13,8 @@ import numpy as np
 from timing import peak_megabytes, race
 
 from foice_dataset import build
-from foice_dataset.audio.coding import RATE, decode, encode
-from foice_dataset.audio.listing import audio_files
+from foice_dataset.audio import RATE, audio_files, decode, encode
+from foice_dataset.support.processes import machine
 from foice_dataset.support.progress import reported_to
 
 SECONDS = 4
@@ -22,10 +22,10 @@ SECONDS = 4
 EVALUATE = """
 import sys, foice_eval
 class Level:
-    provenance = {"weights": "none"}
+    provenance, output = {"weights": "none"}, "log_odds"
     def score(self, waveforms, sampling_rate):
         return [waveform.std() for waveform in waveforms]
-foice_eval.evaluate(Level(), sys.argv[1], sys.argv[2])
+foice_eval.evaluate(Level(), sys.argv[1], sys.argv[2], overwrite=True)
 """
 
 
@@ -49,17 +49,17 @@ def build_speed(source, clips, scratch):
 
         return run
 
-    seconds, _ = race({count: with_workers(count) for count in (1, 2)}, rounds=3)
+    seconds, _ = race({count: with_workers(count) for count in (1, 2)}, rounds=1)
     for count, taken in seconds.items():
-        print(f"clean and noisy, {count} worker(s): {clips * SECONDS / taken:.0f}x real time")
+        print(f"clean and noisy, workers={count}: {clips * SECONDS / taken:.0f}x real time")
     print(f"two workers against one: {seconds[1] / seconds[2]:.2f}x")
 
 
-def main(folder, detector, scratch):
+def main(folder, sizes, scratch):
     os.environ["FOICE_CACHE"] = str(scratch / "cache")
     speech = np.concatenate([decode(path) for path in audio_files(folder)])
-    sources = {clips: corpus(speech, scratch / str(clips), clips) for clips in (1000, 10_000)}
-    build_speed(sources[1000], 1000, scratch)
+    sources = {clips: corpus(speech, scratch / str(clips), clips) for clips in sizes}
+    build_speed(sources[sizes[0]], sizes[0], scratch)
     for clips, source in sources.items():
         data = scratch / f"data{clips}"
         building = peak_megabytes(
@@ -67,12 +67,13 @@ def main(folder, detector, scratch):
         )
         scoring = peak_megabytes("-c", EVALUATE, data, scratch / "run")
         print(f"{clips} clips: build {building:.0f} MB, evaluate {scoring:.0f} MB")
-    for minutes in (1, 60):
-        (scratch / "long.flac").write_bytes(encode(np.resize(speech, minutes * 60 * RATE)))
-        peak = peak_megabytes("-m", "foice_eval", "score", detector, scratch / "long.flac")
-        print(f"foice score on {minutes} minute(s): {peak:.0f} MB")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--clips", type=int, nargs="+", default=[1000, 10_000])
+    options = parser.parse_args()
+    print(machine())
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "aasist-l", Path(temporary))
+        main(options.folder, options.clips, Path(temporary))

@@ -170,8 +170,15 @@ def write_clips(
             [VERSION, rows, [[each.name, each.settings] for each in conditions], asdict(preparation)]
         )
         _check_agreement(out / UNFINISHED / f".foice-{salt}.partial", plan)
-    shared = {"columns": columns, "conditions": conditions, "preparation": preparation}
-    write = partial(write_shards, **shared, out=out, earlier=shard_files(out), salt=salt)
+    write = partial(
+        write_shards,
+        columns=columns,
+        conditions=conditions,
+        preparation=preparation,
+        out=out,
+        earlier=shard_files(out),
+        salt=salt,
+    )
     return _map_shards(write, clips, workers, "Building")
 
 

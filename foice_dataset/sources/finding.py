@@ -190,7 +190,7 @@ def _note_tables(found: Source, options: SourceOptions) -> None:
     if rest := found.read_as[_TABLES_DESCRIBED:]:
         note(f"Also read {examples(read_as['file'] for read_as in rest)}.")
     if any(clip.span for clip in found.clips):
-        note(f"The clips are segments of their files. For whole files, pass {option('columns', 'offset=')}.")
+        note(f"The clips are segments of their files. Pass {option('columns', 'offset=')} for whole files.")
     if not found.read_as and any(map(options.get, ("columns", "key_columns", "real_label", "fake_label"))):
         note("The source has no table, so the options for columns and labels were not used.")
 

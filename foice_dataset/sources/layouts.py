@@ -134,7 +134,7 @@ def _drop_codecfake_repeats(clips: list[Clip]) -> list[Clip]:
     for clip in clips:
         if not clip.is_fake:
             namesakes[clip.split, clip.path.name].append(clip)
-    real = []
+    real: list[Clip] = []
     for same in namesakes.values():
         present = [clip for clip in same[::-1] if clip.path.is_file()] if same[1:] else []
         real += {file_digest(clip.path): clip for clip in present}.values() or same[:1]

@@ -45,13 +45,18 @@ def span_of(table: Table, row: int) -> Span | None:
         return None
     start, end, duration = (_seconds(table, role, row) for role in ("offset", "end", "duration"))
     start = start or 0.0
-    end = start + duration if end is None and duration is not None else None if end == -1 else end
+    if end is None and duration:
+        end = start + duration
+    if end == -1 or end == start == 0:  # two ways to say "to the end"
+        end = None
     if start < 0 or (end is not None and end <= start):
-        message = (
-            f"{table.where(row)}: the segment runs from {start:g} to {end or 0:g} s; expected a later end."
-        )
-        raise InputError(message, "bad_segment")
+        raise _bad_segment(table, row, f"the segment {Span(start, end)} s has no length")
     return Span(start, end) if start or end else None
+
+
+def _bad_segment(table: Table, row: int, problem: str) -> InputError:
+    advice = f"Fix it, or pass {table.choice('offset=')} if the rows are whole files."
+    return InputError(f"{table.where(row)}: {problem}. {advice}", "bad_segment")
 
 
 def _seconds(table: Table, role: str, row: int) -> float | None:
@@ -59,8 +64,7 @@ def _seconds(table: Table, role: str, row: int) -> float | None:
     if _is_blank(cell):
         return None
     if not math.isfinite(time := _time(cell)):
-        message = f"{table.where(row)}: the {role} is {cell!r}; expected seconds, such as 1.5 or 00:01.5."
-        raise InputError(message, "bad_segment")
+        raise _bad_segment(table, row, f"the {role} is {cell!r}, and not a time such as 1.5 or 00:01.5")
     return time / 1000 if re.search("(ms|milliseconds)$", plain(table.read_as["columns"][role])) else time
 
 

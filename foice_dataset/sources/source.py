@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from foice_eer_metric.inputs import word_is_fake
-from foice_eer_metric.problems import option
 
 from ..audio import UnreadableAudio, audio_files, stream
 from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split, split_named
@@ -100,7 +99,7 @@ def row_clip(table: Table, row: int, name: str, path: Path, is_fake: bool) -> Cl
         for role in ("generator", "speaker", "split", "text")
     )
     if split and not split_named(split):
-        advice = f"To keep it as an ordinary column, pass {option('columns', 'split=')}."
+        advice = f"Pass {table.choice('split=')} to keep it as an ordinary column."
         require_split(split, table.where(row), advice)
     return Clip(
         name,

@@ -51,7 +51,7 @@ DATASET = OutputKind("dataset", [MANIFEST, CARD], _is_ours)
 def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     """A manifest of any release, with today's keys."""
     if record["format"] == 1 and isinstance(shards := record.get("shards"), list):
-        added = {"columns": {}, "warnings": [], "read_as": [], "layout": None}
+        added: dict[str, Any] = {"columns": {}, "warnings": [], "read_as": [], "layout": None}
         record = {
             **record,
             **added,

@@ -67,4 +67,4 @@ def _show_shortcut(findings: list[Finding]) -> None:
 
 
 def _flags(finding: Finding) -> str:
-    return "".join(f" Use {option(name, value)}." for name, value in finding["data"]["options"].items())
+    return "".join(f" ({option(name, value)})" for name, value in finding["data"]["options"].items())
