@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -12,15 +11,15 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, FiniteFloat
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from foice_dataset.audio import RATE, Waveform, decode
-from foice_dataset.clips import SAMPLE
+from foice_dataset.audio import RATE, Waveform
 from foice_dataset.support.documents import validate
 from foice_dataset.support.files import digest, read_record, write_json
 from foice_dataset.support.outputs import OutputKind, finish_swap
 from foice_dataset.version import VERSION
 from foice_eer_metric.inputs import Scores
 
-from .base import Detector, ScoringFailure
+from .base import Detector
+from .behaviour import is_repeatable, reference_scores
 
 FORMAT = 2
 RECORD, MEMBERS = "detector.json", "members"
@@ -30,18 +29,19 @@ Rule = Literal["sum", "max"]
 # A sum pools the members' evidence. With the largest, a clip is fake if any member says so.
 RULES: dict[Rule, Callable[..., Scores]] = {"sum": np.sum, "max": np.max}
 
-TOLERANCE = 1e-4  # in log-odds; less is rounding
-# As a share of the standard deviation on real speech. Such a shift takes 5% false alarms to 7.4%.
-_LARGEST_SHIFT = 0.2
+# How far a member's reference scores may move, in standard deviations of its scores on real speech.
+_LARGEST_SHIFT = 0.2  # which takes 5% false alarms to 7.4%
+_LARGEST_RANDOM_SHIFT = 5.0  # all of that deviation may be noise
 
 
 class RecordingRule(TypedDict):
-    """Thresholds for windows of speech. Entry k is the one that holds the rate over 4**k windows."""
+    """Thresholds for windows of speech, which hold a false-alarm rate for whole recordings."""
 
     false_alarm_rate: float
     n_real: int
     window_seconds: float
-    thresholds: Annotated[list[FiniteFloat], Field(min_length=1)]
+    threshold: FiniteFloat  # for a recording that fits one window
+    thresholds: Annotated[list[FiniteFloat], Field(min_length=1)]  # entry k holds the rate over 4**k windows
 
 
 class Calibration(TypedDict):
@@ -135,10 +135,8 @@ class CombinedDetector(Combination):
 def describe_member(detector: Detector, scale: float, offset: float, real_scores: ArrayLike) -> Member:
     """With what `changed_members` needs. `real_scores` are the detector's own, on the calibration's clips."""
     scores = reference_scores(detector)
-    noise = measure_noise(detector, scores) if scores else 0.0
-    spread = float(np.std(real_scores))
-    # One repeat can fall close by chance, so a random detector is allowed its whole spread.
-    tolerance = max(3 * spread, 3 * noise) if noise > TOLERANCE else max(_LARGEST_SHIFT * spread, TOLERANCE)
+    shift = _LARGEST_SHIFT if scores and is_repeatable(detector, scores) else _LARGEST_RANDOM_SHIFT
+    tolerance = max(shift * float(np.std(real_scores)), 1e-6)
     return Member(
         name=detector.name, scale=scale, offset=offset, reference_scores=scores, tolerance=tolerance
     )
@@ -160,33 +158,6 @@ def _has_changed(detector: Detector, stored: Member) -> bool:
         return False
     scores = reference_scores(detector)
     return scores is None or not np.allclose(scores, stored.reference_scores, 0, stored.tolerance)
-
-
-def reference_scores(detector: Detector) -> list[float] | None:
-    """None if the detector fails on these clips, so that it cannot be checked."""
-    try:
-        return [float(detector.score([clip.copy()])[0]) for clip in reference_clips()]
-    except ScoringFailure:
-        return None
-
-
-def measure_noise(detector: Detector, scores: list[float]) -> float:
-    """How far the first of these `reference_scores` moves when it is repeated. Marks a random detector."""
-    try:
-        noise = abs(float(detector.score([reference_clips()[0].copy()])[0]) - scores[0])
-    except ScoringFailure:
-        return 0.0
-    if noise > TOLERANCE:
-        detector.is_random = True
-    return noise
-
-
-@cache
-def reference_clips() -> tuple[Waveform, Waveform]:
-    """A short real clip and a long fake one. Stored calibrations depend on them, so they never change."""
-    real = decode(SAMPLE / "test/real/june/fr-vm-repeat.wav")
-    fake = decode(SAMPLE / "test/fake/world/june/fr-auth-incorrect.wav")
-    return real, np.resize(fake, 6 * RATE)
 
 
 def member_folder(folder: Path, number: int) -> Path:

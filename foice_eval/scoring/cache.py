@@ -12,7 +12,7 @@ from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 
 from ..detectors.base import Detector
-from ..detectors.calibrated import TOLERANCE, measure_noise, reference_scores
+from ..detectors.behaviour import ROUNDING
 
 SAVE_EVERY_SECONDS = 10.0
 
@@ -59,18 +59,17 @@ class ScoreCache:
         return sorted(self._folder.glob("*.json")) if self._folder else []
 
 
-def cache_folder(detector: Detector, use: Any) -> Path | None:
-    """The folder of this detector as it behaves at present, or None if its scores cannot be reused.
+def cache_folder(detector: Detector, scores: list[float] | None, use: Any) -> Path | None:
+    """The folder of a detector that gives these reference scores, or None if nothing can be stored.
 
     `use` holds whatever else decides the entries, such as the window.
     """
-    scores = reference_scores(detector)
-    if scores is None or measure_noise(detector, scores) > TOLERANCE or not detector.identity:
+    if scores is None or not detector.identity:
         return None
     parent = cache_dir("scores") / digest([VERSION, detector.identity, use])
     for path in sorted(parent.glob(f"*/{_REFERENCE}")):
         with suppress(TypeError, ValueError):  # a damaged file matches nothing
-            if np.allclose(read_cached(path, "scores"), scores, 0, TOLERANCE):
+            if np.allclose(read_cached(path, "scores"), scores, 0, ROUNDING):
                 return path.parent
     folder = parent / digest(scores)
     return folder if write_cached(folder / _REFERENCE, "scores", scores) else None

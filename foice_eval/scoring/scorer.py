@@ -20,8 +20,8 @@ from foice_dataset.support.progress import note, track
 from foice_eer_metric.problems import option
 
 from ..detectors.base import Detector, ScoringFailure
-from ..detectors.calibrated import changed_members, measure_noise, reference_scores
-from .stream import Audio, Outcome, ScoredAudio, Stream, innermost
+from ..detectors.calibrated import changed_members
+from .stream import Audio, Outcome, ScoredAudio, Stream
 from .windows import WindowSeconds, window_samples, windows
 
 Window = Annotated[
@@ -67,9 +67,9 @@ class Scorer:
         self.window = window_samples(detector, window) if window else self._calibrated_window
         use = ["clips", self.window and [self.window, detector.sampling_rate]]
         self._stream = Stream(detector, self._cut, use, cache)
-        for member in () if cache else innermost(detector):  # opening its cache does this otherwise
-            if scores := reference_scores(member):
-                measure_noise(member, scores)
+        # Also without a cache, since this is what finds a random detector.
+        own = list(self._stream.references.values())
+        self.reference_scores = [score for scores in own for score in scores or ()] if all(own) else None
 
     @cached_property
     def calibration_holds(self) -> bool:

@@ -20,8 +20,9 @@ SHORTEST_SPEECH_SECONDS = 0.5
 
 _FRAME, _CONTEXT = 512, 64  # in samples, as the model takes them
 _BLOCK = 256 * _FRAME
-# Speech is a run of frames that are all at least possibly speech, and enough of which surely are.
-_POSSIBLY, _SURELY, _FEWEST_SURE_FRAMES = 0.35, 0.95, 4
+# Speech is a run of frames that possibly are, with enough that surely are. It ends with the last that
+# probably is, since the model's probability is slow to fall when another sound follows.
+_POSSIBLY, _PROBABLY, _SURELY, _FEWEST_SURE_FRAMES = 0.35, 0.8, 0.95, 4
 # Frames kept on each side of speech. Quiet ones are kept further out: detectors are trained with pauses.
 _MARGIN, _QUIET_MARGIN = 3, 16
 _QUIET_POWER = 0.01  # as a share of the power of the speech
@@ -116,10 +117,10 @@ def _speech(probabilities: Waveform, powers: Waveform, channels: list[Waveform],
 
     spoken = np.zeros(len(powers), bool)
     for start, end in _runs(probabilities >= _POSSIBLY):
-        is_speech = (probabilities[start:end] >= _SURELY).sum() >= _FEWEST_SURE_FRAMES
-        spoken[start:end] = is_speech and not any(
-            _is_echo(powers[start:end], other[start:end]) for other in channels
-        )
+        run = probabilities[start:end]
+        is_echo = any(_is_echo(powers[start:end], other[start:end]) for other in channels)
+        if (run >= _SURELY).sum() >= _FEWEST_SURE_FRAMES and not is_echo:
+            spoken[start : start + np.flatnonzero(run >= _PROBABLY)[-1] + 1] = True
     if not spoken.any():
         return Speech([], 0.0)
     quiet = (powers > _DIGITAL_SILENCE_POWER) & (powers < _QUIET_POWER * powers[spoken].mean())
@@ -130,7 +131,9 @@ def _speech(probabilities: Waveform, powers: Waveform, channels: list[Waveform],
 
 
 def _is_echo(own: Waveform, other: Waveform) -> bool:
-    return own.sum() < _ECHO_POWER * other.sum() and np.corrcoef(own, other)[0, 1] > _ECHO_CORRELATION
+    if own.sum() >= _ECHO_POWER * other.sum() or not (own.std() and other.std()):
+        return False
+    return np.corrcoef(own, other)[0, 1] > _ECHO_CORRELATION
 
 
 def _runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -18,6 +18,7 @@ from foice_dataset.support import processes
 from foice_eer_metric.inputs import Scores
 
 from ..detectors.base import Detector, ScoringFailure
+from ..detectors.behaviour import is_repeatable, reference_scores
 from ..detectors.calibrated import Combination
 from .cache import ScoreCache, cache_folder
 
@@ -101,11 +102,19 @@ class Stream:
         return 1 / sum(1 / speed for speed in speeds if speed) if all(speeds) else None
 
     @cached_property
-    def _members(self) -> dict[object, _Member]:
-        distinct = {_identity(each): each for each in innermost(self.detector)}
+    def references(self) -> dict[object, list[float] | None]:
+        """The reference scores of each member; None for one whose scores cannot be checked or repeated."""
         return {
-            key: _Member(each, ScoreCache(cache_folder(each, self._use) if self._is_cached else None))
-            for key, each in distinct.items()
+            key: scores if (scores := reference_scores(each)) and is_repeatable(each, scores) else None
+            for key, each in _innermost(self.detector).items()
+        }
+
+    @cached_property
+    def _members(self) -> dict[object, _Member]:
+        references = self.references if self._is_cached else {}
+        return {
+            key: _Member(each, ScoreCache(cache_folder(each, references.get(key), self._use)))
+            for key, each in _innermost(self.detector).items()
         }
 
     def _drop_stale_scores(self, audios: list[tuple[str, Audio]]) -> bool:
@@ -187,9 +196,10 @@ class Stream:
         return np.array(self._members[_identity(detector)].cache.entries[key]["scores"], float)
 
 
-def innermost(detector: Detector) -> list[Detector]:
-    """The detectors within this one that are made of no others."""
-    return [inner for member in detector.members for inner in innermost(member)] or [detector]
+def _innermost(detector: Detector) -> dict[object, Detector]:
+    """The distinct detectors within this one that are made of no others."""
+    inner = {key: each for member in detector.members for key, each in _innermost(member).items()}
+    return inner or {_identity(detector): detector}
 
 
 def _identity(detector: Detector) -> object:

@@ -188,6 +188,8 @@ class Judge:
             doubt = UNSURE_WITHIN if self.threshold.source == "default" else 0.0
             value = self.threshold.value or 0.0
             return _Limits(value, value + max(doubt, math.log(windows)), doubt)
+        if windows == 1:
+            return _Limits(self.rule["threshold"], self.rule["threshold"], 0.0)
         thresholds = self.rule["thresholds"]
         # The peak gets half of the rate. The mean of several windows needs less than the rest.
         counts = np.emath.logn(4, [channels, 2 * windows])

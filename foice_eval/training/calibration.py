@@ -5,12 +5,16 @@ Copies of a recording in other conditions share its id, and have another `condit
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from foice_dataset.audio import RATE, decode, encode
+from foice_dataset.clips import StoredClip
 from foice_dataset.storage import BuiltDataset
 from foice_eer_metric.inputs import Scores
 
@@ -23,6 +27,8 @@ from ..scoring.windows import DEFAULT_WINDOW_SECONDS
 # In log-odds for one standard deviation. It keeps the order of the scores, and claims next to nothing.
 _FLAT_SLOPE = 0.01
 _WINDOW_COUNTS = 4 ** np.arange(11)
+_CLIPS_IN_A_CALL, _LONGEST_PART_SECONDS = 32, 30
+_JOINED = ", joined"  # ends the condition of clips that were joined into calls
 _MOST_TAIL_SCORES = 200
 # How much further out a fitted tail is read, for its uncertainty. Chosen by simulation.
 _TAIL_CAUTION = 0.4
@@ -104,6 +110,7 @@ def calibrate_on(
 
 def fit_recording_rule(windows: pd.DataFrame, false_alarm_rate: float) -> RecordingRule:
     """The windows of a recording share its rate equally, which holds however alike they are."""
+    alone = windows[~windows.condition.str.endswith(_JOINED)] if "condition" in windows else windows
     threshold, rate = fit_threshold(windows, false_alarm_rate)
     tails = [
         [own.tail_threshold(rate / count) for count in _WINDOW_COUNTS[1:]] for own in _by_condition(windows)
@@ -113,6 +120,7 @@ def fit_recording_rule(windows: pd.DataFrame, false_alarm_rate: float) -> Record
         "false_alarm_rate": rate,
         "n_real": count_recordings(windows),
         "window_seconds": float(seconds),
+        "threshold": fit_threshold(alone, rate)[0],
         "thresholds": np.maximum.accumulate([threshold, *np.max(tails, axis=0)]).tolist(),
     }
 
@@ -134,6 +142,36 @@ def speech_scores(
         window_seconds=samples / detector.sampling_rate,
         score=np.array([score for own in scores for score in own], float),
     )
+
+
+def joined_speech_scores(
+    detector: Detector, dataset: BuiltDataset, clips: pd.DataFrame, window: float | None = None
+) -> pd.DataFrame:
+    """As `speech_scores`, with the clips joined into calls, which count as a condition of their own.
+
+    A window of a call starts in mid-sentence and spans pauses, and so may score higher than any clip alone.
+    """
+    samples, calls = speech_window(detector, window), {}
+
+    def joined() -> Iterator[StoredClip]:
+        for condition, own in groupby(stored_clips(dataset, clips), lambda clip: clip.condition):
+            while parts := list(islice(own, _CLIPS_IN_A_CALL)):
+                calls[condition, parts[0].id] = [(part.id, part.speaker) for part in parts]
+                waveforms = [decode(part.audio)[: _LONGEST_PART_SECONDS * RATE] for part in parts]
+                yield replace(parts[0], audio=encode(np.concatenate(waveforms)))
+
+    total, rows = math.ceil(len(clips) / _CLIPS_IN_A_CALL), []
+    for call, scores in score_clips(
+        speech_stream(detector, samples, True), joined(), total, True
+    ).windows.items():
+        # Each window goes to the clip at about its place, and each clip gets a window.
+        parts, count = calls[call], max(len(calls[call]), len(scores)) if scores else 0
+        rows += [
+            (call[0] + _JOINED, *parts[row * len(parts) // count], scores[row * len(scores) // count])
+            for row in range(count)
+        ]
+    frame = pd.DataFrame(rows, columns=["condition", "id", "speaker", "score"])
+    return frame.assign(window_seconds=samples / detector.sampling_rate)
 
 
 @dataclass(frozen=True)

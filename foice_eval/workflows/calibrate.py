@@ -39,6 +39,7 @@ from ..training.calibration import (
     calibrate_on,
     count_recordings,
     fit_log_odds,
+    joined_speech_scores,
     recordings_needed,
     speech_scores,
     supported_rate,
@@ -117,14 +118,10 @@ def _claim(out: Path, overwrite: bool) -> AbstractContextManager[Output]:
 def _validation_clips(dataset: BuiltDataset, conditions: str | Sequence[str] | None) -> pd.DataFrame:
     """Without audio that is also in the test split."""
     dataset.require_split("validation")
-    known = {name.casefold(): name for name in dataset.conditions}
-    wanted = names_in(conditions or list(dataset.conditions))
-    if unknown := [name for name in wanted if name.casefold() not in known]:
-        message = f"{dataset.folder} has no condition {unknown[0]!r}; it has {', '.join(dataset.conditions)}."
-        raise InputError(message, "unknown_condition", name=unknown[0])
+    wanted = dataset.find_conditions(names_in(conditions or list(dataset.conditions)))
     ids = {clip.id for clip in dataset.clips_for_fitting("validation", dataset.plainest_condition)}
     clips = dataset.describe(dataset.select("validation"))
-    return clips[clips.id.isin(ids) & clips.condition.isin([known[name.casefold()] for name in wanted])]
+    return clips[clips.id.isin(ids) & clips.condition.isin(wanted)]
 
 
 def _require_enough(clips: pd.DataFrame, rate: float, dataset: BuiltDataset, usable: str = "") -> None:
@@ -172,6 +169,9 @@ def _fit(
     ]
     fused = Combination(detectors, members, "sum")
     windows = speech_scores(fused, dataset, clips[is_real], window, skip_failures)
+    if len(windows):
+        spoken = clips.loc[windows.index.unique()]
+        windows = pd.concat([windows, joined_speech_scores(fused, dataset, spoken, window)])
     return members, calibrate_on(clips.assign(score=scores @ scales + offset), rate, dataset, windows, window)
 
 

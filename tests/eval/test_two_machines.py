@@ -18,8 +18,7 @@ import foice_dataset
 from foice_dataset import build
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
-from foice_eval import evaluate
-from foice_eval.runs import Run
+from foice_eval import Run, evaluate
 
 # For each line of its input, a machine starts a worker as torchrun does. Forking saves importing torch again.
 MACHINE = """
@@ -158,7 +157,9 @@ def test_build_and_evaluate_share_their_work_and_resume_after_a_kill(on_both, so
     assert codes == [1, -signal.SIGKILL] and min(before) >= 5
     codes, after = on_both("evaluate", small_data, "run")
     run, expected = Run.open(tmp_path / "run"), evaluate(Loudness(), small_data)
-    assert codes == [0, 0] and after[0] == 0 and sum(before + after) == len(expected.scores) == 64
+    # To check its cache, a machine scores 3 reference clips, and then the first 2 of its own again.
+    assert codes == [0, 0] and after[0] == 3 + 2
+    assert sum(before + after) - 4 * 3 - 2 * 2 == len(expected.scores) == 64
     assert run.scores.score.equals(expected.scores.score) and run.scores.id.equals(expected.scores.id)
 
 
