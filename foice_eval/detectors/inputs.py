@@ -1,25 +1,15 @@
 """From a caller's waveforms to what a model takes at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from foice_dataset.audio import Waveform, resample
+from foice_dataset.audio import Waveform
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
 LONGEST_INPUT_SECONDS = 30
-_SHORTEST_INPUT = 400  # one frame of wav2vec2, and of a filter bank
-
-
-def at_rate(waveforms: Sequence[Any], rate: int, wanted: int) -> list[Waveform]:
-    return [resample(as_waveform(waveform, index), rate, wanted) for index, waveform in enumerate(waveforms)]
-
-
-def fitted(waveform: Waveform, input_samples: int | None) -> Waveform:
-    """Cut, or repeated end to end, to a fixed length. Without one, only too short a clip changes."""
-    return np.resize(waveform, input_samples or max(len(waveform), _SHORTEST_INPUT))
 
 
 def mean_over_windows(

@@ -6,16 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, Unpack
+from typing import Annotated, Any, TypeVar, Unpack, cast
 
 from foice_dataset.support.options import Option, command
 from foice_eer_metric import InputError
 
-from . import old_loading
 from .base import Detector
 from .custom.objects import ObjectDetector
 from .description import Description
-from .old_loading import as_list, check_settings  # noqa: F401
 from .sources import is_loaded, kind_of
 from .spec import DetectorSource, DetectorSpec, ModelOptions, OneDetector, Precision
 from .specifying import specify
@@ -65,10 +63,9 @@ def load_detector(
     """
     spec = _specify_one(detector, {**options, "precision": precision, "device": device})
     loaded = _open(spec)
-    is_plain = isinstance(loaded, ObjectDetector) and not (
-        loaded.is_estimator or spec.has_labels or spec.settings
-    )
-    return detector if is_plain and spec.source is detector and not spec.text else loaded  # type: ignore[return-value]
+    is_adapted = isinstance(loaded, ObjectDetector) and not loaded.is_estimator
+    is_unchanged = spec.source is detector and not (spec.text or spec.has_labels or spec.settings)
+    return cast(Detector, detector) if is_adapted and is_unchanged else loaded
 
 
 @command
@@ -107,8 +104,8 @@ def build_detector(detector: DetectorSource) -> Detector:
 
 
 def _build(spec: DetectorSpec) -> Detector:
-    if is_loaded(loaded := spec.source):  # preparing it has used it up
-        spec = replace(loaded.spec, name=spec.name)  # type: ignore[attr-defined]
+    if is_loaded(spec.source):  # preparing it has used it up
+        spec = replace(cast(Detector, spec.source).spec, name=spec.name)
     built = kind_of(spec).build(spec)
     built.spec, built.name, built.source = spec, spec.name, spec.written
     if (seen := spec.settings.get("generators_seen")) is not None:
@@ -118,13 +115,11 @@ def _build(spec: DetectorSpec) -> Detector:
     return built
 
 
-def store_detector(detector: DetectorSource, folder: Path, *old: Any, remember: bool = False) -> Path:
+def store_detector(detector: DetectorSource, folder: Path, *, remember: bool = False) -> Path:
     """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is.
 
     With `remember`, a module that only Python could build is not refused, and opens in this process.
     """
-    if not isinstance(folder, Path):  # TEMPORARY
-        return old_loading.store_detector(detector, folder, *old, remember=remember)
     built = build_detector(detector)
     built.make_storable(remember)
     built.save(folder)

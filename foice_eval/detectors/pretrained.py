@@ -19,6 +19,7 @@ from foice_dataset.support.progress import examples, note
 from foice_eer_metric.problems import InputError, option
 
 from ..models.base import WaveformClassifier
+from ..models.probe import ProbeForAudioClassification
 from ..models.state_dicts import read_state_dict
 from ..preprocessing import preprocess
 from . import catalogue
@@ -28,6 +29,7 @@ from .labels import fake_classes
 from .network import Network, count_parameters
 from .spec import EXPECTED_FORMS, DetectorSpec
 
+_OUR_NETWORKS = (WaveformClassifier, ProbeForAudioClassification)
 # What saving rewrites in a configuration. None of it bears on a score, given the classes and their code.
 _BOOKKEEPING = (
     *("architectures", "auto_map", "dtype", "id2label", "label2id"),
@@ -47,16 +49,16 @@ class PretrainedNetwork(Network):
         self.model, self.extractor = model, extractor
         self.fake_classes = fake_classes(model.config.id2label, spec)
         self.sampling_rate, self.parameters = extractor.sampling_rate, count_parameters(model)
-        is_ours = isinstance(model, WaveformClassifier)  # it preprocesses clips itself
+        fits_clips_itself = isinstance(model, WaveformClassifier)
         self.generators_seen = list(getattr(model.config, "generators_seen", []))
         # Any other model that lists generators was fine-tuned here, from weights of unknown origin.
-        known = is_ours and bool(self.generators_seen)
+        known = isinstance(model, _OUR_NETWORKS) and bool(self.generators_seen)
         self.training_data_known = getattr(model.config, "training_data_known", known)
         given = {key: value for key, value in spec.overrides.items() if key in PREPROCESSING}
-        if given and not is_ours:
+        if given and not fits_clips_itself:
             model.config.preprocessing = Description().with_settings(given, self.name).preprocessing
         self._steps = {"input_samples": None, **getattr(model.config, "preprocessing", {})}
-        fixed_length = model.config.input_samples if is_ours else self._steps["input_samples"]
+        fixed_length = model.config.input_samples if fits_clips_itself else self._steps["input_samples"]
         self.reads_opening_only = fixed_length is not None
         self.input_samples = fixed_length or _longest_input(extractor)
 
@@ -206,7 +208,7 @@ def read_model(spec: DetectorSpec, config: Any) -> tuple[Any, list[str]]:
 
 
 def read_extractor(spec: DetectorSpec, model: Any) -> Any:
-    if hasattr(model.config, "feature_extractor"):  # one of our own networks
+    if isinstance(model, _OUR_NETWORKS):
         return model.config.feature_extractor()
     return AutoFeatureExtractor.from_pretrained(spec.text, **spec.hub)
 

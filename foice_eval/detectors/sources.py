@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
@@ -111,15 +111,6 @@ def _build_combined(spec: DetectorSpec) -> Detector:
     return CombinedDetector(Path(spec.text), open_member)
 
 
-def _through_old(spec: DetectorSpec) -> Any:  # TEMPORARY
-    from .kinds import open_detector
-    from .options import LoadOptions
-
-    old: Any = open_detector(spec.text, LoadOptions(precision=spec.precision, device=spec.device))
-    old.prepare = lambda: old
-    return old
-
-
 def _check_catalogue(spec: DetectorSpec) -> None:
     checkpoint = "" if Path(spec.text).is_dir() else spec.text.partition(":")[2]
     if checkpoint and not Path(checkpoint).expanduser().exists():
@@ -166,21 +157,12 @@ CATALOGUE = Kind(
     _catalogue_settings,
     _check_catalogue,
 )
+STARTER = Kind(
+    lambda spec: spec.text.lower() == starter.NAME and not _holds(spec, "config.json"),
+    _lazy(".starter.loading", "load_starter"),
+)
 HUB = Kind(lambda spec: True, _lazy(".hub", "load_from_hub"), _lazy(".hub", "known_settings"), _check_hub)
+LOADED = Kind(lambda spec: is_loaded(spec.source), lambda spec: cast(Detector, spec.source))
+COMBINED = Kind(lambda spec: bool(spec.text) and is_combined(spec.text), _build_combined)
 
-# The first that matches is taken.
-KINDS = [
-    Kind(lambda spec: is_loaded(spec.source), lambda spec: spec.source),  # type: ignore[arg-type,return-value]
-    Kind(lambda spec: bool(spec.text) and is_combined(spec.text), _build_combined),
-    CUSTOM,
-    CATALOGUE,
-    Kind(
-        lambda spec: spec.text.lower() == starter.NAME and not _holds(spec, "config.json"),
-        lambda spec: (
-            _lazy(".starter.loading", "load_starter")(spec)
-            if (Path(__file__).parent / "starter/loading.py").exists()
-            else _through_old(spec)
-        ),
-    ),
-    HUB,
-]
+KINDS = [LOADED, COMBINED, CUSTOM, CATALOGUE, STARTER, HUB]  # the first that matches is taken

@@ -13,7 +13,7 @@ from . import catalogue
 from .custom.code import model_and_extractor
 from .description import CLASSES, Description, read_description
 from .names import free_name, short_names
-from .sources import CATALOGUE, CUSTOM, HUB, Kind, is_loaded, is_yaml, kind_of
+from .sources import CATALOGUE, CUSTOM, HUB, STARTER, Kind, is_loaded, is_yaml, kind_of
 from .spec import DetectorSource, DetectorSpec, LoadOptions
 
 _LABELS = ("fake_label", "real_label")
@@ -38,8 +38,8 @@ def specify(
     else:
         (spec,), has_own_labels = specs, specs[0].has_labels
         specs = _with_names([_follow_yaml(_fill(spec, given))])
-        # The authors' code fixes these classes, so a flag that disagrees was meant for another detector.
-        if given.keys() & _LABELS and not has_own_labels and kind_of(specs[0]) is CATALOGUE:
+        # These classes are certain, so a flag that disagrees was meant for another detector.
+        if given.keys() & _LABELS and not has_own_labels and kind_of(specs[0]) in (CATALOGUE, STARTER):
             specs = [replace(specs[0], on_label_conflict="refuse")]
     for spec in specs:
         kind_of(spec).check(spec)
