@@ -1,6 +1,7 @@
 """A run's charts, each drawn on any axes. Colour stands for a detector, or in a study for its method."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -19,7 +20,7 @@ from .colours import LIGHT, detector_colours
 from .drawing import Chart, Panel, label, style_axes
 from .opening import open_with
 from .tables.table import Table
-from .wording import Row, system_name, varies
+from .wording import Row, describe_thresholds, system_name, varies
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))  # for colour-blind readers, and print
 _DET_REACH = 0.9
@@ -42,6 +43,8 @@ def plot(run: Run, name: str, ax: Axes | None = None) -> Axes:
 
         _, ax = pyplot.subplots(figsize=panel.size, layout="constrained")
     panel.draw(ax)
+    if panel.caption:
+        ax.set_title(label(panel.caption, 80))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, fontsize="small")
     return ax
@@ -49,46 +52,40 @@ def plot(run: Run, name: str, ax: Axes | None = None) -> Axes:
 
 def all_charts(run: Run) -> list[Chart]:
     """Nothing is drawn until it is asked for."""
-    opening = open_with(run, _MOST_BARS)
-    overview = Chart(
-        "overview",
-        opening.picture.title if opening.picture else "Scores",
-        opening.sentence,
-        [_overview_panel(run)],
-    )
-    charts = [
-        overview,
-        _generators(run),
-        distributions(run),
-        det(run),
-        _det_by_generator(run),
-        snr_sweep(run),
-    ]
-    return [each for each in charts if each.panels]
+    charts = [_overview(run), _generators(run), distributions(run), det(run), _det_by_generator(run)]
+    return [each for each in (*charts, snr_sweep(run)) if each.panels]
+
+
+def _overview(run: Run) -> Chart:
+    opening, panel = open_with(run), _overview_panel(run)
+    notes = [opening.sentence, opening.picture.note if opening.picture else "", describe_thresholds(run)]
+    return Chart("overview", panel.caption, " ".join(filter(None, notes)), [replace(panel, caption="")])
 
 
 def _overview_panel(run: Run) -> Panel:
     picture = open_with(run).picture
-    return _bars_panel(picture) if picture else distribution_panel(run, run.pooled)
+    return _bars_panel(picture) if picture else distribution_panel(run, run.pooled, "Score distributions")
 
 
 def _generators(run: Run) -> Chart:
-    panels = []
-    for caption, rows in _parts(run, run.results if varies(run, "generator") else [], SYSTEM):
-        ranked = sorted(rows, key=lambda row: -row["eer"])[:_MOST_BARS]
-        panels.append(Panel(caption, partial(_draw_generators, run, ranked), (4.2, 0.8 + 0.17 * len(ranked))))
-    note = f"The hardest {_MOST_BARS} at most, with 95% intervals. Seen: the detector was trained on it."
+    rows, panels = run.results if varies(run, "generator") else [], []
+    reach = max([0.01, *(end or 0 for row in rows for end in row["eer_interval"] or [row["eer"]])])
+    for caption, own in _parts(run, rows, SYSTEM):
+        ranked = sorted(own, key=lambda row: -row["eer"])[:_MOST_BARS]
+        draw = partial(_draw_generators, run, ranked, reach)
+        panels.append(Panel(caption, draw, (4.2, 0.8 + 0.17 * len(ranked))))
+    note = f"At most {_MOST_BARS} generators, the hardest first, with 95% intervals."
     return Chart("eer-by-generator", "EER by generator", note, panels)
 
 
-def _draw_generators(run: Run, rows: Sequence[Row], axes: Axes) -> None:
+def _draw_generators(run: Run, rows: Sequence[Row], reach: float, axes: Axes) -> None:
     colour = LIGHT[detector_colours(run)[rows[0]["detector"]]]
     for at, row in enumerate(rows):
         axes.plot(100 * np.array(row["eer_interval"] or [np.nan] * 2), [at, at], color=colour, alpha=0.45)
         axes.plot(100 * row["eer"], at, "o", color=colour, markersize=4, clip_on=False)
     names = [label(row["generator"], 28) + (" (seen)" if row["seen"] else "") for row in rows]
     axes.set_yticks(range(len(rows)), names)
-    axes.set(xlabel="EER %", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel="EER %", xlim=(0, 103 * reach), ylim=(len(rows) - 0.5, -0.5))
     style_axes(axes, grid="x")
 
 
@@ -117,14 +114,14 @@ def _bars_panel(picture: Table) -> Panel:
         style_axes(axes)
         axes.spines["bottom"].set_visible(False)
 
-    return Panel("", draw, (5.2, 0.3 + 0.21 * step * len(columns)))
+    return Panel(picture.title, draw, (5.2, 0.3 + 0.21 * step * len(columns)))
 
 
 def distributions(run: Run) -> Chart:
     """A detector's conditions share one axis, so that a shift between them shows."""
     parts = _parts(run, run.pooled, ["detector"], with_eer=False)
     panels = [distribution_panel(run, rows, caption, SYSTEM[1:]) for caption, rows in parts]
-    note = "Real clips are grey and fakes are in colour. The upright line is the threshold."
+    note = "A good detector puts real clips and fakes on opposite sides of its threshold."
     return Chart("distributions", "Score distributions", note, panels)
 
 
@@ -142,30 +139,23 @@ def _draw_distributions(run: Run, rows: Sequence[Row], keys: Sequence[str], axes
     ends = [end for clips in parts for end in clips.score.quantile([0.001, 0.999])]
     ends += [each.written for each in thresholds if each.written is not None]
     edges = np.histogram_bin_edges(ends, int(np.clip(2 * np.sqrt(min(map(len, parts))), 16, 60)))
+    has_legend = not varies(run, "detector")  # otherwise fakes have several colours
     for at, (row, clips, threshold) in enumerate(zip(rows, parts, thresholds, strict=True)):
-        shares = clips.groupby("label").score.apply(partial(_shares, edges=edges))
-        top = 1.15 * max(each.max() for each in shares)
+        shares = {is_fake: _shares(own.score, edges) for is_fake, own in clips.groupby("label")}
+        top = 1.3 * max(each.max() for each in shares.values())
         for is_fake, own in shares.items():
-            colour = LIGHT[colours[row["detector"]] if is_fake else "shade"]
-            name = "Fake" if is_fake else "Real"
-            axes.stairs(
-                own / top - at,
-                edges,
-                baseline=-at,
-                fill=True,
-                color=colour,
-                alpha=0.6 if is_fake else 1,
-                label=None if at else name,
-            )
+            name, colour, alpha = ("Fake", colours[row["detector"]], 0.6) if is_fake else ("Real", "shade", 1)
+            style = {"color": LIGHT[colour], "alpha": alpha, "label": name if has_legend and not at else None}
+            axes.stairs(own / top - at, edges, baseline=-at, fill=True, **style)
         if threshold.written is not None:
-            name = f"Threshold {threshold.text}" if len(set(thresholds)) == 1 else "Threshold"
-            axes.vlines(
-                threshold.written, -at, 0.95 - at, LIGHT["ink"], linewidth=1.2, label=None if at else name
-            )
-    names = [label(system_name(run, row, keys), 28) for row in rows]
-    axes.set_yticks(0.3 - np.arange(len(rows)) if any(names) else [], names if any(names) else [])
-    scale = thresholds[0].scale
-    axes.set(xlabel=f"{scale.name.capitalize()}; higher means {scale.higher_is}", ylim=(1 - len(rows), 1))
+            axes.vlines(threshold.written, -at, 0.95 - at, LIGHT["ink"], linewidth=1.2)
+            if not at or threshold != thresholds[at - 1]:
+                side = "right" if threshold.written > edges.mean() else "left"
+                axes.text(threshold.written, 0.95 - at, f" Threshold {threshold.text} ", va="top", ha=side)
+    names, scale = [label(system_name(run, row, keys), 28) for row in rows], thresholds[0].scale
+    axes.set_yticks(0.3 - np.arange(len(rows)), names)
+    meaning = f"{scale.name.capitalize()}; higher means {scale.higher_is}"
+    axes.set(xlabel=meaning if has_legend else f"{meaning}\nReal clips are grey", ylim=(1 - len(rows), 1))
     style_axes(axes)
     axes.spines["left"].set_visible(False)
 
@@ -241,15 +231,17 @@ def _draw_sweep(run: Run, rows: Sequence[Row], axes: Axes) -> None:
 
 
 def _pens(run: Run, rows: Sequence[Row], keys: Sequence[str]) -> list[dict[str, Any]]:
-    """A line's name keeps its dashes in every panel."""
+    """Dashes tell apart what colour does not, and are the same in every panel."""
+    dashed = [key for key in keys if key != "detector" and varies(run, key)] or keys
+    dashes = dict(zip(dict.fromkeys(system_name(run, row, dashed) for row in run.pooled), cycle(_DASHES)))
     colours = detector_colours(run)
-    dashes = dict(
-        zip(dict.fromkeys(system_name(run, row, keys) for row in (*run.pooled, *rows)), cycle(_DASHES))
-    )
-    names = [system_name(run, row, keys) for row in rows]
     return [
-        {"color": LIGHT[colours[row["detector"]]], "linestyle": dashes[name], "label": label(name) or None}
-        for row, name in zip(rows, names, strict=True)
+        {
+            "color": LIGHT[colours[row["detector"]]],
+            "linestyle": dashes[system_name(run, row, dashed)],
+            "label": label(system_name(run, row, keys)) or None,
+        }
+        for row in rows
     ]
 
 

@@ -29,7 +29,7 @@ def table_text(run: Run, name: str, format: str, bare: bool = False) -> str:
         is_default = all(row["threshold_source"] == "default" for row in run.pooled)
         table, notes = replace(table, title=""), ["" if is_default else describe_thresholds(run)]
     else:
-        has_errors = any(title.startswith(("Missed fakes", "False alarms")) for title in table.titles)
+        has_errors = any(title.startswith(("FAR", "Missed fakes", "False alarms")) for title in table.titles)
         notes = [table.note, ERRORS if has_errors else "", describe_thresholds(run)]
     note = " ".join(filter(None, [*notes, *limits(run)]))
     table = replace(table, note=note, label=table.label or f"tab:{name}")

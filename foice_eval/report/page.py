@@ -24,8 +24,9 @@ from .tables.table import Column, Table, column
 _MOST_ROWS = 60  # of a table; the downloads have them all
 _MOST_CLIPS_NAMED = 50
 _MOST_DISTRIBUTIONS = 4  # in the small picture
-_SHOWN = ("changes", "cross-summary", "by", "pooled", "generators", "own-corpus", "shortcuts")
+_SHOWN = ("changes", "cross-summary", "by", "wide", "pooled", "generators", "own-corpus", "shortcuts")
 _SHOWN_OUTSIDE_A_STUDY = ("leaderboard", "mistakes", "operating-points")
+_NEED_SEVERAL = {"generators": "generator", "wide": "dataset"}
 _DOWNLOADS = ("results", "pooled", "changes", "leaderboard", "by", "cross", "cross-summary", "own-corpus")
 
 _TEMPLATES = Environment(
@@ -78,7 +79,8 @@ def distribution(run: Run) -> str:
 
 def tables(run: Run) -> str:
     """Folded. A table that would only repeat another is left out."""
-    found = set(table_names(run)) - (set() if wording.varies(run, "generator") else {"generators"})
+    repeats = {name for name, key in _NEED_SEVERAL.items() if not wording.varies(run, key)}
+    found = set(table_names(run)) - repeats
     wanted = _SHOWN if run.study else _SHOWN + _SHOWN_OUTSIDE_A_STUDY
     return _part("tables", [build_table(run, name) for name in wanted if name in found])
 

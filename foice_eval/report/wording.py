@@ -61,8 +61,17 @@ def place(run: Run, row: Row) -> str:
 
 
 def system_name(run: Run, row: Row, keys: Sequence[str] = SYSTEM) -> str:
-    names = {**row, "condition": plain_condition(row)}
+    names = {**row, "detector": short_name(run, row["detector"]), "condition": plain_condition(row)}
     return ", ".join(names[key] for key in keys if varies(run, key))
+
+
+def short_name(run: Run, detector: str) -> str:
+    """In a study of one base, a detector goes by its method."""
+    bases = {each["base"] for each in run.study["findings"]} if run.study else set()
+    if len(bases) != 1:
+        return detector
+    (base,) = bases
+    return "base" if detector == base else detector.removeprefix(f"{base}+")
 
 
 def describe_problem(problem: Problem) -> str:

@@ -14,7 +14,7 @@ from foice_eer_metric import InputError
 from ...results.rows import FEWEST_CLIPS, SYSTEM
 from ...results.run import Run
 from ...text import joined, percent
-from ..wording import Row, is_named, limits, varies
+from ..wording import Row, is_named, limits, short_name, varies
 from .paper import paper_table
 from .table import (
     RATES,
@@ -66,6 +66,8 @@ def _table(
             columns.append(with_intervals(column(frame, key, digits), frame, key, digits))
         elif key == "remark":
             columns += [column(frame, key, title="Note")] if frame.remark.any() else []
+        elif key == "detector" and varies(run, key):
+            columns.append(Column("Detector", [short_name(run, name) for name in frame.detector]))
         elif key not in SYSTEM or varies(run, key):
             columns.append(column(frame, key, digits))
     if columns[0].is_number:
@@ -101,7 +103,9 @@ def _results(run: Run) -> Table:
         names = ["detector", "training", "generator", "role", "condition"]
     first, *others = (column(frame, key) for key in names if any(map(is_named, frame[key])))
     fields = [*names, *_COUNTS, "threshold", *interval_keys(RATES), "seen"]
-    table = _table(run, "Each generator", frame, [first, "dataset", *others, *RATES, "remark"], fields)
+    errors = [column(frame, key, decimals(run), f"{key.upper()} %") for key in ("far", "frr")]
+    shown: list[str | Column] = [first, "dataset", *others, *list(RATES)[:-2], *errors, "remark"]
+    table = _table(run, "Each generator", frame, shown, fields)
     return replace(table, frame=table.frame.join(frame.dataset)) if varies(run, "dataset") else table
 
 
@@ -120,7 +124,7 @@ def _matrix(
     (lines, parts), digits = pivot(frame, index, across), decimals(run)
     columns, fields = [], {}
     for name, part in parts.items():
-        own = column(part, "eer", digits, name)
+        own = column(part, "eer", digits, short_name(run, name) if across == "detector" else name)
         own = with_intervals(own, part, "eer", digits) if len(parts) <= _MOST_WITH_INTERVALS else own
         pairs = zip(own.asides or [""] * len(part), part.remark.fillna(""), strict=True)
         columns.append(replace(own, asides=[", ".join(filter(None, pair)) for pair in pairs]))

@@ -1,12 +1,14 @@
 """Any table as CSV, Markdown or LaTeX."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from foice_dataset.support.progress import printable
 
 from ...text import markdown_text, spreadsheet_text
-from .table import Table
+from .table import Column, Table
 
 _LATEX = str.maketrans(
     {
@@ -55,6 +57,8 @@ def to_latex(table: Table) -> str:
     """Floats that need booktabs alone. A table with no title is a plain tabular, which needs no package."""
     if table.to_latex:
         return table.to_latex(table)
+    if table.title and _latex_size(table) == r"\tiny" and any(any(each.asides) for each in table.columns):
+        table = replace(table, columns=list(map(_with_asides_below, table.columns)))
     body = [
         _row(rf"\textbf{{{cell}}}" if is_bold else cell for cell, is_bold in line)
         for line in _cells(table, escape_latex)
@@ -78,6 +82,13 @@ def to_latex(table: Table) -> str:
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
+
+
+def _with_asides_below(column: Column) -> Column:
+    texts = [text for pair in zip_longest(column.texts, column.asides, fillvalue="") for text in pair]
+    return replace(
+        column, texts=texts, asides=(), bold=[flag for each in column.bold for flag in (each, False)]
+    )
 
 
 def escape_latex(text: str) -> str:

@@ -110,7 +110,7 @@ def _record(run: Run, row: Row, left_out: set[str]) -> dict[str, Any]:
     threshold = run.threshold_of(row if "threshold" in row else next(behind))
     problems = [each for each in problems_of(row) if each.code not in left_out]
     is_small = any(0 < row.get(count, 0) < FEWEST_CLIPS for count in ("n_real", "n_fake"))
-    marks = {"seen": row.get("seen"), "few clips": is_small}
+    marks = {"seen": row.get("seen") and "role" not in row, "few clips": is_small}
     marks |= {_MARKS[each.code]: True for each in problems if each.code in _MARKS}
     return record | {
         "condition": plain_condition(row) if {"dataset", "condition"} <= row.keys() else row.get("condition"),
