@@ -58,7 +58,7 @@ def all_charts(run: Run) -> list[Chart]:
 
 def _overview(run: Run) -> Chart:
     opening, panel = open_with(run), _overview_panel(run)
-    notes = [opening.sentence, opening.picture.note if opening.picture else "", describe_thresholds(run)]
+    notes = [opening.sentence, opening.picture.note if opening.picture else "", describe_thresholds(run, 1)]
     return Chart("overview", panel.caption, " ".join(filter(None, notes)), [replace(panel, caption="")])
 
 
@@ -68,8 +68,9 @@ def _overview_panel(run: Run) -> Panel:
 
 
 def _generators(run: Run) -> Chart:
-    rows, panels = run.results if varies(run, "generator") else [], []
-    reach = max([0.01, *(end or 0 for row in rows for end in row["eer_interval"] or [row["eer"]])])
+    rows: Sequence[Row] = run.results if varies(run, "generator") else []
+    ends = [end or 0 for row in rows for end in row["eer_interval"] or [row["eer"]]]
+    reach, panels = max([0.01, *ends]), []
     for caption, own in _parts(run, rows, SYSTEM):
         ranked = sorted(own, key=lambda row: -row["eer"])[:_MOST_BARS]
         draw = partial(_draw_generators, run, ranked, reach)
@@ -145,8 +146,10 @@ def _draw_distributions(run: Run, rows: Sequence[Row], keys: Sequence[str], axes
         top = 1.3 * max(each.max() for each in shares.values())
         for is_fake, own in shares.items():
             name, colour, alpha = ("Fake", colours[row["detector"]], 0.6) if is_fake else ("Real", "shade", 1)
-            style = {"color": LIGHT[colour], "alpha": alpha, "label": name if has_legend and not at else None}
-            axes.stairs(own / top - at, edges, baseline=-at, fill=True, **style)
+            name = name if has_legend and not at else ""
+            axes.stairs(
+                own / top - at, edges, baseline=-at, fill=True, color=LIGHT[colour], alpha=alpha, label=name
+            )
         if threshold.written is not None:
             axes.vlines(threshold.written, -at, 0.95 - at, LIGHT["ink"], linewidth=1.2)
             if not at or threshold != thresholds[at - 1]:
@@ -155,7 +158,9 @@ def _draw_distributions(run: Run, rows: Sequence[Row], keys: Sequence[str], axes
     names, scale = [label(system_name(run, row, keys), 28) for row in rows], thresholds[0].scale
     axes.set_yticks(0.3 - np.arange(len(rows)), names)
     meaning = f"{scale.name.capitalize()}; higher means {scale.higher_is}"
-    axes.set(xlabel=meaning if has_legend else f"{meaning}\nReal clips are grey", ylim=(1 - len(rows), 1))
+    axes.set(
+        xlabel=meaning if has_legend else f"{meaning}\nReal clips are light grey", ylim=(1 - len(rows), 1)
+    )
     style_axes(axes)
     axes.spines["left"].set_visible(False)
 

@@ -50,7 +50,7 @@ def open_with(run: Run, most_rows: int = _MOST_ROWS) -> Opening:
     if run.leaderboard and not run.study:
         answers.append(_best_detector(run, most_rows))
     first, *others = answers or [_one_detector(run, most_rows)]
-    return replace(first, also=[*(each.sentence for each in others), *first.also, *_shortcuts(run)])
+    return replace(first, also=[*first.also, *(each.sentence for each in others), *_shortcuts(run)])
 
 
 def _study(run: Run) -> Iterator[Opening]:

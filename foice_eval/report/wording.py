@@ -224,7 +224,9 @@ def describe_audit(audit: Audit) -> list[str]:
 
 
 def _describe_cue(cue: str, findings: Sequence[Finding]) -> str:
-    generators = dict.fromkeys(each["generator"] for each in sorted(findings, key=lambda each: each["eer"]))
+    generators = dict.fromkeys(
+        str(each["generator"]) for each in sorted(findings, key=lambda each: each["eer"])
+    )
     return (
         f"{cue.capitalize()} alone tells {counted(len(generators), 'generator')} from real speech "
         f"({some(generators)}), with a median EER of {share(median(each['eer'] for each in findings))}. "

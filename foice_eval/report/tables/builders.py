@@ -122,7 +122,8 @@ def _matrix(
 ) -> tuple[pd.DataFrame, list[Column], list[str]]:
     """The EER for each value of `across`: the lines with new fields, the columns, and those fields."""
     (lines, parts), digits = pivot(frame, index, across), decimals(run)
-    columns, fields = [], {}
+    columns = []
+    fields: dict[str, pd.Series] = {}
     for name, part in parts.items():
         own = column(part, "eer", digits, short_name(run, name) if across == "detector" else name)
         own = with_intervals(own, part, "eer", digits) if len(parts) <= _MOST_WITH_INTERVALS else own
@@ -298,7 +299,8 @@ def _operating_points(run: Run) -> Table:
         for point in row["operating_points"]
     )
     keys = ["miss_rate", "threshold", "resolved", *(["file_threshold"] if _is_inverted(run) else [])]
-    columns, fields = [], {}
+    columns = []
+    fields: dict[str, pd.Series] = {}
     for rate, part in pivot(points, ["line"], "false_alarm_rate")[1].items():
         fields |= {f"{key}:{rate}": part[key] for key in keys}
         if (

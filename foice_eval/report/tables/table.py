@@ -106,7 +106,8 @@ def _record(run: Run, row: Row, left_out: set[str]) -> dict[str, Any]:
         if any(row.get(count) == 0 for count in counts):
             record |= dict.fromkeys(interval_keys([rate]))
     # A row that sums up others has their threshold.
-    behind = (each for each in run.pooled if all(each[key] == row.get(key, each[key]) for key in SYSTEM[:2]))
+    pooled: Sequence[Row] = run.pooled
+    behind = (each for each in pooled if all(each[key] == row.get(key, each[key]) for key in SYSTEM[:2]))
     threshold = run.threshold_of(row if "threshold" in row else next(behind))
     problems = [each for each in problems_of(row) if each.code not in left_out]
     is_small = any(0 < row.get(count, 0) < FEWEST_CLIPS for count in ("n_real", "n_fake"))

@@ -6,14 +6,19 @@ import io
 import os
 import re
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from simulation import run_of_means, selected_run, simulated, simulated_run, study_of_means
 
 from foice_eval.report import page
-from foice_eval.results.thresholds import Threshold
+from foice_eval.report.exports import table_text
+from foice_eval.report.tables.builders import table_names
+from foice_eval.report.terminal import show_run
+from foice_eval.results.thresholds import Scale, Threshold
 
 GOLDEN = Path(__file__).parent / "golden"
 APART, NEAR = {"real": -3, "foice": 3, "speecht5": 2}, {"real": -0.5, "foice": 0.5, "speecht5": 1}
@@ -105,3 +110,40 @@ def test_a_notebook_gets_the_opening_and_the_tables_with_styles_of_its_own():
 def test_many_clips_stay_small_and_one_class_still_gives_a_report():
     assert len(page.render(simulated(50_000)).encode()) < 100_000
     assert "no fake clips" in page.render(simulated(1))
+
+
+def odd_run(seed):
+    """Any mix of detectors, datasets, conditions and generators, with a class or a part missing at random."""
+    rng = np.random.default_rng(seed)
+
+    def names(prefix):
+        return [f"{prefix}{at}" for at in range(rng.integers(1, 3))]
+
+    detectors, generators = names("d"), rng.permutation(["real", "real", *names("g")])[: rng.integers(1, 5)]
+    parts = [
+        pd.DataFrame(
+            {"id": [f"{generator}{at}" for at in range(size)], "score": rng.normal(size=size).round(1)}
+        ).assign(detector=detector, dataset=dataset, condition=condition, generator=generator)
+        for dataset, condition, generator in product(names("x"), names("c"), dict.fromkeys(generators))
+        for size in [rng.choice([1, 3, 12])]
+        for detector in detectors
+    ]
+    scores = pd.concat(
+        [part for at, part in enumerate(parts) if not at or rng.random() > 0.2], ignore_index=True
+    )
+    scores = scores.assign(
+        label=(scores.generator != "real").astype(int),
+        speaker=rng.choice(["", "june"]),
+        corpus=scores.id.str[-1].astype(int).mod(2).map({0: "studio", 1: "meeting"}),
+    )
+    threshold = Threshold() if rng.random() > 0.3 else Threshold(None, scale=Scale("unknown"))
+    asked = {key: "corpus" for key in ("by", "cross") if rng.random() > 0.6}
+    return selected_run(scores, dict.fromkeys(scores.detector, threshold), {}, asked)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_run_can_be_shown_and_no_gap_reads_as_a_figure(seed, capsys):
+    show_run(run := odd_run(seed))
+    tables = [table_text(run, name, "markdown") for name in table_names(run)]
+    shown = " ".join([capsys.readouterr().out, text_of(page.opening(run, False)), *tables])
+    assert not re.search(r"\b(nan|None)\b", shown, re.IGNORECASE) and "EER" in shown
