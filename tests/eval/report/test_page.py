@@ -21,7 +21,7 @@ from foice_eval.report.terminal import show_run
 from foice_eval.results.thresholds import Scale, Threshold
 
 GOLDEN = Path(__file__).parent / "golden"
-APART, NEAR = {"real": -3, "foice": 3, "speecht5": 2}, {"real": -0.5, "foice": 0.5, "speecht5": 1}
+APART, NEAR = {"real": -3, "voicer": 3, "reader": 2}, {"real": -0.5, "voicer": 0.5, "reader": 1}
 BASE, TUNED = {"real": -1, "target": -0.8, "other": 0}, {"real": -1, "target": 3, "other": -0.5}
 
 
@@ -40,9 +40,9 @@ def study():
 @pytest.mark.parametrize(
     ("name", "make"),
     [
-        ("detector", lambda: run_of_means({"aasist": {"clean": APART, "noisy": NEAR}})),
-        ("detectors", lambda: run_of_means({"aasist": {"clean": NEAR}, "tcm": {"clean": APART}})),
-        ("cross", lambda: simulated_run({"tcm": 3}, {"data": 3}, cross="corpus")),
+        ("detector", lambda: run_of_means({"small": {"clean": APART, "noisy": NEAR}})),
+        ("detectors", lambda: run_of_means({"small": {"clean": NEAR}, "large": {"clean": APART}})),
+        ("cross", lambda: simulated_run({"large": 3}, {"data": 3}, cross="corpus")),
         ("study", study),
     ],
 )

@@ -53,9 +53,9 @@ def test_every_limit_travels_into_every_view(everywhere):
 def test_a_study_names_what_it_could_not_test_even_beside_another_run(everywhere):
     means = {"base": {"real": -3, "target": -3}, "plain": {"real": -3, "target": 3}}
     run = study_of_means({name: {"clean": own} for name, own in means.items()})
-    run = replace(run, study=run.study | {"untested": ["speecht5"]})
+    run = replace(run, study=run.study | {"untested": ["absent"]})
     for text in (*everywhere(run), export([run, simulated_run({"d": 2}, {"more": 1})], format="latex")):
-        assert "speecht5" in text and "forgetting was not measured" in text
+        assert "absent" in text and "forgetting was not measured" in text
 
 
 def test_a_missing_interval_has_its_reason_in_its_own_row():
