@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from foice_dataset.support.progress import examples, note
 from foice_eer_metric import InputError
@@ -129,4 +130,8 @@ def copy_of(module: M) -> M:
     """`deepcopy` alone refuses a tensor that was computed from parameters, as `weight_norm` keeps."""
     held = (value for part in module.modules() for value in vars(part).values())
     computed = [value for value in held if isinstance(value, Tensor) and not value.is_leaf]
-    return copy.deepcopy(module, {id(value): value.detach().clone() for value in computed})
+    copied = copy.deepcopy(module, {id(value): value.detach().clone() for value in computed})
+    for part in filter(parametrize.is_parametrized, copied.modules()):
+        kind = type(part)  # shared with the original, and removing a parametrization edits it
+        part.__class__ = type(kind.__name__, kind.__bases__, dict(vars(kind)))
+    return copied

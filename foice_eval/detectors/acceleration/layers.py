@@ -74,8 +74,3 @@ def _release_freed_memory() -> None:
     """Packed weights do not fit the holes that the originals leave, and glibc would keep those resident."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-# TEMPORARY, until the old classifiers have gone
-def replace_layers(model: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    accelerate(model, device, dtype)

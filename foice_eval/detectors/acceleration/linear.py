@@ -145,10 +145,3 @@ class Int8Linear(nn.Module):
 
 def _nonzero(steps: Tensor) -> Tensor:
     return steps.clamp(min=1e-30)
-
-
-# TEMPORARY, until the old classifiers have gone
-def pack_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
-    from .layers import _pack_linear_layers
-
-    _pack_linear_layers(model, dtype, True)

@@ -8,7 +8,7 @@ from support import TINY_WAV2VEC2, pipeline_log_odds, small_model, waveforms
 
 from foice_eval import finetune, load_detector, load_model, models
 from foice_eval.models.spectra import SplineLayer
-from foice_eval.training.gradients.trainer import generator_classes, sharpness_aware
+from foice_eval.training.trainer import generator_classes, sharpness_aware
 
 PAPERS = ["aasist", "sun", "ren", "tcm"]
 NEWER = {

@@ -1,1 +1,0 @@
-from .linear import Int8Linear as Int8Linear  # TEMPORARY
