@@ -12,7 +12,7 @@ from foice_eval.report.page import opening, render, stylesheet
 
 CONDITIONS = ("clean", "noisy", "denoised")
 # The lowest WCAG contrast ratio of any text against what lies behind it, the page's luminance, and that
-# of the lightest area in a chart.
+# of the lightest area in a chart and of the first one, which shows the real clips.
 CONTRAST = """() => {
   const luminance = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(value => value / 255)
     .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4)
@@ -29,8 +29,8 @@ CONTRAST = """() => {
       return Math.max(...pair) / Math.min(...pair);
     });
   const areas = [...document.querySelectorAll("svg path")].map(path => getComputedStyle(path).fill);
-  const lightest = Math.max(...areas.filter(fill => fill != "none").map(luminance));
-  return [Math.min(...ratios), behind(document.querySelector("h1")), lightest];
+  const fills = areas.filter(fill => fill != "none").map(luminance);
+  return [Math.min(...ratios), behind(document.querySelector("h1")), Math.max(...fills), fills[0]];
 }"""
 BROKEN_WORDS = """() => [...document.querySelectorAll("td, th")].flatMap(cell => [...cell.childNodes])
   .filter(node => node.nodeType == 3).flatMap(node => [...node.data.matchAll(/[a-z]+/gi)].filter(word => {
@@ -108,8 +108,8 @@ def test_contrast_meets_wcag_aa_and_the_dark_has_no_white_panel(page, system, an
     if ancestor:
         fragment = f'<div class="foice">{page.locator("main").inner_html()}</div>'
         page.set_content(f"<style>{stylesheet()}</style><div {ancestor}>{fragment}</div>")
-    contrast, paper, lightest_area = page.evaluate(CONTRAST)
-    assert contrast >= 4.5 and (paper < 0.1) == is_dark and (lightest_area < 0.3) == is_dark
+    contrast, paper, lightest_area, real_area = page.evaluate(CONTRAST)
+    assert contrast >= 4.5 and lightest_area < 0.7 and (paper < 0.1) == (real_area < 0.3) == is_dark
 
 
 def test_a_screen_reader_gets_names_and_the_picture_s_figures(page):
