@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from foice_dataset import Audit
@@ -148,8 +147,9 @@ class Run:
         written, found = self.written_scores, {}
         for name, detector in self.provenance["detectors"].items():
             threshold = Threshold.from_record(detector)
-            own = np.unique(written[self.scores.detector == name])
-            found[name] = replace(threshold, scale=replace(threshold.scale, written=own))
+            is_own = self.scores.detector == name
+            scale = threshold.scale.among(written[is_own], self.scores.score[is_own])
+            found[name] = replace(threshold, scale=scale)
         return found
 
     def threshold_of(self, row: Mapping[str, Any]) -> Threshold:

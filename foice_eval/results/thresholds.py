@@ -42,8 +42,14 @@ class Scale:
 
     score_type: TypeOrUnknown = "log_odds"
     higher_is: HigherIs = "fake"
-    # The user's distinct scores, rising, so that rounding never carries a threshold past one of them.
+    # The user's distinct scores, rising, and the run's for each. Rounding never carries a threshold past one.
     written: Scores = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+    _scores: Scores = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+
+    def among(self, written: Any, scores: Any) -> Self:
+        """The scale, knowing these clips' scores as the user wrote them and as a run holds them."""
+        distinct, first = np.unique(written, return_index=True)
+        return replace(self, written=distinct, _scores=np.asarray(scores)[first])
 
     @property
     def name(self) -> str:
@@ -67,20 +73,20 @@ class Scale:
         return self.as_fake(values)
 
     def threshold_as_fake(self, written: float) -> float:
-        # Inverted together with the scores, so that it keeps its place among them.
-        return float(self.as_fake(np.append(self.written, written))[-1])
+        """The threshold that makes the same decisions on a run's scores."""
+        if self.higher_is == "fake":
+            return float(written)
+        n_fake = int((self.written <= written).sum())
+        last_fake, first_real = np.r_[np.inf, self._scores, -np.inf][n_fake : n_fake + 2]
+        return float(np.clip(self.as_fake([written])[0], np.nextafter(first_real, np.inf), last_fake))
 
     def threshold_as_written(self, value: float) -> float:
         """The threshold that makes the same decisions on the user's own scores."""
         if self.higher_is == "fake":
             return value
-        inverse = float(self.as_written([value])[0])
-        if self.score_type in ("log_odds", "unknown"):
-            return inverse
-        n_fake = int((self.as_fake(self.written) >= value).sum())
-        last_fake = self.written[n_fake - 1] if n_fake else -np.inf
-        first_real = self.written[n_fake] if n_fake < len(self.written) else np.inf
-        return float(np.clip(inverse, last_fake, np.nextafter(first_real, -np.inf)))
+        n_fake = int((self._scores >= value).sum())
+        last_fake, first_real = np.r_[-np.inf, self.written, np.inf][n_fake : n_fake + 2]
+        return float(np.clip(self.as_written([value])[0], last_fake, np.nextafter(first_real, -np.inf)))
 
 
 @dataclass(frozen=True)

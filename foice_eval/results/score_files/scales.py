@@ -36,7 +36,7 @@ _TYPE_NAMES: dict[ScoreType, re.Pattern[str]] = {
     "probability": re.compile(r"prob|posterior|softmax|sigmoid|confidence|\bconf\b|\bp\b"),
 }
 _ASVSPOOF_ID = re.compile(r"(?:.*/)?(?:(?:LA|PA|DF)_[TDE]_\w+|[TDE]_\d{10})(?:\.flac|\.wav)?")
-_PLAINLY_INVERTED = 0.8  # an EER that leaves no doubt even on a dozen clips
+_PLAINLY_INVERTED = 0.7  # an EER that, once it is beyond chance, leaves no doubt even on a dozen clips
 
 
 class Meaning(NamedTuple):
@@ -73,7 +73,7 @@ def read_scale(
     named = None if score_type or values.ndim == 2 else _type_from_name(table.header_of("score"), values)
     scores, found = as_scores(values, score_type or named)
     direction, source = _direction(table, key, higher_is)
-    scale = Scale(found, direction, np.unique(scores))
+    scale = Scale(found, direction)
     return scores, Meaning(scale, "given" if score_type else "columns" if named else "guessed", source)
 
 

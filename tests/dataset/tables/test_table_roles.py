@@ -9,7 +9,7 @@ import pytest
 from foice_dataset.tables import describe, fitting_ids, read_table
 from foice_eer_metric import InputError
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 LABELS = [False] * 4 + [True] * 8
 P_FAKE = np.array([0.05, 0.15, 0.3, 0.65, 0.4, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98])
 FRAME = pd.DataFrame({"id": ["007", "b"], "label": ["real", "fake"], "score": [-1.5, 0.1 + 0.2]})
@@ -64,9 +64,9 @@ def test_score_files_with_no_header():
 @pytest.mark.parametrize(
     ("name", "columns", "message"),
     [
-        ("tables/no-score.csv", None, "file_name, label, duration; name one with --columns score="),
+        ("tables/no-score.csv", None, "file_name, label, duration; name one with columns='score="),
         ("two-score-columns/logits.txt", None, "score_real=COLUMN,score_fake=COLUMN"),
-        ("two-score-columns/list_cell.csv", None, "--columns score_fake=Score,score_real=Score"),
+        ("two-score-columns/list_cell.csv", None, "score_fake=Score,score_real=Score"),
         ("two-score-columns/list_cell.csv", "score_fake=2,score_real=3", "a value for each class"),
         ("two-score-columns/list_cell.csv", "score_fake=Score", "a value for each class"),
         ("two-score-columns/probs.csv", "score=p", "no column 'p'.*prob_real, prob_fake"),
@@ -165,7 +165,7 @@ def test_every_guess_is_shown(read):
     assert describe(json.loads(json.dumps(table.read_as))) == (
         "Read table.txt (utf-8, separated by semicolons): id = utt, label = Label, score = mine; "
         "no role for Duration; passed over line 1, 2 as a title or comment.\n"
-        "It has 1 real and 2 fake, reading the label 0 as real, 1 as fake (--real-label changes that)."
+        "It has 1 real and 2 fake, reading the label 0 as real, 1 as fake."
     )
 
 
@@ -238,7 +238,36 @@ def test_json_with_a_list_for_each_class(read):
 
 def test_the_probability_of_the_chosen_class_is_no_score(read):
     content = "id,pred,score\na,0,0.6\nb,1,0.7\nc,0,0.8\nd,1,0.9\n"
-    with pytest.raises(InputError, match="--columns decision=pred"):
+    with pytest.raises(InputError, match="columns='decision=pred"):
         read(content)
     assert read(content, columns="decision=pred").scores().tolist() == [0, 1, 0, 1]
     assert read(content.replace("b,1", "b,0")).scores().tolist() == [0.6, 0.7, 0.8, 0.9]
+
+
+def in_memory(**columns):
+    return as_table({"file": ["a.wav", "b.wav"], "label": ["real", "fake"]} | columns, "clips")
+
+
+def test_a_column_of_train_and_test_is_the_split_under_any_header():
+    assert in_memory(**{"Finetuning Set": ["Train", "Test"]}).cells("split") == ["Train", "Test"]
+    assert "split" not in in_memory(scene=["train", "street"]).columns
+    with pytest.raises(InputError, match="splits that disagree"):
+        in_memory(fold_a=["train", "test"], fold_b=["test", "train"])
+
+
+def test_asvspoof_2021_pa_has_distances_and_no_attack(tmp_path):
+    (tmp_path / "key.txt").write_text(
+        "PA_0010 PA_E_1 R3 M3 d4 r1 m1 s4 c4 spoof notrim eval\n"
+        "PA_0011 PA_E_2 R3 M3 D4 - - - - bonafide notrim eval\n"
+    )
+    key = read_table(tmp_path / "key.txt", "label")
+    distances = [key.extra[name] for name in ("asv_distance", "att_to_asv", "att_to_spk")]
+    assert distances == [["-", "D4"], ["d4", "-"], ["c4", "-"]] and "generator" not in key.columns
+
+
+@pytest.mark.parametrize("wrap", [json.dumps, lambda rows: "\n".join(map(json.dumps, rows))])
+def test_a_small_file_cannot_describe_a_huge_table(tmp_path, wrap):
+    (tmp_path / "wide.json").write_text(wrap([{f"key{row}": 1} for row in range(8000)]))
+    with pytest.raises(InputError) as refusal:
+        read_table(tmp_path / "wide.json", "score")
+    assert refusal.value.code == "too_large"

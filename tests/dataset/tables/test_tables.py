@@ -58,7 +58,7 @@ def test_decimal_commas_between_spaces(tmp_path):
     [
         ("", "no rows"),
         ("id,score\n", "no rows"),
-        (CLEAN.replace("2.25", "2,25"), "line 3: found 4"),
+        (CLEAN.replace("2.25", "2,25"), "line 3: expected 3 cells and found 4"),
         (CLEAN.replace("2.25", ""), "line 3: the score of b.wav"),
         (CLEAN.replace("-1.5", "(1.5)"), "line 2: the score of"),
         (CLEAN.replace("2.25", "NaN"), "line 3: the score of b.wav"),

@@ -41,8 +41,8 @@ def test_at_moves_the_decisions_and_nothing_else(run):
 )
 def test_a_thresholds_text_makes_the_same_decisions_on_the_users_scale(score_type, write, higher_is):
     written = write(np.random.default_rng(0).normal(size=60))
-    scale = Scale(score_type, higher_is, np.unique(written))
-    scores = scale.as_fake(written)
+    scores = Scale(score_type, higher_is).as_fake(written)
+    scale = Scale(score_type, higher_is).among(written, scores)
     for value in scores:
         typed = float(Threshold(value, "slider", scale).text)
         called = written >= typed if higher_is == "fake" else written <= typed

@@ -131,7 +131,7 @@ def test_following_the_refusals_leads_to_the_right_result(metrics):
 
 
 def test_every_guess_is_shown(metrics):
-    printed = metrics("one-means-real", "pred.csv", as_json=False)
+    printed = " ".join(metrics("one-means-real", "pred.csv", as_json=False).split())
     for guess in (
         "score = y_score",
         "y_pred",

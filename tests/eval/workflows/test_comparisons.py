@@ -85,9 +85,9 @@ def test_two_files_have_options_each(printed, foice, scores, tmp_path):
         assert result["eer"]["a"] == result["eer"]["b"] == eer(clips) and not result["warnings"]
     assert "a.csv is unclear" in foice("compare", a, b, fails=1)
     assert "3 values" in foice("compare", a, b, "--higher-is", "real,fake,real", fails=1)
-    assert "no column 'codec'" in foice("compare", a, b, "--where", "codec=gsm", fails=1)
-    assert "'x'" in foice("compare", a, b, "--detector", "x", fails=1)
-    assert "second file" in foice("compare", a, fails=1)
+    assert "no column 'codec'" in foice("compare", b, b, "--where", "codec=gsm", fails=1)
+    assert "'x'" in foice("compare", b, b, "--detector", "x", fails=1)
+    assert "second file" in foice("compare", b, fails=1)
     clips.assign(logs=-np.logaddexp(0, -clips.score))[["id", "label", "score", "logs"]].to_csv(a, index=False)
     each = ["--columns", "score=score", "--columns", "score=logs", "--score-type", "log_odds,log_probability"]
     result = printed("compare", a, *each)
