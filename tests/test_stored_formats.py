@@ -65,3 +65,13 @@ def test_a_run_opens_whole_and_saves_again(path, tmp_path):
     assert run.skipped == stored["skipped"] and run.audit == stored["audit"]
     run.save(shutil.copytree(path.parent, tmp_path / "run"))
     assert Run.open(tmp_path / "run").record == run.record
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_appending_knows_a_detector_of_an_earlier_release(folder, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_2)
+    stored = Run.open(shutil.copytree(folder / "run", tmp_path / "run"))
+    run = evaluate(
+        [folder / name for name in stored.thresholds], folder / "data", tmp_path / "run", append=True
+    )
+    assert run.thresholds == stored.thresholds and len(run.scores) == len(stored.scores)

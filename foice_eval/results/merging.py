@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _CLIP = ["dataset", "condition", "id"]
 # What a detector's provenance may say differently from one run to the next.
 _OF_THE_RUN = {"source", "speed", "device", "revision", "failed_clips", "problems", "warnings", "is_random"}
-_OF_THE_RUN |= {"threshold", "threshold_source", "threshold_fitted_on"}
+_OF_THE_RUN |= {"threshold", "threshold_source", "threshold_fitted_on", "reference_scores"}
 _OF_THE_RUN |= {"generators_seen", "training_data_known", "classes_known"}  # a later release may know more
 _SCORE_TOLERANCE = 1e-3  # two machines differ by less
 
@@ -56,12 +56,17 @@ def is_same_dataset(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return bool(same_split or one["fingerprint"] == other["fingerprint"])
 
 
-def is_same_detector(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """Whether nothing in two detectors' records tells them apart."""
-    compared = (one.keys() & other.keys()) - _OF_THE_RUN
-    return ("weights" in one) == ("weights" in other) and all(
-        digest(one[key]) == digest(other[key]) for key in compared
-    )
+def is_same_detector(one: Mapping[str, Any], other: Mapping[str, Any], needed: Collection[str] = ()) -> bool:
+    """Whether nothing in two detectors' records tells them apart. Both or neither have each `needed` key."""
+    compared = {*(one.keys() & other.keys()), *needed, "weights"} - _OF_THE_RUN
+    if any(digest(one.get(key)) != digest(other.get(key)) for key in compared):
+        return False
+    # A service can change behind the same description, which only its scores on the same clips show.
+    scores = [each.get("reference_scores") for each in (one, other) if not each.get("is_random")]
+    if len(scores) < 2 or not all(scores):
+        return True
+    tolerance = 0.01 if one.get("precision", "float32") == "float32" else 0.5
+    return bool(np.allclose(np.array(scores[0], float), np.array(scores[1], float), 0, tolerance, True))
 
 
 def describe_selection(provenance: Mapping[str, Any]) -> str:

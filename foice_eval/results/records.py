@@ -135,6 +135,7 @@ class DetectorProvenance(TypedDict, total=False):
     calibration: dict[str, Any] | None
     classes_known: bool
     is_random: bool
+    reference_scores: list[float] | None  # on two clips of the sample
     parameters: int | None
     speed: Speed | None
     failed_clips: int

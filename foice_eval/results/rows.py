@@ -1,6 +1,6 @@
 """Which clips make up each row of results: those of a generator, of a slice, or of a group of real clips."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,13 +117,21 @@ def own_corpus_slices(scores: pd.DataFrame) -> list[Group]:
     ]
 
 
-def groups_real_clips_alone(scores: pd.DataFrame, column: str) -> bool:
-    """Whether a column divides the real clips, but leaves most of those groups with no fakes to meet."""
-    groups = groups_of(scores, column)
-    real, fake = (set(groups[scores.label == label].unique()) for label in (0, 1))
-    if describes_fakes_alone(scores, groups.rename(column)):
-        return False
-    return len(real) > 1 and bool(fake) and (len(fake) == 1 or (real & fake) <= {NO_VALUE})
+def resolve_slices(scores: pd.DataFrame, by: Sequence[str], cross: Sequence[str]) -> dict[str, list[str]]:
+    """A column of `by` that divides the real clips and not the fakes gives the cross result.
+
+    It stays in `by` too only if one of its slices has both classes, and so an EER.
+    """
+    kept, crossed = [], list(cross)
+    for column in by:
+        groups = groups_of(scores, column).rename(column)
+        real, fake = (set(groups[scores.label == label].unique()) for label in (0, 1))
+        shared = (real & fake) - {NO_VALUE}
+        is_crossed = len(real) > 1 and bool(fake) and (len(fake) == 1 or not shared)
+        is_crossed &= not describes_fakes_alone(scores, groups)
+        crossed += [column] if is_crossed and column not in crossed else []
+        kept += [column] if shared or not is_crossed else []
+    return {"by": kept, "cross": crossed}
 
 
 def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

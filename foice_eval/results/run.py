@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import pandas as pd
 
 from foice_dataset import Audit
 from foice_dataset.clips import Skipped
-from foice_dataset.selection import Selection
 from foice_dataset.support.outputs import claim
 from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
@@ -21,7 +20,7 @@ from .comparing.study import Study
 from .measuring import MEASURED, measure_tables
 from .merging import merge_runs
 from .records import CrossRow, CrossSummary, Provenance, ResultRow, ShortcutRow, SliceRow
-from .rows import SCORE_COLUMNS, WRITTEN_SCORE, groups_real_clips_alone, row_name
+from .rows import SCORE_COLUMNS, WRITTEN_SCORE, resolve_slices, row_name
 from .thresholds import Threshold, ThresholdSource
 
 if TYPE_CHECKING:
@@ -217,13 +216,8 @@ def unmeasured_run(
 
 def measure_run(run: Run) -> Run:
     """The run with every figure that its provenance asks for."""
-    asked = Selection.of(run.provenance)
-    # Sliced by a column that only real clips vary in, no slice would have an EER.
-    crossed = [column for column in asked.by if groups_real_clips_alone(run.scores, column)]
-    provenance = run.provenance | {
-        "by": [column for column in asked.by if column not in crossed],
-        "cross": list(dict.fromkeys([*asked.cross, *crossed])),
-    }
+    made = run.provenance
+    provenance = cast(Provenance, {**made, **resolve_slices(run.scores, made["by"], made["cross"])})
     tables: dict[str, Any] = measure_tables(run.scores, provenance)
     return replace(
         run, provenance=provenance, leaderboard=leaderboard(run.scores, tables["pooled"]), **tables

@@ -121,8 +121,7 @@ def run_detectors(
         except InputError as error:
             if not (finished or isinstance(error, ScoringFailure)):
                 raise  # a mistake, and nothing is lost by stopping
-            for each in (error, error.__cause__):
-                traceback.clear_frames(each and each.__traceback__)
+            _clear_frames(error)
             failures[name] = error
     if not finished:
         raise_failures(list(failures.values()), "")
@@ -144,6 +143,13 @@ def raise_failures(
 ) -> None:
     if failures:
         raise ScoringFailure("\n".join(map(str, failures)) + ending) from failures[0].__cause__
+
+
+def _clear_frames(error: BaseException | None) -> None:
+    """A traceback's frames would keep the detector in memory. Its lines stay."""
+    if error:
+        traceback.clear_frames(error.__traceback__)
+        _clear_frames(error.__cause__ or error.__context__)
 
 
 def _score_detector(

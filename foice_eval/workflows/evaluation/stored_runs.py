@@ -74,7 +74,7 @@ def name_detector_as_before(
             else free_name(name, before)
         )
     for other in (each for each in (name, *before) if each in before):
-        if not before[other].keys().isdisjoint(identifying) and is_same_detector(record, before[other]):
+        if is_same_detector(record, before[other], identifying):
             if other != name:
                 note(f"The run has {name} already, as {other}.")
             return other

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from foice_dataset.tables import describe, fitting_ids, read_table
+from foice_dataset.tables import as_table, describe, fitting_ids, read_table
 from foice_eer_metric import InputError
 
 CASES = Path(__file__).parents[2] / "cases"
@@ -139,7 +139,7 @@ def test_no_row_is_lost(read):
         read("c00 failed\nc01 0.5\nc02 0.7\n").scores()
     with pytest.raises(InputError, match=r"line 2.*quote"):
         read('id,label,text\na,real,"Stop\nb,fake,Go on"\n', "label")
-    with pytest.raises(InputError, match="found 3 cell"):
+    with pytest.raises(InputError, match="and found 3"):
         read("id,score\n1,0,53\n2,1,20\n")
 
 
@@ -152,11 +152,11 @@ def test_ids_and_paths_join_by_whichever_fits(read):
     assert fitting_ids(read("u0.wav 1.5\n"), key)[1][0] == "$ROOT/audio/u0.wav"
 
 
-def test_an_asvspoof_2021_key_defaults_to_its_eval_phase(capsys):
+def test_an_asvspoof_2021_key_defaults_to_its_eval_phase(caplog):
     key = read_table(CASES / "asvspoof2021-phase/trial_metadata.txt", "label")
     assert list(key.extra) == ["codec", "transmission", "trim", "phase"]
     counts = key.take(key.default_rows()).read_as
-    assert (counts["n_real"], counts["n_fake"]) == (4, 4) and "8 of 14" in capsys.readouterr().err
+    assert (counts["n_real"], counts["n_fake"]) == (4, 4) and "8 of 14" in caplog.text
     assert len(key.default_rows(["phase"])) == 14
 
 

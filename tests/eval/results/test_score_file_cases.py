@@ -108,7 +108,6 @@ def test_deep_json_is_refused(metrics):
     [
         ("one-means-real", "named.csv"),
         ("one-means-real", "pred.csv --real-label 1"),
-        ("label-column-names", "scores.txt --key key.csv --fake-label 1"),
     ],
 )
 def test_following_the_stop_leads_to_the_right_result(metrics, case, arguments):

@@ -142,7 +142,9 @@ def test_by_a_column_that_only_real_clips_vary_in_gives_the_cross_result(of_fake
     scores = table()
     scores["corpus"] = scores.corpus.where(scores.label == 0, of_fakes)
     run = analysed(scores, by="corpus")
-    assert run.by == [] and run.cross == analysed(scores, cross="corpus").cross != []
+    assert (
+        bool(run.by) == (of_fakes == "studio") and run.cross == analysed(scores, cross="corpus").cross != []
+    )
 
 
 @pytest.mark.parametrize(

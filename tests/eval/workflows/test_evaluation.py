@@ -17,6 +17,7 @@ from foice_eer_metric import InputError, measure
 from foice_eval import Run, evaluate
 
 TEST_CLIPS = 64  # 8 real and 3 x 8 fake, in two conditions
+CHECKED = 10  # at most this many more are scored, to see that the detector has not changed
 
 
 class Oracle:
@@ -36,7 +37,7 @@ class Oracle:
 
 def test_a_run_agrees_with_scikit_learn_and_with_foice_metrics(foice, tiny, small_data, tmp_path):
     printed = foice("evaluate", tiny, "--data", small_data, "--out", tmp_path)
-    assert "EER %" in printed and "report.html" in printed
+    assert "EER" in printed and "report.html" in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "report.html",
         "results.json",
@@ -80,10 +81,9 @@ def test_each_clip_is_scored_once_and_a_rerun_scores_nothing(small_data):
     assert evaluate(first, small_data).scores.equals(evaluate(again, small_data).scores)
     evaluate(windowed, small_data, window=1)
     evaluate([unnamed, unnamed], small_data)
-    assert (first.scored, again.scored, unnamed.scored) == (TEST_CLIPS, 0, 2 * TEST_CLIPS)
-    assert windowed.scored == sum(
-        -(-len(decode(clip.audio)) // 16_000) for clip in stored(small_data, "test")
-    )
+    n_windows = sum(-(-len(decode(clip.audio)) // 16_000) for clip in stored(small_data, "test"))
+    expected = {first: TEST_CLIPS, again: 0, unnamed: 2 * TEST_CLIPS, windowed: n_windows}
+    assert all(0 <= detector.scored - count <= CHECKED for detector, count in expected.items())
 
 
 def test_new_weights_or_precision_at_the_same_path_are_rescored(small_data, tmp_path):
@@ -162,7 +162,7 @@ def job(small_data, tmp_path):
 
     def check():
         counts = [len(path.read_text()) for path in tmp_path.glob("*.log")]
-        assert len(counts) == 2 and sum(counts) == TEST_CLIPS
+        assert len(counts) == 2 and 0 <= sum(counts) - TEST_CLIPS <= CHECKED
         run, alone = Run.open(tmp_path), evaluate(Loudness(), small_data)
         assert run.scores.score.equals(alone.scores.score) and run.scores.id.equals(alone.scores.id)
 
@@ -175,3 +175,15 @@ def test_resumes_after_kill_9(job):
     assert killed.returncode == -signal.SIGKILL
     subprocess.run([sys.executable, *arguments], check=True, timeout=280)
     check()
+
+
+def test_a_dataset_and_a_model_in_memory(tiny, small_data):
+    from datasets import load_dataset
+    from transformers import pipeline
+
+    rows = load_dataset(str(small_data), "world_clean", split="test")
+    classify = pipeline("audio-classification", str(tiny), device="cpu")
+    run = evaluate([classify, (classify.model, classify.feature_extractor)], rows)
+    expected = evaluate(tiny, small_data, where=["generator=world", "condition=clean"]).scores.set_index("id")
+    assert len(run.thresholds) == 2 and len(run.scores) == 2 * len(expected)
+    assert run.scores.score.tolist() == pytest.approx(expected.score[run.scores.id].tolist(), abs=1e-4)

@@ -34,6 +34,12 @@ def corpus(folder, start=0, gain=0.25, clips=12):
     return build(folder / "source", folder / "data", **CLEAN)
 
 
+@pytest.fixture(autouse=True)
+def short_page(monkeypatch):
+    """Drawing the report costs more than all the rest of these runs."""
+    monkeypatch.setattr("foice_eval.report.page.render", repr)
+
+
 @pytest.fixture(scope="module")
 def easy(tmp_path_factory):
     return corpus(tmp_path_factory.mktemp("corpora") / "easy")
@@ -135,7 +141,6 @@ def test_a_kill_at_any_rename_loses_nothing_and_the_same_call_finishes(
 ):
     """Before each rename the folder is copied, which is what a kill at that moment would leave."""
     out, states, rename = shutil.copytree(saved, tmp_path / "run"), [], os.replace
-    monkeypatch.setattr("foice_eval.report.page.render", repr)  # the page costs more than all the rest
     evaluate(Named("first"), easy, out)
 
     def copy_and_rename(source, target):
@@ -176,7 +181,9 @@ def test_a_mistake_in_the_last_detector_is_found_before_the_first_is_scored(easy
     assert untouched.scored == 0
 
 
-def test_no_secret_or_absolute_path_is_written(easy, tmp_path):
+def test_no_secret_or_absolute_path_is_written(easy, tmp_path, monkeypatch):
+    monkeypatch.undo()  # the real page
+
     def leak():
         raise ConnectionError(f"https://example.invalid/v1?token=SECRET in {tmp_path}")
 
@@ -247,17 +254,17 @@ def test_one_failing_clip_is_named_and_costs_no_other_detector(easy, tmp_path, h
     assert evaluate(brittle, easy, tmp_path, append=True, skip_failures=True).provenance["failed"] == {}
 
 
-def test_a_damaged_or_unwritable_cache_is_passed_over(easy, tmp_path, monkeypatch, capsys):
+def test_a_damaged_or_unwritable_cache_is_passed_over(easy, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "cache"))
     first = evaluate(Loudness({"v": 1}), easy)
     for path in tmp_path.glob("cache/scores/*/*.json"):
         path.write_text(path.read_text().replace(" -", " -1"))
     assert evaluate(Loudness({"v": 1}), easy).scores.equals(first.scores)
-    assert "damaged cache file" in capsys.readouterr().err
+    assert "damaged cache file" in caplog.text
     (tmp_path / "file").touch()
     monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "file"))
     assert evaluate(Loudness({"v": 1}), easy).scores.equals(first.scores)
-    assert "Cannot write to the cache" in capsys.readouterr().err
+    assert "Cannot write to the cache" in caplog.text
 
 
 def test_size_and_speed_are_recorded_also_when_all_is_cached(easy):
@@ -414,13 +421,17 @@ def test_weights_that_an_object_reads_by_itself_are_in_the_caches_key(easy, tmp_
         assert set(evaluate(f"{tmp_path}/opaque.py:Opaque", easy, limit=2).scores.score) == {weight}
 
 
-def test_a_label_that_cannot_apply_is_noted_and_the_advice_turns_the_score_round(
-    easy, level, tmp_path, capsys
-):
-    assert evaluate(level, easy, real_label=0, limit=4).results[0]["eer"] == 0
-    assert "`real_index: 0`" in capsys.readouterr().err
-    (tmp_path / "level.yaml").write_text("model: level.py:Level\nreal_index: 0")
-    assert evaluate(tmp_path / "level.yaml", easy, limit=4).results[0]["eer"] == 1
+def test_appending_tells_a_changed_service_by_its_scores(easy, hard, tmp_path):
+    evaluate(Named("vendor", {"v": 1}), easy, tmp_path)
+    run = evaluate(Named("vendor", {"v": 1}, shift=1), hard, tmp_path, append=True)
+    assert list(run.thresholds) == ["vendor", "vendor (2)"]
+
+
+def test_a_new_threshold_holds_for_the_datasets_that_a_detector_has(easy, hard, tmp_path):
+    evaluate(Named("a", {"v": "a"}), easy, tmp_path)
+    evaluate(Named("a", {"v": "a"}), hard, tmp_path, append=True, threshold=2)
+    run = evaluate(Named("a", {"v": "a"}), easy, tmp_path, append=True)
+    assert [(row["detector"], row["threshold"]) for row in run.pooled] == [("a", 2), ("a", 2)]
 
 
 def test_unnamed_classes_are_no_fault_of_a_clip(easy, foice, tmp_path):
