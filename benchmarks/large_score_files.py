@@ -1,15 +1,24 @@
-"""`foice metrics` and `foice compare` on simulated files of the size of ASVspoof 2021 DF, against a release.
+"""`foice metrics` or `foice compare` on simulated files of the size of ASVspoof 2021 DF, within caps.
 
-python benchmarks/large_score_files.py --released CHECKOUT [--command compare] [--speakers 0]
+The time is given as a ratio to reading the same files with pandas. `--attacks 500` is the largest run that is
+accepted, and `--attacks 100000` must be refused quickly.
+
+python benchmarks/large_score_files.py [--command compare] [--attacks 500] [--speakers 0] [--report]
 """
 
 import argparse
-import json
+import os
+import resource
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
-from releases import ROOT, processor, run_foice
+import pandas as pd
+
+from foice_dataset.support.processes import machine
 
 REAL_SHARE = 22_617 / 611_829
 
@@ -32,43 +41,59 @@ def write_files(folder, trials, attacks, speakers):
         header, line = "id,attack,label\n", "{1},{2},{3}\n"
     (folder / "key.txt").write_text(header + "".join(line.format(*row) for row in rows))
     for name in "ab":
-        scores = zip(rows, 2 * (ease + rng.normal(size=trials)) - 3, strict=True)
+        scores = zip(rows, 3 - 2 * (ease + rng.normal(size=trials)), strict=True)
         (folder / f"{name}.txt").write_text("".join(f"{row[1]} {score:.6f}\n" for row, score in scores))
 
 
-def eers(result):
-    """Each row's EER, or difference in EER, with the ends of its interval."""
-    if "comparisons" in result:
-        return [[row["eer"]["difference"], *row["eer"]["interval"]] for row in result["comparisons"]]
-    return [[row["eer"], *row["eer_interval"]] for row in (result, *result["by_generator"].values())]
+def run_within_caps(command, gigabytes, seconds):
+    """The exit code, the seconds taken and the peak memory in MB."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 2**30),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=cap)
+    _, status, usage = os.wait4(process.pid, 0)
+    return os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def main(options, folder):
     write_files(folder, options.trials, options.attacks, options.speakers)
     files = [folder / "a.txt", folder / "b.txt"] if options.command == "compare" else [folder / "a.txt"]
-    command = [options.command, *files, "--key", folder / "key.txt", "--json"]
-    before, after = (run_foice(checkout, *command) for checkout in (options.released, ROOT))
-    print(processor())
-    print(f"{options.trials:,} trials, {options.attacks} attacks, {options.speakers} speakers")
-    for name, run in (("released", before), ("now", after)):
-        print(
-            f"{name}: {run.seconds:.1f} s, of the processor {run.cpu_seconds:.1f} s, {run.megabytes:.0f} MB"
-        )
-    print(f"{before.seconds / after.seconds:.2f} times as fast")
-    old, new = (np.array(eers(json.loads(run.output))) for run in (before, after))
-    moved = np.abs(new - old)
-    share = (moved[:, 1:].max(axis=1) / (old[:, 2] - old[:, 1])).max()
+    start = time.perf_counter()
+    for path in (*files, folder / "key.txt"):
+        pd.read_csv(path, sep="," if path.stem == "key" and not options.speakers else " ", header=None)
+    reading = time.perf_counter() - start
+    command = [
+        sys.executable,
+        "-m",
+        "foice_eval",
+        options.command,
+        *files,
+        "--key",
+        folder / "key.txt",
+        "--json",
+    ]
+    command += ["--report", folder / "report.html"] if options.report else []
+    code, seconds, megabytes = run_within_caps(command, options.gigabytes, options.seconds)
+    print(machine())
     print(
-        f"largest change of an EER: {moved[:, 0].max():.1g}; of an interval's end: {share:.1%} of its width"
+        f"{options.trials:,} trials, {options.attacks:,} attacks, {options.speakers} speakers: exit code {code}"
+    )
+    print(
+        f"{seconds:.1f} s and {megabytes:.0f} MB; {seconds / reading:.1f} times as long as reading the files"
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", type=Path, required=True)
     parser.add_argument("--command", choices=["metrics", "compare"], default="metrics")
     parser.add_argument("--trials", type=int, default=611_829)
     parser.add_argument("--attacks", type=int, default=110)
     parser.add_argument("--speakers", type=int, default=93, help="0 resamples clips")
+    parser.add_argument("--report", action="store_true", help="also draw the report of `metrics`")
+    parser.add_argument("--gigabytes", type=float, default=3, help="the cap on memory")
+    parser.add_argument("--seconds", type=int, default=180, help="the cap on processor time")
     with tempfile.TemporaryDirectory() as temporary:
         main(parser.parse_args(), Path(temporary))

@@ -220,6 +220,8 @@ def _add_scales_and_problems(
     detectors = made["detectors"]
     for detector in detectors.values():
         detector["problems"] = problems(detector)
+        if calibration := detector.get("calibration"):
+            calibration.setdefault("recordings", None)
     tables = {
         name: [
             mark_seen(row | {"problems": problems(row)}, detectors[row["detector"]]) for row in record[name]
