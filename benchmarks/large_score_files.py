@@ -78,9 +78,7 @@ def main(options, folder):
     command += ["--report", folder / "report.html"] if options.report else []
     code, seconds, megabytes = run_within_caps(command, options.gigabytes, options.seconds)
     print(machine())
-    print(
-        f"{options.trials:,} trials, {options.attacks:,} attacks, {options.speakers} speakers: exit code {code}"
-    )
+    print(f"{options.trials:,} trials, {options.attacks:,} attacks, {options.speakers} speakers: exit {code}")
     print(
         f"{seconds:.1f} s and {megabytes:.0f} MB; {seconds / reading:.1f} times as long as reading the files"
     )

@@ -58,6 +58,8 @@ def is_same_dataset(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 def is_same_detector(one: Mapping[str, Any], other: Mapping[str, Any], needed: Collection[str] = ()) -> bool:
     """Whether nothing in two detectors' records tells them apart. Both or neither have each `needed` key."""
+    if "reference_scores" not in one or "reference_scores" not in other:
+        one, other = _by_weights(one), _by_weights(other)
     compared = {*(one.keys() & other.keys()), *needed, "weights"} - _OF_THE_RUN
     if any(digest(one.get(key)) != digest(other.get(key)) for key in compared):
         return False
@@ -92,6 +94,12 @@ def concat_clips(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     whole = pd.concat(respelled, ignore_index=True)
     mixed = [name for name in whole if whole[name].dtype == object]
     return whole.assign(**{name: whole[name].map(as_text, "ignore") for name in mixed})
+
+
+def _by_weights(detector: Mapping[str, Any]) -> dict[str, Any]:
+    """A run of format 1 or 2 hashed a model's settings in another way, so only its weights can be compared."""
+    weights = [member.get("weights") for member in detector.get("members", [detector])]
+    return {**detector, "weights": weights, "settings": None, "members": None}
 
 
 def _datasets(run: "Run") -> dict[str, DatasetProvenance]:

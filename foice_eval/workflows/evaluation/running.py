@@ -1,7 +1,6 @@
 """Scoring each detector on each dataset, and making a run of the scores."""
 
 import gc
-import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -113,15 +112,17 @@ def run_detectors(
     finished: dict[str, _Scored] = {}
     failures: dict[str, InputError] = {}
     for name, load in loaders.items():
+        # The last detector would live on in a traceback, or in a cycle through its own hooks.
+        for failure in failures.values():
+            failure.__traceback__ = failure.__cause__ = failure.__context__ = None
         if finished or failures:
-            gc.collect()  # a network's hooks refer to it, so its weights would outlive it
+            gc.collect()
         try:
             scored = _score_detector(load(), name, datasets, clips, plan, earlier)
             finished[free_name(scored.name, finished)] = scored
         except InputError as error:
             if not (finished or isinstance(error, ScoringFailure)):
                 raise  # a mistake, and nothing is lost by stopping
-            _clear_frames(error)
             failures[name] = error
     if not finished:
         raise_failures(list(failures.values()), "")
@@ -142,14 +143,7 @@ def raise_failures(
     failures: list[InputError], ending: str = "\nThe other detectors' results were kept."
 ) -> None:
     if failures:
-        raise ScoringFailure("\n".join(map(str, failures)) + ending) from failures[0].__cause__
-
-
-def _clear_frames(error: BaseException | None) -> None:
-    """A traceback's frames would keep the detector in memory. Its lines stay."""
-    if error:
-        traceback.clear_frames(error.__traceback__)
-        _clear_frames(error.__cause__ or error.__context__)
+        raise ScoringFailure("\n".join(map(str, failures)) + ending) from failures[-1].__cause__
 
 
 def _score_detector(
@@ -210,6 +204,7 @@ def _describe(scorer: Scorer) -> dict[str, Any]:
         "training_data_known": detector.training_data_known,
         "classes_known": detector.classes_known,
         "is_random": detector.is_random,
+        "reference_scores": scorer.reference_scores,
         "parameters": detector.parameters,
     }
 

@@ -73,8 +73,14 @@ def name_detector_as_before(
             if name in before and not is_taken and is_same_detector(record, before[name])
             else free_name(name, before)
         )
-    for other in (each for each in (name, *before) if each in before):
-        if is_same_detector(record, before[other], identifying):
+    # Under another name, it takes reference scores or the same source to tell.
+    others = [
+        key
+        for key, each in before.items()
+        if "reference_scores" in each or each.get("source") == record["source"]
+    ]
+    for other in (name, *others):
+        if other in before and is_same_detector(record, before[other], identifying):
             if other != name:
                 note(f"The run has {name} already, as {other}.")
             return other
