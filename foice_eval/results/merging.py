@@ -97,7 +97,7 @@ def concat_clips(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _by_weights(detector: Mapping[str, Any]) -> dict[str, Any]:
-    """A run of format 1 or 2 hashed a model's settings in another way, so only its weights can be compared."""
+    """A run of format 1 or 2 hashed a model's settings in another way, so only its weights compare."""
     weights = [member.get("weights") for member in detector.get("members", [detector])]
     return {**detector, "weights": weights, "settings": None, "members": None}
 
@@ -206,7 +206,7 @@ def _join_provenance(whole: "Run", run: "Run", failed_clips: Counter[Any]) -> Pr
     }
     # A failure stays on record until that detector succeeds.
     failed = {name: why for name, why in old.get("failed", {}).items() if name not in new["detectors"]}
-    joined = {
+    joined: dict[str, Any] = {
         key: old.get(key, []) + [each for each in new.get(key, []) if each not in old.get(key, [])]
         for key in ("by", "cross", "read_as", "reading")
         if key in old or key in new

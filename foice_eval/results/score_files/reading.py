@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
@@ -38,10 +38,10 @@ from ..run import Run, unmeasured_run
 from ..storage import RESULTS, SCORES
 from ..thresholds import HigherIs, Threshold
 from . import keys
-from .scales import Meaning, read_scale, refuse_unclear_direction
+from .scales import Meaning, default_threshold, read_scale, refuse_unclear_direction
 
-TableSource = str | Path | pd.DataFrame
-ScoreSource = TableSource | Run
+TableSource: TypeAlias = str | Path | pd.DataFrame
+ScoreSource: TypeAlias = TableSource | Run
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def _open_run(source: ScoreSource, key: Table | None) -> _Source | None:
         return None
     clips = run.scores.drop_duplicates(["dataset", "id"])
     table = as_table({"id": clips.id.tolist(), "label": clips.label.tolist()}, source_name(source, "the run"))
-    read_as = table.read_as | {
+    read_as: Any = table.read_as | {
         "format": "run",
         "layout": "foice run",
         "columns": {each: each for each in run.scores},
@@ -210,7 +210,10 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
             clips = clips.drop(columns="label")  # the detector's own decisions, which the key may contradict
     if not key and {"detector", "condition"}.isdisjoint(chosen):
         keys.refuse_pooled_systems(clips, table)
-    thresholds = dict.fromkeys(clips.detector.unique(), Threshold(scale.even_odds, "default", scale))
+    thresholds = {
+        name: default_threshold(written[rows], meaning)
+        for name, rows in clips.groupby("detector", sort=False).indices.items()
+    }
     unsaid = [name for name in SYSTEM if name not in table.columns]
     return _Source(table, clips, thresholds, meaning, _fingerprint(source), None, unsaid, key_ids)
 

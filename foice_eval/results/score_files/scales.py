@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,14 +16,14 @@ from foice_eer_metric.records import EerMethod, ScoreType
 
 from ..records import BareLabels
 from ..rows import systems
-from ..thresholds import HigherIs, Scale, TypeOrUnknown
+from ..thresholds import HigherIs, Scale, Threshold, TypeOrUnknown
 
 # Where a fact came from: the user, a column's name, the format's standard, the scores' range, or nothing.
 Source = Literal["given", "columns", "format", "guessed", "assumed", "run"]
 
 _SOURCES: dict[Source, str] = {
     "given": "as given",
-    "columns": "from the column's name",
+    "columns": "as its columns say",
     "format": "as in ASVspoof's format",
     "guessed": "guessed from their range",
     "assumed": "assumed",
@@ -36,6 +37,7 @@ _TYPE_NAMES: dict[ScoreType, re.Pattern[str]] = {
     "probability": re.compile(r"prob|posterior|softmax|sigmoid|confidence|\bconf\b|\bp\b"),
 }
 _ASVSPOOF_ID = re.compile(r"(?:.*/)?(?:(?:LA|PA|DF)_[TDE]_\w+|[TDE]_\d{10})(?:\.flac|\.wav)?")
+_ROUNDING = 1e-4
 _PLAINLY_INVERTED = 0.7  # an EER that, once it is beyond chance, leaves no doubt even on a dozen clips
 
 
@@ -72,9 +74,24 @@ def read_scale(
     _refuse_out_of_range(table, values, score_type)
     named = None if score_type or values.ndim == 2 else _type_from_name(table.header_of("score"), values)
     scores, found = as_scores(values, score_type or named)
+    source_of_type: Source = "given" if score_type else "columns" if named or values.ndim == 2 else "guessed"
+    if source_of_type == "guessed" and found == "log_odds" and not _has_both_signs(scores):
+        found = "unknown"
     direction, source = _direction(table, key, higher_is)
     scale = Scale(found, direction)
-    return scores, Meaning(scale, "given" if score_type else "columns" if named else "guessed", source)
+    return scores, Meaning(scale, source_of_type, source)
+
+
+def default_threshold(written: Scores, meaning: Meaning) -> Threshold:
+    """Even odds for one detector. Another detector's negative scores do not make its own log-odds."""
+    scale = meaning.scale
+    if (
+        meaning.score_type_source == "guessed"
+        and scale.score_type == "log_odds"
+        and not _has_both_signs(written)
+    ):
+        scale = replace(scale, score_type="unknown")
+    return Threshold(scale.even_odds, "default", scale)
 
 
 def refuse_unclear_direction(
@@ -118,6 +135,11 @@ def refuse_unclear_direction(
     )
 
 
+def _has_both_signs(scores: Scores) -> bool:
+    """Rounding carries a log-probability a little over 0."""
+    return bool(scores.min() < -_ROUNDING and scores.max() > _ROUNDING)
+
+
 def _inverted_eers(parts: Sequence[pd.DataFrame], method: EerMethod) -> tuple[float, float] | None:
     """One detector's EER and that of its inverse, if it is plainly worse than chance and mostly so."""
     measured = [
@@ -145,7 +167,7 @@ def _type_from_name(header: str, values: Scores) -> TypeOrUnknown | None:
         return named if highest <= 0 else "unknown"
     if lowest >= 0 and 2 < highest <= 100:
         return "percent"
-    if named == "probability" and lowest < 0 < highest:
+    if named == "probability" and _has_both_signs(values):
         return None  # such as a `confidence` that is a logit
     return named if named == "probability" and lowest >= 0 and highest <= 1 else "unknown"
 

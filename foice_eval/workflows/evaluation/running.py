@@ -226,8 +226,8 @@ def _choose_threshold(scorer: Scorer, datasets: Datasets, plan: Plan, before: Th
             "one_class",
         )
     figures = measure(clips.score, clips.label, score_type="log_odds", warn=False)
-    fitted_on = {"dataset": name, "conditions": [dataset.plainest_condition]}
-    fitted_on |= {"n_real": figures["n_real"], "n_fake": figures["n_fake"]}
+    counts = {"n_real": figures["n_real"], "n_fake": figures["n_fake"]}
+    fitted_on = {"dataset": name, "conditions": [dataset.plainest_condition], **counts}
     return Threshold(figures["eer_threshold"], "validation", fitted_on=fitted_on)
 
 
@@ -252,7 +252,8 @@ def _gather(
         "detectors": described,
         "datasets": [describe_dataset(name, dataset, plan.split) for name, dataset in datasets.items()],
     }
-    skipped = [clip for each in (*datasets.values(), *finished.values()) for clip in each.skipped]
+    skipped = [clip for dataset in datasets.values() for clip in dataset.skipped]
+    skipped += [clip for each in finished.values() for clip in each.skipped]
     # A subset must be done in seconds, and the audit reads every clip.
     is_audited = processes.rank() == 0 and plan.limit is None
     return unmeasured_run(

@@ -96,6 +96,7 @@ def test_no_figure_pools_detectors(metrics):
     result = metrics("score-scales", "two_detectors.csv")
     assert {"eer", "accuracy", "by_generator"}.isdisjoint(result)
     assert [(row["detector"], row["eer"]) for row in result["pooled"]] == [("a", 0), ("b", 0)]
+    assert [row["accuracy"] for row in result["pooled"]] == [1, None]  # b's scores lie from 7 to 13
     assert metrics("score-scales", "two_detectors.csv --detector b")["eer"] == 0
 
 

@@ -151,6 +151,7 @@ def refusal(*arguments, **options):
         ("cm-score", -LOG_ODDS, "log_odds", 0),
         ("score", LOG_ODDS, "log_odds", 0),
         ("score", 100 * PROBABILITY, "unknown", None),
+        ("score", np.log(PROBABILITY / PROBABILITY.max()) + 1e-7, "unknown", None),
         ("fake_percent", PROBABILITY, "unknown", None),
         ("prob", np.log(PROBABILITY), "unknown", None),
     ],

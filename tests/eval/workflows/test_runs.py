@@ -257,7 +257,7 @@ def test_one_failing_clip_is_named_and_costs_no_other_detector(easy, tmp_path, h
 def test_a_damaged_or_unwritable_cache_is_passed_over(easy, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "cache"))
     first = evaluate(Loudness({"v": 1}), easy)
-    for path in tmp_path.glob("cache/scores/*/*.json"):
+    for path in tmp_path.glob("cache/scores/**/" + "?" * 24 + ".json"):
         path.write_text(path.read_text().replace(" -", " -1"))
     assert evaluate(Loudness({"v": 1}), easy).scores.equals(first.scores)
     assert "damaged cache file" in caplog.text
