@@ -1,6 +1,6 @@
 """Spectra-AASIST3 (lab260, 2026): XLSR-AASIST with four branches, and spline layers in its graphs."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -35,17 +35,30 @@ class SplineLayer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         weight = (self.spline_weight * self.spline_scaler[..., None]).flatten(1)
-        base = F.linear(self.base_activation(features), self.base_weight)
-        return base + F.linear(self._basis(features[..., None]).flatten(-2), weight)
+        curves = F.linear(self._basis(features.flatten(0, -2)).flatten(1), weight)
+        return F.linear(self.base_activation(features), self.base_weight) + curves.view(
+            *features.shape[:-1], -1
+        )
 
-    def _basis(self, values: Tensor) -> Tensor:
-        """By the Cox-de Boor recursion."""
-        knots, offsets = self.grid, values - self.grid
-        basis = ((offsets[..., :-1] >= 0) & (offsets[..., 1:] < 0)).to(values.dtype)
-        for degree in range(1, _DEGREE + 1):
-            rising = basis * offsets[..., :-degree] / (knots[:, degree:] - knots[:, :-degree])
-            basis = rising[..., :-1] + (basis - rising)[..., 1:]
-        return basis
+    def _basis(self, rows: Tensor) -> Tensor:
+        """(rows, inputs, splines), by de Boor's recursion over the few that are not zero at a value."""
+        first, last, steps = self.grid[:, :1], self.grid[:, -1:], torch.arange(1, _DEGREE + 1).to(rows)
+        knots = torch.cat(
+            [first - steps.flip(0), self.grid, last + steps], dim=1
+        )  # their splines are dropped
+        values = rows.T.clamp(first, last).contiguous()  # every spline is zero at the outer knots
+        span = torch.searchsorted(self.grid[:, :-1].contiguous(), values, right=True) - 1
+        left = [values - knots[:, _DEGREE - n :].gather(1, span) for n in range(_DEGREE)]
+        right = [knots[:, _DEGREE + n + 1 :].gather(1, span) - values for n in range(_DEGREE)]
+        splines: list[Any] = [1]
+        for degree in range(_DEGREE):
+            shares = [each / (right[n] + left[degree - n]) for n, each in enumerate(splines)]
+            falling = [right[n] * share for n, share in enumerate(shares)]
+            rising = [left[degree - n] * share for n, share in enumerate(shares)]
+            splines = [falling[0], *map(torch.add, falling[1:], rising), rising[-1]]
+        places = span.T[..., None] + torch.arange(_DEGREE + 1, device=rows.device)
+        basis = rows.new_zeros(*rows.shape, self.spline_weight.shape[2] + 2 * _DEGREE)
+        return basis.scatter_(2, places, torch.stack(splines, dim=2).transpose(0, 1))[..., _DEGREE:-_DEGREE]
 
 
 class SpectraForAudioClassification(EncoderClassifier):

@@ -13,27 +13,20 @@ def _attacks(last: int) -> tuple[str, ...]:
     return tuple(f"A{number:02}" for number in range(1, last + 1))
 
 
-_COQUI_VOICES = (
-    *("blizzard2013_capacitron-t2-c50", "ek1_tacotron2", "jenny_jenny", "multi-dataset_tortoise-v2"),
-    *("ljspeech_fast_pitch", "ljspeech_glow-tts", "ljspeech_neural_hmm", "ljspeech_overflow"),
-    *("ljspeech_tacotron2-DCA", "ljspeech_tacotron2-DDC", "ljspeech_tacotron2-DDC_ph"),
-    *("ljspeech_vits", "ljspeech_vits--neon", "sam_tacotron-DDC"),
-)
-# The generators that a training corpus is known to hold, by their usual names and by the corpus's own.
+# The generators that a training corpus is known to hold. `names.has_seen` allows for other spellings.
 _GENERATORS = {
     "ASVspoof 2019 LA": _attacks(6),
     "ASVspoof 2019 with its test set": _attacks(19),
     "DFADD": ("gradtts", "matchatts", "naturalspeech2", "pflowtts", "styletts2"),
     "LibriSeVoc": ("wavegrad", "diffwave", "parallelwavegan", "wavernn", "wavenet", "melgan"),
     "MLAAD": (
-        *("speecht5", "microsoft_speecht5_tts", "griffinlim", "facebook_mms-tts-eng", "parler_tts"),
-        *("suno_bark", *(f"tts_models_en_{voice}" for voice in _COQUI_VOICES)),
+        *("speecht5", "bark", "blizzard2013_capacitron-t2-c50", "ek1_tacotron2", "fast_pitch", "glow-tts"),
+        *("griffinlim", "jenny_jenny", "mms-tts", "neural_hmm", "overflow", "parler_tts", "sam_tacotron-DDC"),
+        *("tacotron2-DCA", "tacotron2-DDC", "tacotron2-DDC_ph", "tortoise-v2", "vits", "vits--neon"),
     ),
     "WaveFake": (
-        *("hifigan", "melgan", "parallelwavegan", "waveglow", "ljspeech_hifiGAN", "ljspeech_waveglow"),
-        *("ljspeech_melgan", "ljspeech_melgan_large", "ljspeech_full_band_melgan"),
-        *("ljspeech_multi_band_melgan", "ljspeech_parallel_wavegan"),
-        *("jsut_multi_band_melgan", "jsut_parallel_wavegan"),
+        *("hifigan", "melgan", "melgan_large", "full_band_melgan", "multi_band_melgan", "parallelwavegan"),
+        "waveglow",
     ),
     "Griffin-Lim, Piper and WORLD fakes": ("griffinlim", "piper", "world"),
 }

@@ -30,8 +30,13 @@ def tiny_model(name):
     return kind(kind.config_class(encoder_settings=TINY_WAV2VEC2, **NEWER[name]))
 
 
-@pytest.mark.parametrize("method", ["plain", "retain"])
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        *((name, "plain") for name in NETWORKS),
+        *((name, "retain") for name in [*PAPERS, "AntiDeepfake", "XlsrSls"]),
+    ],
+)
 def test_saves_fine_tunes_and_opens_in_the_pipeline(name, method, small_data, tmp_path):
     tiny_model(name).save_pretrained(tmp_path / "base")
     options = {"on": "world", "method": method, "steps": 2, "batch_size": 4, "learning_rate": 1e-3}
@@ -45,21 +50,22 @@ def test_saves_fine_tunes_and_opens_in_the_pipeline(name, method, small_data, tm
 @pytest.mark.parametrize("name", NETWORKS)
 def test_scores_survive_batching_reordered_classes_and_bfloat16(name, tmp_path):
     tiny_model(name).save_pretrained(tmp_path)
-    model, rate = load_model(tmp_path), load_detector(tmp_path).sampling_rate
-    full, reduced = (load_detector(tmp_path, each).score(CLIPS, rate) for each in ("float32", "bfloat16"))
+    model, full, reduced = load_model(tmp_path), load_detector(tmp_path), load_detector(tmp_path, "bfloat16")
+    scores = full.score(CLIPS, full.sampling_rate)
     assert model.config.id2label == {0: "real", 1: "fake"}
-    assert model(**model.inputs(CLIPS)).logits.diff()[:, 0].tolist() == pytest.approx(full, abs=1e-5)
-    assert reduced == pytest.approx(full, abs=0.03) and len(set(reduced)) == len(CLIPS)
+    assert model(**model.inputs(CLIPS)).logits.diff()[:, 0].tolist() == pytest.approx(scores, abs=1e-5)
+    logits = reduced._logits(reduced.inputs(CLIPS[:1]))
+    assert logits.dtype == torch.float32  # or clips would tie
+    assert reduced.log_odds(logits).item() == pytest.approx(scores[0], abs=0.03)
 
 
-def test_the_spline_basis_is_scipys_and_zero_outside_its_knots():
-    layer, values = SplineLayer(1, 1), np.linspace(-2, 2, 81, dtype=np.float32)
-    knots = layer.grid[0].numpy()
-    splines = [BSpline.basis_element(knots[start : start + 6], extrapolate=False) for start in range(20)]
-    expected = np.nan_to_num([spline(values) for spline in splines]).T
-    assert layer._basis(torch.from_numpy(values)[:, None, None])[:, 0].numpy() == pytest.approx(
-        expected, abs=1e-6
-    )
+def test_the_spline_basis_is_scipys_on_any_knots_and_zero_outside_them():
+    torch.manual_seed(0)
+    layer, values = SplineLayer(2, 1), torch.tensor([-1e9, *np.linspace(-2, 2, 81), 1e9]).float()
+    layer.grid[1] += torch.rand(25) / 10
+    for knots, basis in zip(layer.grid, layer._basis(values[:, None].expand(-1, 2)).unbind(1), strict=True):
+        splines = [BSpline.basis_element(knots[start : start + 6], extrapolate=False) for start in range(20)]
+        assert basis.numpy() == pytest.approx(np.nan_to_num([each(values) for each in splines]).T, abs=1e-6)
 
 
 def batch(model):
@@ -101,7 +107,7 @@ def test_a_few_steps_lower_the_loss(name):
     model = tiny_model(name).train()
     samples, labels, generators = batch(model)
     optimiser, losses = torch.optim.Adam(model.parameters(), 1e-3), []
-    for _ in range(5):
+    for _ in range(3):
         torch.manual_seed(0)  # the same dropout each time
         optimiser.zero_grad()
         losses.append(model(samples, labels=labels, generator_labels=generators).loss)

@@ -25,6 +25,7 @@ from foice_eer_metric import InputError
 from foice_eval import evaluate, load_detector, load_model, models
 from foice_eval.detectors import catalogue
 from foice_eval.detectors.catalogue import CATALOGUE
+from foice_eval.detectors.names import has_seen
 
 COMMIT = "c0" * 20
 CLIPS = [clip[:6000] for clip in waveforms(count=2)]
@@ -217,6 +218,14 @@ def test_the_list_needs_no_torch_and_names_licences_and_training_data(foice):
     assert {"piper", "world", "griffinlim"} <= set(listed["starter"]["generators_seen"])
     table = foice("detectors")
     assert all(name in table for name in CATALOGUE)
+
+
+def test_mlaads_own_names_count_as_seen(shared):
+    with (shared / "data/cross_testing/key.csv").open() as file:
+        generators = {row["generator"] for row in csv.DictReader(file)} - {""}
+    seen = CATALOGUE["antideepfake-small"].generators_seen
+    assert len(generators) == 19 and all(has_seen(name, seen, True) for name in generators)
+    assert has_seen("ljspeech_hifiGAN", seen, True) and has_seen("foice", seen, True) is False
 
 
 @pytest.mark.hub
