@@ -86,10 +86,8 @@ def describe(problem: Problem) -> str:
                 f"which takes at least {data['needed']:,}."
             )
         case "one_speaker":
-            return (
-                f"Only one speaker is named among the {' and among the '.join(data['classes'])} clips, "
-                "so the intervals hold for that voice alone."
-            )
+            clips = "Each class has" if len(data["classes"]) > 1 else f"The {data['classes'][0]} clips have"
+            return f"{clips} only one named speaker, so the intervals hold for that voice alone."
         case "no_interval":
             return (
                 f"Figures that depend on the {' or '.join(data['classes'])} clips have no interval: "

@@ -44,62 +44,78 @@ def headline(study: Study) -> str:
     if not (best := _best(study)):
         return "No fine-tuned detector has results to compare with its base."
     trained = [each for each in opening_findings(study) if each["training"] != RECALIBRATED]
-    subject = "fine-tuning" + (
-        f" with {best['training']}" if len({each["training"] for each in trained}) > 1 else ""
-    )
-    detector = best["base"] if len({each["base"] for each in trained}) > 1 else "the detector"
-    sentence = f"{subject} {_on_target(study, best, detector)}{_on_others(best)}"
-    if key := _further_loss(best):
-        sentence += f"; {_state(best, key)}"
+    has_methods, has_bases = (len({each.get(key) for each in trained}) > 1 for key in ("training", "base"))
+    subject = f"{best['training']} fine-tuning" if has_methods else "fine-tuning"
+    target = best["target"]
+    if target and target["direction"] != "no clear change":
+        effect = _on_target(study, best, target, best["base"] if has_bases else "the detector")
+        effect += _on_others(best, target)
+    else:
+        effect = f"of {best['base']} " * has_bases + _without_clear_effect(study, best)
+    sentence = f"{subject} {effect}" + (f"; {_state(best, key)}" if (key := _further_loss(best)) else "")
     if _has_several_conditions(study):
         sentence = f"in {best['condition']} audio, {sentence}"
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def _best(study: Study) -> Finding | None:
-    trained = [each for each in opening_findings(study) if each["training"] != RECALIBRATED]
-    return min(trained, key=lambda each: each["target"]["b"] if each["target"] else 1, default=None)
+    """By the EER on the target as it is printed, and then by the EERs on the other generators."""
+
+    def errors(finding: Finding) -> tuple[float, float]:
+        target, *others = (change["b"] if (change := finding[role]) else 0 for role in ROLES)
+        return round(target, 2), sum(others)
+
+    return min(
+        (each for each in opening_findings(study) if each["training"] != RECALIBRATED),
+        key=errors,
+        default=None,
+    )
 
 
-def _on_target(study: Study, finding: Finding, detector: str) -> str:
-    if not (change := finding["target"]):
-        return f"was not tested on {_names(study['on'])}"
+def _on_target(study: Study, finding: Finding, change: Change, detector: str) -> str:
     names = finding["generators"]["target"]
     target = f"{_names(names)} ({'mean ' * (len(names) > 1)}EER {_span(change)}"
-    place = {key: finding[key] for key in ("base", "training", "condition")} | {"role": "target"}
-    cells = [cell for cell in study["cells"] if place.items() <= cell.items()]
-    missed = fmean(cell["far"]["b"] for cell in cells) if cells else 0
-    if change["direction"] != "better":
-        verb = (
-            "made {} worse at catching" if change["direction"] == "worse" else "did not clearly help {} catch"
-        )
-    elif missed > 0.5:
+    if _is_loss(change):
+        return f"made {detector} worse at catching {target})"
+    place = {key: finding.get(key) for key in ("base", "training", "condition")} | {"role": "target"}
+    missed = fmean([cell["far"]["b"] for cell in study["cells"] if place.items() <= cell.items()] or [0])
+    if missed > 0.5:
         return f"made {detector} better at detecting {target}, though its threshold misses {rate(missed)})"
-    else:
-        verb = "taught {} to catch" if change["b"] <= _CAUGHT else "made {} better at catching"
-    return f"{verb.format(detector)} {target})"
+    if change["b"] > _CAUGHT:
+        return f"made {detector} better at catching {target})"
+    return f"taught {detector} to catch {target})"
 
 
-def _other_role(finding: Finding) -> str:
-    return "unseen" if finding["unseen"] else "seen"
-
-
-def _on_others(finding: Finding) -> str:
-    role, target = _other_role(finding), finding["target"]
-    if not (change := _change(finding, role)):
+def _on_others(finding: Finding, target: Change) -> str:
+    role = _other_role(finding)
+    if not (change := finding[role]):
         return ""
     others = f"{_generators(finding, role)} ({_span(change)})"
-    if not target:
-        return f"; {_state(finding, role)}"
-    has_gained = target["direction"] == "better"
-    if change["direction"] == "worse":
-        return f", {'but' if has_gained else 'and'} made it worse on {others}"
-    is_taught = has_gained and target["b"] <= _CAUGHT
-    if is_taught and change["b"] >= _NOT_CAUGHT and role == "unseen":
+    is_taught = not _is_loss(target) and target["b"] <= _CAUGHT
+    if is_taught and role == "unseen" and change["b"] >= _NOT_CAUGHT and not _is_loss(change):
         return f", but not {others}"
-    if change["direction"] == "better":
-        return f", {'and' if has_gained else 'but'} helped on {others}"
-    return f", with no clear change on {others}"
+    if change["direction"] == "no clear change":
+        return f", with no clear change on {others}"
+    link = "and" if change["direction"] == target["direction"] else "but"
+    return f", {link} {'made it worse' if _is_loss(change) else 'helped'} on {others}"
+
+
+def _without_clear_effect(study: Study, finding: Finding) -> str:
+    target, role = finding["target"], _other_role(finding)
+    effect = f"was not tested on {_names(study['on'])}"
+    if target and rate(target["a"]) == rate(target["b"]):
+        effect = f"left {_subject(finding, 'target')} at {rate(target['b'])}"
+    elif target:
+        effect = f"moved {_subject(finding, 'target')} from {_span(target)}"
+        if (others := finding[role]) and others["direction"] == "no clear change" and others["difference"]:
+            effect += f", and on {_generators(finding, role)} from {_span(others)}"
+            return f"{effect}, but both could be chance"
+        effect += ", which could be chance"
+    return f"{effect}; {_state(finding, role)}" if finding[role] else effect
+
+
+def _other_role(finding: Finding) -> Role:
+    return "unseen" if finding["unseen"] else "seen"
 
 
 def _further_loss(finding: Finding) -> str | None:
@@ -193,23 +209,23 @@ def _listed(found: Sequence[_Loss]) -> str:
 
 
 def _state(finding: Finding, key: str, where: str = "") -> str:
-    change = _change(finding, key)
-    assert change is not None
-    subject = {"false_alarms": "false alarms", "missed": "missed fakes"}.get(key)
-    if subject is None:
-        is_mean = len(finding["generators"][cast(Role, key)]) > 1
-        subject = f"the {'mean ' * is_mean}EER on {_generators(finding, key)}"
-    other = "missed fakes" if key == "false_alarms" else "false alarms"
-    return (
-        subject
-        + where
-        + {
-            "better": f" fell from {_span(change)}",
-            "worse": f" rose from {_span(change)}",
-            "traded": f" fell from {_span(change)}, but only at the cost of more {other}",
-            "no clear change": f" did not clearly change ({_span(change)})",
-        }[change["direction"]]
-    )
+    change: Change = cast(Mapping[str, Any], finding)[key]
+    span, other = _span(change), "missed fakes" if key == "false_alarms" else "false alarms"
+    outcomes = {
+        "better": f"fell from {span}",
+        "worse": f"rose from {span}",
+        "traded": f"fell from {span}, but only at the cost of more {other}",
+        "no clear change": f"went from {span}, which could be chance",
+    }
+    is_same = rate(change["a"]) == rate(change["b"]) and change["direction"] == "no clear change"
+    outcome = f"stayed at {rate(change['b'])}" if is_same else outcomes[change["direction"]]
+    return f"{_subject(finding, key)}{where} {outcome}"
+
+
+def _subject(finding: Mapping[str, Any], key: str) -> str:
+    if key not in ROLES:
+        return "false alarms" if key == "false_alarms" else "missed fakes"
+    return f"the {'mean ' * (len(finding['generators'][key]) > 1)}EER on {_generators(finding, key)}"
 
 
 def _generators(finding: Mapping[str, Any], role: str) -> str:

@@ -1,7 +1,7 @@
 """The table that a paper would print: a row for each detector and method, in a block for each test set."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
@@ -17,39 +17,49 @@ from .table import Column, Table, column, decimals, interval_keys, records, with
 
 _TITLES = {"eer": "EER", "accuracy": "Acc.", "precision": "Prec.", "recall": "Rec.", "f1": "F1", "frr": "FRR"}
 _ERRORS = ("eer", "frr")
+_LONGEST_NAME = 24
 _MOST_GENERATORS = 4  # more are averaged within their role
-_LINES_IN_A_FLOAT = 40  # with the caption, that fills a page
+# Of a two-column article. A block's heading with its rule takes the height of so many lines.
+_LINES_ON_A_PAGE, _CHARACTERS_IN_A_COLUMN, _HEADING = 44, 48, 1.5
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What LaTeX needs beside the table. Each list has an entry for each row."""
+
+    caption: str
+    conditions: list[str]
+    headings: list[str]
+    names: list[Column]
+    is_narrow: bool  # it fits one column of a two-column page
 
 
 def paper_table(run: Run, intervals: bool = False) -> Table:
-    frame = _rows(run)
-    digits, blocks = decimals(run), frame.groupby("block", sort=False)
+    frame, digits = _rows(run), decimals(run)
     columns = [column(frame, key) for key in ("condition", "dataset") if varies(run, key)]
-    columns += [column(frame, "generator"), column(frame, "role"), column(frame, "detector")]
-    columns += [column(frame, "training", title="Method")] if run.study else []
+    columns += [column(frame, key) for key in ("generator", "role", "detector")]
+    columns += [column(frame, "training", title="Method")]
     for rate, title in _TITLES.items():
-        shown = (100 * frame[rate]).round(digits).groupby(frame.block)
-        best, worst = (
-            shown.transform(each) for each in (("min", "max") if rate in _ERRORS else ("max", "min"))
-        )
-        is_best = ((100 * frame[rate]).round(digits) == best) & (best != worst)
-        own = replace(column(frame, rate, digits, title), bold=is_best.tolist())
+        shown = (100 * frame[rate]).round(digits) * (-1 if rate in _ERRORS else 1)
+        best, worst = (shown.groupby(frame.block).transform(each) for each in ("max", "min"))
+        own = replace(column(frame, rate, digits, title), bold=((shown == best) & (best != worst)).tolist())
         columns.append(with_intervals(own, frame, rate, digits) if intervals else own)
-    is_narrow = bool(run.study) and frame.detector.nunique() == 1 and not intervals
-    headings = {block: _heading(run, rows) for block, rows in blocks}
-    return Table(
-        _title(run, frame),
-        frame.drop(columns="block"),
-        [each for each in columns if any(each.texts)],
-        " ".join(filter(None, _caption(run, frame, intervals))),
-        "tab:" + ("fine-tuning" if run.study else "detectors") + "-intervals" * intervals,
-        partial(
-            _to_latex,
-            headings=frame.block.map(headings).tolist(),
-            names=_names(run, frame),
-            is_narrow=is_narrow,
-        ),
+    headings = {block: _heading(run, rows) for block, rows in frame.groupby("block")}
+    names = _names(run, frame)
+    # Six numbers with one decimal leave room for one short name.
+    is_narrow = digits == 1 and not intervals and len(names) == 1 and max(map(len, names[0].texts)) <= 12
+    is_narrow = is_narrow and max(map(len, headings.values())) <= _CHARACTERS_IN_A_COLUMN
+    layout = _Layout(
+        " ".join(_caption(run, frame, intervals)),
+        frame.condition.tolist(),
+        frame.block.map(headings).tolist(),
+        names,
+        is_narrow,
     )
+    label = ("tab:fine-tuning" if run.study else "tab:detectors") + "-intervals" * intervals
+    columns = [each for each in columns if any(each.texts)]
+    title, frame = _title(run, frame), frame.drop(columns="block")
+    return Table(title, frame, columns, layout.caption, label, partial(_to_latex, layout=layout))
 
 
 def _rows(run: Run) -> pd.DataFrame:
@@ -145,56 +155,79 @@ def _effort(trained: Mapping[str, int]) -> str:
     return ", ".join(filter(None, [clips, steps]))
 
 
-def _to_latex(table: Table, headings: Sequence[str], names: Sequence[Column], is_narrow: bool) -> str:
-    """One column of a two-column page if it fits, or else both. A long table makes several floats."""
+def _to_latex(table: Table, layout: _Layout) -> str:
     numbers = [each for each in table.columns if each.is_number]
-    width, kind = len(names) + len(numbers), "table" if is_narrow else "table*"
-    floats: list[list[str]] = [[]]
-    for heading, rows in groupby(range(len(table)), headings.__getitem__):
-        span = r"p{\linewidth}" if is_narrow else "l"
-        opening = (
-            rf"\midrule\multicolumn{{{width}}}{{@{{}}{span}@{{}}}}{{\emph{{{escape_latex(heading)}}}}} \\"
+    alignment = "l" * len(layout.names) + "r" * len(numbers) + "@{}"
+    kind, tabular, settings = "table*", "tabular", "{@{}" + alignment + "}"
+    if layout.is_narrow:
+        kind, tabular, settings = (
+            "table",
+            "tabular*",
+            r"{\linewidth}{@{\extracolsep{\fill}}" + alignment + "}",
         )
-        entries = [_lines(row, names, numbers) for row in rows]
-        size = 1 + sum(map(len, entries))
-        if floats[-1] and len(floats[-1]) + size > _LINES_IN_A_FLOAT:
-            floats.append([])
-        floats[-1].append(opening)
-        for entry in entries:
-            if len(floats[-1]) + len(entry) > _LINES_IN_A_FLOAT:
-                floats.append([opening])
-            floats[-1] += entry
-    alignment = "l" * len(names) + "r" * len(numbers)
-    begin, end = rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}", r"\end{tabular}"
-    if is_narrow:
-        begin = rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{alignment}@{{}}}}"
-        begin, end = r"\setlength{\tabcolsep}{2pt}" + begin, r"\end{tabular*}"
+    # The thresholds and the limits, which an export adds, go under the table.
+    footnote = table.note.removeprefix(layout.caption).strip()
     lines = [r"% Needs \usepackage{booktabs}."]
-    for number, body in enumerate(floats):
-        caption = f"{table.title}, continued." if number else f"{table.title}. {table.note}"
+    for number, body in enumerate(_floats(table, layout, numbers)):
+        caption = f"{table.title}, continued." if number else f"{table.title}. {layout.caption}"
         lines += [
             rf"\begin{{{kind}}}[tp]",
-            r"\centering\small",
+            r"\centering\small" + r"\setlength{\tabcolsep}{2pt}" * layout.is_narrow,
             rf"\caption{{{escape_latex(caption)}}}",
             rf"\label{{{table.label}{f'-{number + 1}' if number else ''}}}",
             r"\smallskip",
-            begin,
+            rf"\begin{{{tabular}}}{settings}",
             r"\toprule",
-            " & ".join(each.title for each in (*names, *numbers)) + r" \\",
+            " & ".join(each.title for each in (*layout.names, *numbers)) + r" \\",
             *body,
             r"\bottomrule",
-            end,
-            rf"\end{{{kind}}}",
+            rf"\end{{{tabular}}}",
         ]
+        if footnote and not number:
+            lines.append(rf"\par\smallskip\raggedright {escape_latex(footnote)}")
+        lines.append(rf"\end{{{kind}}}")
     return "\n".join([*lines, ""])
 
 
+def _floats(table: Table, layout: _Layout, numbers: Sequence[Column]) -> list[list[str]]:
+    """A float cannot break across pages, so a long table is divided: by condition, and then by block."""
+    text = len(table.title + table.note) / _CHARACTERS_IN_A_COLUMN / (1 if layout.is_narrow else 2)
+    room = max(_LINES_ON_A_PAGE - text, _LINES_ON_A_PAGE / 3)
+    entries = [_lines(row, layout.names, numbers) for row in range(len(table))]
+    is_long = sum(map(len, entries)) + _HEADING * len(set(layout.headings)) > room
+    floats: list[list[str]] = []
+    used = room
+    for heading, block in groupby(range(len(table)), layout.headings.__getitem__):
+        rows, width = list(block), len(layout.names) + len(numbers)
+        opening = r"\midrule" + _across(width, rf"\emph{{{escape_latex(heading)}}}") + r" \\"
+        is_new_condition = layout.conditions[rows[0]] != layout.conditions[rows[0] - 1]
+        size = _HEADING + sum(len(entries[row]) for row in rows)
+        if used + size > room or (is_long and is_new_condition):
+            used = room
+        for row in rows:
+            if is_full := used + len(entries[row]) > room:
+                floats.append([])
+                used = 0
+            if is_full or row == rows[0]:
+                floats[-1].append(opening)
+                used += _HEADING
+            floats[-1] += entries[row]
+            used += len(entries[row])
+    return floats
+
+
 def _lines(row: int, names: Sequence[Column], numbers: Sequence[Column]) -> list[str]:
-    """A row, and below it its intervals if it has any."""
+    """A row, with a line above it for a long name and one below it for its intervals."""
+    first, *others = (escape_latex(each.texts[row]) for each in names)
     figures = [rf"\textbf{{{each.texts[row]}}}" if each.bold[row] else each.texts[row] for each in numbers]
-    lines = [[*(escape_latex(each.texts[row]) for each in names), *figures]]
+    lines = [[first, *others, *figures]]
+    if len(names[0].texts[row]) > _LONGEST_NAME:
+        lines = [[_across(len(names) + len(numbers), first)], ["", *others, *figures]]
     if numbers[0].asides:
-        lines.append(
-            [""] * len(names) + [rf"\footnotesize {escape_latex(each.asides[row])}" for each in numbers]
-        )
+        ranges = [rf"\footnotesize {escape_latex(each.asides[row])}" for each in numbers]
+        lines.append([""] * len(names) + ranges)
     return [" & ".join(cells) + r" \\" for cells in lines]
+
+
+def _across(columns: int, text: str) -> str:
+    return rf"\multicolumn{{{columns}}}{{@{{}}l@{{}}}}{{{text}}}"

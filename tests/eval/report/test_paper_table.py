@@ -39,8 +39,8 @@ def test_one_detector_fits_one_column(study):
     ]
     assert all(each in latex for each in (r"\begin{table}", r"\small", r"\label{tab:fine-tuning}"))
     caption = re.search(r"\\caption{(.*)}", latex)[1]
-    facts = (r"my\_data", "1,200 real and 80 fake", "50 steps", "100 real and 300 fake", "speecht5")
-    assert [fact for fact in facts if fact not in caption] == []
+    facts = (r"my\_data", "1,200 real and 80 fake", "50 steps", "100 real and 300 fake")
+    assert [fact for fact in facts if fact not in caption] == [] and "speecht5 was not tested" in latex
 
 
 def test_the_csv_has_the_rows_figures_with_their_intervals(study):

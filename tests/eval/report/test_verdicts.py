@@ -35,8 +35,12 @@ def before_and_after(where=None, **conditions):
         ),
         (
             {"real": (-3, 3), "target": (-3, 3)},
-            "Fine-tuning did not clearly help the detector catch target (EER 50% to 50%); "
-            "false alarms rose from 0% to 100%.",
+            "Fine-tuning left the EER on target at 50%; false alarms rose from 0% to 100%.",
+        ),
+        (
+            {"real": (-3, -3), "target": (-1.09, 3), "new": (3, -1.09)},
+            "Fine-tuning moved the EER on target from 2% to 0%, and on the unseen generator new "
+            "from 0% to 2%, but both could be chance.",
         ),
         (
             {"real": (-9, -9), "target": (-9, -3)},
@@ -65,7 +69,7 @@ def test_the_best_method_is_shown_with_its_own_losses():
     }
     study = study_of_means(means, {"recalibrated": Threshold(9, "calibrated")}).study
     assert headline(study) == (
-        "In clean audio, fine-tuning with expert taught the detector to catch target (EER 50% to 0%), "
+        "In clean audio, expert fine-tuning taught the detector to catch target (EER 50% to 0%), "
         "but made it worse on the unseen generator new (0% to 50%)."
     )
     (loss,) = losses(study)

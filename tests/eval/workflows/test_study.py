@@ -2,7 +2,8 @@ import json
 import shutil
 
 import pytest
-from support import Loudness, speech
+from support import TINY_WAV2VEC2, Loudness, speech
+from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2Model
 
 from foice_dataset import build
 from foice_eer_metric import InputError
@@ -87,7 +88,11 @@ def test_data_that_cannot_support_a_study(foice, tiny, source, tmp_path):
     assert "leak" in refusal("leaking")
 
 
-def test_the_demo(foice, small_data, tmp_path, monkeypatch):
+def test_the_demo(foice, small_data, tmp_path, tmp_path_factory, monkeypatch):
+    encoder = tmp_path_factory.mktemp("encoder")
+    Wav2Vec2Model(Wav2Vec2Config(**TINY_WAV2VEC2 | {"num_hidden_layers": 2})).save_pretrained(encoder)
+    Wav2Vec2FeatureExtractor().save_pretrained(encoder)
+    monkeypatch.setattr("foice_eval.workflows.demo.ENCODER", str(encoder))
     monkeypatch.setattr("foice_eval.workflows.demo._STEPS", 1)
     monkeypatch.setattr("foice_eval.workflows.demo.SAMPLE", small_data.parent / "source")
     shown = foice("demo", "--out", tmp_path)
