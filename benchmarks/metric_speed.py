@@ -1,6 +1,6 @@
 """The metric against scikit-learn, its memory, and the start-up of the command line.
 
-python benchmarks/metric_speed.py SCORES KEY    # ASVspoof 2019 LA eval: 71,237 trials, higher means real
+python benchmarks/metric_speed.py SCORES KEY    # ASVspoof 2019 LA eval: 71,237 clips, higher means real
 """
 
 import subprocess
@@ -12,8 +12,8 @@ import numpy as np
 from sklearn import metrics
 from timing import peak_megabytes, race
 
+import foice_eval
 from foice_eer_metric import measure
-from foice_eval.results.score_files import Reading, read_scores
 
 MODULE = str(Path(__file__).parents[1] / "foice_eer_metric")
 TEN_MILLION = f"""
@@ -51,7 +51,7 @@ def five_scores():
 
 
 def bootstrap(scores_file, key):
-    table = read_scores(scores_file, Reading(key, "real")).scores
+    table = foice_eval.metrics(scores_file, key=key, higher_is="real").scores
     scores, labels, speakers = table.score.to_numpy(), table.label.to_numpy(), table.speaker.tolist()
     rng = np.random.default_rng(0)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 from foice_eer_metric.cautions import describe
 from foice_eer_metric.problems import Problem, option
@@ -24,7 +24,11 @@ _CAUGHT, _NOT_CAUGHT = 0.1, 0.25  # EERs at which a generator is said to be caug
 _WIDE_INTERVAL = 0.3
 _MOST_LOSSES, _MOST_FAILURES = 2, 8
 
-_Loss = tuple[float, str]  # its size, and a clause that states it
+
+class _Loss(NamedTuple):
+    subject: str
+    where: str
+    change: Mapping[str, Any]
 
 
 def rate(value: float) -> str:
@@ -120,9 +124,8 @@ def _other_role(finding: Finding) -> Role:
 
 def _further_loss(finding: Finding) -> str | None:
     """The largest among the questions that the headline has not answered."""
-    rest = [key for key in _QUESTIONS if key not in ("target", _other_role(finding))]
-    worse = {key: each["difference"] for key in rest if (each := _change(finding, key)) and _is_loss(each)}
-    return max(worse, key=worse.__getitem__, default=None)
+    rest = {key: each for key, each in _worse(finding).items() if key not in ("target", _other_role(finding))}
+    return max(rest, key=lambda key: rest[key]["difference"], default=None)
 
 
 def losses(study: Study) -> list[str]:
@@ -142,7 +145,7 @@ def verdicts(study: Study) -> list[str]:
     paragraphs = []
     for first, *others in _by_method(study):
         keys = _QUESTIONS[-2:] if first["training"] == RECALIBRATED else _QUESTIONS
-        answers = "; ".join(_state(first, key) for key in keys if _change(first, key))
+        answers = "; ".join(_state(first, key) for key in keys if key in _answers(first))
         further = _losses(study, first, _QUESTIONS) + [
             loss for each in others for loss in _losses(study, each)
         ]
@@ -164,7 +167,7 @@ def limits(study: Study) -> list[str]:
         said.append(
             f"The training data of {bases} is not fully known, and may include the unseen generators."
         )
-    changes = [change for each in findings for key in ROLES if (change := _change(each, key))]
+    changes = [change for each in findings for key in ROLES if (change := each[key])]
     if any(
         each["interval"] and each["interval"][1] - each["interval"][0] > _WIDE_INTERVAL for each in changes
     ):
@@ -183,33 +186,40 @@ def _by_method(study: Study) -> list[list[Finding]]:
 
 def _losses(study: Study, finding: Finding, leave_out: Sequence[str | None] = ()) -> list[_Loss]:
     """A single generator's loss is told only where no mean shows it, and its EER before its misses."""
-    where = _condition(study, finding)
-    worse = {key: each for key in _QUESTIONS if (each := _change(finding, key)) and _is_loss(each)}
+    where, worse = _condition(study, finding), _worse(finding)
     found = [
-        (each["difference"], _state(finding, key, where))
-        for key, each in worse.items()
-        if key not in leave_out
+        _Loss(_subject(finding, key), where, each) for key, each in worse.items() if key not in leave_out
     ]
-    by_eer = {loss["generator"] for loss in finding["losses"] if loss["rate"] == "eer"}
-    for loss in finding["losses"]:
+    told = {name for role in ROLES if role in worse for name in finding["generators"][role]}
+    for loss in sorted(finding["losses"], key=lambda loss: loss["rate"] != "eer"):
         name, is_eer = loss["generator"], loss["rate"] == "eer"
-        role = next(role for role in ROLES if name in finding["generators"][role])
-        if role not in worse and (is_eer or ("missed" not in worse and name not in by_eer)):
-            subject = f"the EER on {name}" if is_eer else f"missed fakes of {name}"
-            found.append((loss["b"] - loss["a"], f"{subject}{where} rose from {_span(loss)}"))
+        if name not in told and (is_eer or "missed" not in worse):
+            found.append(_Loss(f"the EER on {name}" if is_eer else f"missed fakes of {name}", where, loss))
+            told.add(name)
     return found
 
 
 def _listed(found: Sequence[_Loss]) -> str:
-    clauses = [clause for _, clause in sorted(found, reverse=True)]
-    rest = len(clauses) - _MOST_LOSSES
-    return ", and ".join(clauses[:_MOST_LOSSES]) + (
-        f"; {counted(rest, 'other error rate')} rose too" * (rest > 0)
-    )
+    """The largest losses, each in its worst condition."""
+    worst: dict[str, _Loss] = {}
+    for loss in sorted(found, key=lambda loss: loss.change["a"] - loss.change["b"]):
+        worst.setdefault(loss.subject, loss)
+    shown = list(worst.values())[:_MOST_LOSSES]
+    clauses = ", and ".join(f"{subject}{where} rose from {_span(change)}" for subject, where, change in shown)
+    rest = len(found) - len(shown)
+    return f"{clauses} ({counted(rest, 'more error rate')} rose too)" if rest else clauses
+
+
+def _answers(finding: Mapping[str, Any]) -> dict[str, Change]:
+    return {key: finding[key] for key in _QUESTIONS if finding[key]}
+
+
+def _worse(finding: Finding) -> dict[str, Change]:
+    return {key: change for key, change in _answers(finding).items() if _is_loss(change)}
 
 
 def _state(finding: Finding, key: str, where: str = "") -> str:
-    change: Change = cast(Mapping[str, Any], finding)[key]
+    change = _answers(finding)[key]
     span, other = _span(change), "missed fakes" if key == "false_alarms" else "false alarms"
     outcomes = {
         "better": f"fell from {span}",
@@ -253,11 +263,6 @@ def _has_several_conditions(study: Study) -> bool:
 
 def _condition(study: Study, finding: Finding) -> str:
     return f" in {finding['condition']} audio" if _has_several_conditions(study) else ""
-
-
-def _change(finding: Mapping[str, Any], key: str) -> Change | None:
-    change: Change | None = finding[key]
-    return change
 
 
 def _is_loss(change: Change) -> bool:

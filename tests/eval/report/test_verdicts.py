@@ -38,7 +38,7 @@ def before_and_after(where=None, **conditions):
             "Fine-tuning left the EER on target at 50%; false alarms rose from 0% to 100%.",
         ),
         (
-            {"real": (-3, -3), "target": (-1.09, 3), "new": (3, -1.09)},
+            {"real": (-3, -3), "target": (-1.09, 3), "new": (-1, -1.09)},
             "Fine-tuning moved the EER on target from 2% to 0%, and on the unseen generator new "
             "from 0% to 2%, but both could be chance.",
         ),
