@@ -12,7 +12,7 @@ from foice_eval.report.page import opening, render, stylesheet
 
 CONDITIONS = ("clean", "noisy", "denoised")
 # The lowest WCAG contrast ratio of any text against what lies behind it, the page's luminance, and that
-# of the lightest area in a chart and of the first one, which shows the real clips.
+# of the lightest area in a chart and of the real clips' area.
 CONTRAST = """() => {
   const luminance = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(value => value / 255)
     .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4)
@@ -30,7 +30,8 @@ CONTRAST = """() => {
     });
   const areas = [...document.querySelectorAll("svg path")].map(path => getComputedStyle(path).fill);
   const fills = areas.filter(fill => fill != "none").map(luminance);
-  return [Math.min(...ratios), behind(document.querySelector("h1")), Math.max(...fills), fills[0]];
+  const real = luminance(getComputedStyle(document.querySelector("path[style*='fill: var(--shade']")).fill);
+  return [Math.min(...ratios), behind(document.querySelector("h1")), Math.max(...fills), real];
 }"""
 BROKEN_WORDS = """() => [...document.querySelectorAll("td, th")].flatMap(cell => [...cell.childNodes])
   .filter(node => node.nodeType == 3).flatMap(node => [...node.data.matchAll(/[a-z]+/gi)].filter(word => {

@@ -12,6 +12,7 @@ from simulation import run_of_means, simulated, simulated_run
 from foice_eer_metric import InputError
 from foice_eval.report.exports import table_text
 from foice_eval.report.tables.builders import TABLES, build_table, table_names
+from foice_eval.report.tables.formats import to_csv
 from foice_eval.workflows.metrics import metrics
 
 
@@ -26,10 +27,10 @@ def run():
 def test_each_table_is_a_data_frame_of_numbers_with_one_number_of_decimals(run):
     assert set(TABLES) - set(table_names(run)) == {"changes"}
     for name in table_names(run):
-        frame, table = run.table(name), build_table(run, name)
-        figures = frame.filter(regex="^(eer|mean_eer|far|frr|n_real|n_fake|miss_rate|score|cllr)")
+        table = build_table(run, name)
+        figures = table.frame.filter(regex="^(eer|mean_eer|far|frr|n_real|n_fake|miss_rate|score|cllr)")
         assert len(figures.columns) and all(map(pd.api.types.is_numeric_dtype, figures.dtypes)), name
-        read = pd.read_csv(io.StringIO(table_text(run, name, "csv")))
+        read = pd.read_csv(io.StringIO(to_csv(table)))
         pd.testing.assert_frame_equal(read[figures.columns], figures, check_dtype=False, rtol=1e-12)
         rates = " ".join(text for each in table.columns if "%" in each.title for text in each.flat())
         assert {len(digits) for digits in re.findall(r"\.(\d+)", rates)} <= {1}, name

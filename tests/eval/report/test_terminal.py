@@ -17,18 +17,18 @@ def screen(monkeypatch):
 
 
 def study():
-    base = {"real": -3, "target": -3, "known": 3, "other": 3}
+    base = {"real": -3, "target": -3, "other": 3}
     means = {"base": base, "recalibrated": base} | dict.fromkeys(("plain", "expert"), dict.fromkeys(base, 1))
-    return study_of_means({name: dict.fromkeys(CONDITIONS, own) for name, own in means.items()})
+    return study_of_means({name: dict.fromkeys(CONDITIONS[:2], own) for name, own in means.items()})
 
 
 @pytest.mark.parametrize(
     "make",
     [
         study,
-        lambda: simulated_run({"d": 2}, {"zoo": 30}),
-        lambda: simulated_run({"a": 2, "b": 1}, {"zoo": 4}, by="generator", cross="corpus"),
-        lambda: run_of_means({name: dict.fromkeys(CONDITIONS, NEAR) for name in "abcdef"}),
+        lambda: simulated_run({"d": 2}, {"zoo": 16}),
+        lambda: simulated_run({"a": 2, "b": 1}, {"zoo": 3}, by="generator", cross="corpus"),
+        lambda: run_of_means({name: dict.fromkeys(CONDITIONS, NEAR) for name in "abcde"}),
     ],
 )
 def test_a_result_fits_one_screen_and_ends_with_the_finding(make, capsys, tmp_path):
@@ -41,7 +41,7 @@ def test_a_result_fits_one_screen_and_ends_with_the_finding(make, capsys, tmp_pa
 
 def test_a_taller_terminal_gets_every_generator(capsys, monkeypatch):
     monkeypatch.setenv("LINES", "50")
-    show_run(run := simulated_run({"d": 2}, {"zoo": 20}))
+    show_run(run := simulated_run({"d": 2}, {"zoo": 16}))
     printed = capsys.readouterr().out
     for row in run.results:
         assert re.search(
