@@ -32,4 +32,5 @@ $(EXTRAS): $(INSTALLED) requirements-dev.txt
 	$(BIN)/pip install -r requirements.txt -r requirements-dev.txt
 	$(BIN)/pip install pyworld==0.3.5 || echo "pyworld needs a C++ compiler here, so the WORLD test will skip."
 	$(BIN)/pip install --no-deps --upgrade --target .venv/datasets3 datasets==3.6.0 dill==0.3.8 multiprocess==0.70.16
+	npm install --silent --prefix .venv/node @gradio/client@2.7.0 || echo "The test of the JavaScript snippet needs npm, and will skip."
 	touch $@

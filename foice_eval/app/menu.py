@@ -50,10 +50,12 @@ class Menu:
         self, detectors: Sequence[str], allow_any_hub_model: bool, device: str | None = None
     ) -> None:
         self.allow_any_hub_model, self._device = allow_any_hub_model, device
-        sources = list(dict.fromkeys(detectors))
+        others = [each for each in dict.fromkeys(detectors) if each != SAMPLE_DETECTOR]
+        specs = dict(zip(others, specify(others, {"device": device}) if others else [], strict=True))
+        specs[SAMPLE_DETECTOR] = DetectorSpec(SAMPLE_DETECTOR, name=SAMPLE_DETECTOR)
         # By name, since visitors never see the server's paths.
-        self._specs = {spec.name: spec for spec in specify(sources, {"device": device})}
-        self._as_typed = dict(zip(sources, self._specs, strict=True))
+        self._specs = {specs[each].name: specs[each] for each in detectors}
+        self._as_typed = {each: specs[each].name for each in detectors}
         self._loaded: OrderedDict[str, Detector] = OrderedDict()  # the most recently used last
         self._loading: dict[str, Future[Detector]] = {}
         self._listing, self._importing, self._building = (threading.Lock() for _ in range(3))

@@ -10,7 +10,7 @@ from foice_eer_metric.records import ScoreType
 
 from ...results.run import Run, measure_run
 from ...results.score_files import read_scores
-from ...text import share
+from ...text import counted, share
 from ...workflows.metrics import reading_of
 from ..area import ResultArea
 from ..jobs import step
@@ -96,7 +96,7 @@ def show_scores(store: Store, **fields: Any) -> Result:
     if bare := run.provenance.get("bare_labels"):
         counts = run.scores.drop_duplicates(["dataset", "id"]).label.value_counts()
         facts["Labels"] = (
-            f"{bare['fake']} was taken for fake ({counts.get(1, 0):,} clips), "
+            f"{bare['fake']} was taken for fake ({counted(counts.get(1, 0), 'clip')}), "
             f"and {bare['real']} for real ({counts.get(0, 0):,})"
         )
         offers = [Offer(f"Swap the labels: {bare['real']} is fake", _fake_label(bare["real"]))]

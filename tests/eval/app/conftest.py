@@ -26,7 +26,7 @@ def space(tiny, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADIO_TEMP_DIR", str(folder))
         patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
-        with serving(offered, free_port(), "127.0.0.1", allow_any_hub_model=False) as space:
+        with serving(offered, free_port(), "127.0.0.1", allow_any_hub_model=False, max_seconds=60) as space:
             yield space
         assert list(folder.glob("foice-*")) == []
 

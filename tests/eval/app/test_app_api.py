@@ -2,25 +2,26 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import numpy as np
 import pytest
-from foice_eval.app.inputs.examples import SCORES
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
-from support import free_port, speech, write
+from support import ROOT, free_port, speech, waveforms, write
 from visiting import PATIENCE, wait_until
 
-from foice_eval.app import catalogue, limits
+from foice_eval.app import limits, menu
 from foice_eval.app.store import opened_store
+from foice_eval.app.uploads import EXAMPLE_SCORES
 
 # `spaces` imports only beside a CUDA build of torch, so this one is given what it looks for.
 FOICE_BESIDE_CUDA = """
@@ -55,18 +56,46 @@ def test_eight_requests_at_once_each_get_what_the_command_line_prints(client, ti
         }
 
 
-def test_the_api_page_describes_the_released_endpoints_and_its_snippets_run(address, steered, capsys):
-    endpoints = httpx.get(f"{address}gradio_api/info", timeout=PATIENCE).json()["named_endpoints"]
+@pytest.fixture
+def endpoints(address):
+    return httpx.get(f"{address}gradio_api/info", timeout=PATIENCE).json()["named_endpoints"]
+
+
+def test_the_api_page_describes_the_endpoints(endpoints):
     fields = {name: [each["parameter_name"] for each in api["parameters"]] for name, api in endpoints.items()}
     assert set(fields) == {"/score", "/metrics"}
     assert fields["/score"] == ["audio", "detector"]
     assert fields["/metrics"][:3] == ["scores", "key", "higher_is"]
     assert "steered, sharp, backward, tiny" in endpoints["/score"]["description"]
-    for name, printed in (("/score", "'verdict': 'fake'"), ("/metrics", "'n_real': 60")):
-        assert all(f" {field}: " in endpoints[name]["description"] for field in fields[name])
-        with ThreadPoolExecutor() as pool:
-            pool.submit(exec, endpoints[name]["code_snippets"]["python"], {}).result(PATIENCE)
-        assert printed in capsys.readouterr().out
+    assert all(f" {field}: " in endpoints[name]["description"] for name in fields for field in fields[name])
+
+
+@pytest.mark.parametrize("language", ["python", "javascript", "bash", "cli"])
+def test_every_snippet_runs(endpoints, steered, language, tmp_path):
+    if language == "javascript":
+        if not shutil.which("node") or not (ROOT / ".venv/node/node_modules").is_dir():
+            pytest.skip("Node.js or @gradio/client is not installed")
+        (tmp_path / "node_modules").symlink_to(ROOT / ".venv/node/node_modules")
+    runner = {"python": [sys.executable, "-c"], "javascript": ["node", "--input-type=module", "-e"]}
+    for name, printed in (("/score", r"verdict\W+fake"), ("/metrics", r"n_real\W+60")):
+        assert set(endpoints[name]["code_snippets"]) == {"python", "javascript", "bash", "cli"}
+        snippet = endpoints[name]["code_snippets"][language].replace(
+            "{command}", f"{sys.prefix}/bin/hf-gradio"
+        )
+        command = [*runner.get(language, ["bash", "-ec"]), snippet]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+        assert re.search(printed, done.stdout), done.stdout + done.stderr
+
+
+def test_the_docs_snippet_runs(address, steered, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(speech()[0], "call.wav")
+    (tmp_path / "scores.txt").write_text("a 3\nb -1\n")
+    (tmp_path / "key.txt").write_text("a bonafide\nb spoof\n")
+    (snippet,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/space.md").read_text("utf-8"), re.S)
+    names = {}
+    exec(snippet.replace("http://127.0.0.1:7860", address).replace("starter", "steered"), names)
+    assert (names["answer"]["results"][0]["verdict"], names["figures"]["eer"]) == ("fake", 0)
 
 
 def test_the_metrics_endpoint(client, foice, tmp_path):
@@ -76,8 +105,11 @@ def test_the_metrics_endpoint(client, foice, tmp_path):
     answer = client.predict(
         scores=handle_file(scores), key=handle_file(key), higher_is="real", api_name="/metrics"
     )
-    assert answer == json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
-    assert client.predict(handle_file(SCORES), None, "fake", api_name="/metrics")["n_real"] == 60
+    printed = json.loads(foice("metrics", scores, "--key", key, "--higher-is", "real", "--json"))
+    assert answer | {"provenance": None} == printed | {"provenance": None}
+    scores.write_text("path,label,score\na.wav,real,-1\nb.wav,fake,1\n")
+    assert client.predict(handle_file(scores), api_name="/metrics")["eer"] == 0
+    assert client.predict(handle_file(EXAMPLE_SCORES), None, "fake", api_name="/metrics")["n_real"] == 60
     scores.write_text("a 1\n" * (limits.SCORE_ROWS + 200))
     with pytest.raises(AppError, match="past the limit"):
         client.predict(handle_file(scores), None, "fake", api_name="/metrics")
@@ -105,7 +137,7 @@ def test_refusals_are_clear_and_leave_the_app_running(client, tiny, tmp_path):
 
 
 def test_a_stalled_download_and_its_retries_keep_nobody_else_waiting(client, space, monkeypatch):
-    monkeypatch.setattr(catalogue, "_STALLED_SECONDS", 0.1)
+    monkeypatch.setattr(menu, "_STALLED_SECONDS", 0.1)
     audio = handle_file(speech()[0])
     stalled = [client.submit(audio, "stalled", api_name="/score") for _ in range(3)]
     wait_until(lambda: space.jobs.unfinished == 3)
@@ -151,7 +183,15 @@ def zero_gpu():
 def test_it_starts_on_zero_gpu_scores_on_the_cpu_and_leaves_no_upload_after_sigterm(tiny, zero_gpu, tmp_path):
     (settings, calls), port, uploads = zero_gpu, free_port(), tmp_path / "uploads"
     folders = {"GRADIO_TEMP_DIR": str(uploads), "ZEROGPU_OFFLOAD_DIR": str(tmp_path / "tensors")}
-    command = [sys.executable, "-c", FOICE_BESIDE_CUDA, "app", f"--port={port}", f"--detector={tiny}"]
+    command = [
+        sys.executable,
+        "-c",
+        FOICE_BESIDE_CUDA,
+        "app",
+        f"--port={port}",
+        f"--detector={tiny}",
+        "--max-seconds=90",
+    ]
     server, address = (
         subprocess.Popen(command, env=os.environ | settings | folders),
         f"http://127.0.0.1:{port}",
@@ -164,10 +204,11 @@ def test_it_starts_on_zero_gpu_scores_on_the_cpu_and_leaves_no_upload_after_sigt
     try:
         wait_until(has_started)
         assert server.poll() is None
-        answer = Visitor(address).predict(handle_file(speech()[0]), "tiny", api_name="/score")
+        call = write(tmp_path / "call.flac", np.pad(waveforms()[0], (0, 16_000 * 70)))  # past the usual limit
+        answer = Visitor(address).predict(handle_file(call), "tiny", api_name="/score")
         assert answer["results"][0]["provenance"]["device"] == "cpu"
         assert calls == ["/startup-report"]
-        assert list(uploads.rglob(speech()[0].name))
+        assert list(uploads.rglob(call.name))
         server.send_signal(signal.SIGTERM)
         assert server.wait(PATIENCE) == 0
         assert [path for path in uploads.rglob("*") if path.is_file()] == []

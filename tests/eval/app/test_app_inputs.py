@@ -1,26 +1,27 @@
 """What the Space takes and refuses, without a server."""
 
 import json
+import unicodedata
 import zipfile
 
 import openpyxl
 import pytest
-from foice_eval.app.inputs.score_files import ScoreForm
-from foice_eval.app.inputs.sources import gathered
 from support import speech
 
 from foice_eer_metric import InputError
 from foice_eval.app import limits
-from foice_eval.app.tabs.score_file import measurement
+from foice_eval.app.manifest import gather_uploads
+from foice_eval.app.store import Store
+from foice_eval.app.tabs.score_file import measure_upload, show_scores
 
 HEADER = ["id", "label", "score", "codec", "phase"]
 ROWS = [
-    [f"c{row}", ("real", "fake")[row % 2], row - 50 * (row % 2), "ab"[row // 12], "x"] for row in range(24)
+    [f"c{row}", ("real", "fake")[row % 2], row - 20 * (row % 2), "ab"[row // 12], "x"] for row in range(24)
 ]
 
 
 def measured(path, **fields):
-    return measurement(ScoreForm(str(path), **fields)).run
+    return measure_upload(str(path), **fields)
 
 
 @pytest.fixture
@@ -37,8 +38,7 @@ def book(tmp_path):
     return save
 
 
-def test_slices_and_advice_in_the_pages_words(book):
-    assert 'set "A higher score means" to real' in measured(book()).pooled[0]["warnings"][0]
+def test_slices(book):
     run = measured(book(), higher_is="real", where="codec=b; phase=x", by="codec", cross="codec")
     assert [(row["value"], row["n_real"], row["eer"]) for row in run.by] == [("b", 6, 0)]
     assert [row["real"] for row in run.cross] == ["b"]
@@ -49,24 +49,32 @@ def test_limits_hold_for_workbooks_json_and_slices(book, tmp_path, monkeypatch):
         measured(book(Z1000000="far"))
     monkeypatch.setattr(limits, "RESULT_ROWS", 20)
     with pytest.raises(InputError, match="limit of 20 rows"):
-        measured(book(), by="id")
+        measured(book(), by="id", higher_is="real")
     monkeypatch.setattr(limits, "SCORE_ROWS", 20)
     (tmp_path / "scores.json").write_text(json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS]))
     for path in (book(), tmp_path / "scores.json"):
         with pytest.raises(InputError, match="past the limit"):
-            measured(path)
+            measured(path, higher_is="real")
 
 
 def test_no_message_names_a_flag_and_its_advice_works(tmp_path):
     path = tmp_path / "scores.csv"
     path.write_text("id,label,score\na,tape,-1\nb,robot,1\n")
     with pytest.raises(InputError, match='"Real label"') as refusal:
-        measured(path)
+        show_scores(Store(tmp_path), scores=str(path))
     assert "--" not in str(refusal.value)
     assert measured(path, real_label="tape").pooled[0]["eer"] == 0
-    path.write_text("id,label,score\na,0,-1\nb,1,1\n")
-    reading = " ".join(measured(path).provenance["reading"])
-    assert '"Real label"' in reading and "--" not in reading
+
+
+@pytest.mark.parametrize(
+    ("header", "labels"), [("score", ("real", "fake")), ("score", (0, 1)), ("fake_logit", (0, 1))]
+)
+def test_both_readings_of_an_unclear_file_are_offered_and_work(tmp_path, header, labels):
+    rows = [f"c{row},{labels[row % 2]},{row - 38 * (row % 2)}" for row in range(42)]
+    (tmp_path / "s.csv").write_text("\n".join([f"id,label,{header}", *rows]))
+    store, scores = Store(tmp_path), str(tmp_path / "s.csv")
+    runs = [measured(scores, **offer.changes) for offer in show_scores(store, scores=scores).offers]
+    assert [run.pooled[0]["eer"] for run in runs] == pytest.approx([1, 0], abs=0.1)
 
 
 @pytest.fixture
@@ -76,7 +84,7 @@ def unzipped(tmp_path_factory):
         with zipfile.ZipFile(folder / "source.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             for name, data in entries.items():
                 archive.writestr(name, speech()[0].read_bytes() if data is None else data)
-        return gathered([], str(folder / "source.zip"), folder)
+        return gather_uploads([], str(folder / "source.zip"), folder)
 
     return gather
 
@@ -100,6 +108,29 @@ def test_a_zip_is_read_by_its_folders_or_its_table(unzipped):
         ("speecht5", "y"),
     ]
     assert "1 of its audio files are not listed" in found.skipped[0]["reason"]
+
+
+@pytest.mark.parametrize("top", ["deepfake/", "Real/", "clips/deepfake/", ""])
+def test_a_zips_top_folder_and_documents_make_no_difference(unzipped, top):
+    clips = dict.fromkeys([f"{top}real/a.wav", f"{top}fake/foice/b.wav"])
+    found = unzipped(clips | {"README.rtf": "x", f"{top}README.rtf": "x"})
+    assert sorted(clip.id for clip in found.clips) == ["fake/foice/b.wav", "real/a.wav"] and not found.skipped
+
+
+@pytest.mark.parametrize("name", [unicodedata.normalize("NFD", "é").encode(), "é".encode("cp437")])
+def test_accented_names_from_finder_and_from_windows(tmp_path, name):
+    """Neither sets the flag for UTF-8, which `zipfile` always does. So the name is put in afterwards."""
+    stand_in = "Q" * len(name)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(speech()[0], f"Ren{stand_in}e.wav")
+        archive.write(speech("fake")[0], "b.wav")
+        archive.writestr("metadata.csv", "file_name,label\nRenée.wav,real\nb.wav,fake\n")
+    data = (tmp_path / "a.zip").read_bytes()
+    (tmp_path / "a.zip").write_bytes(data.replace(f"Ren{stand_in}".encode(), b"Ren" + name))
+    assert {clip.id for clip in gather_uploads([], str(tmp_path / "a.zip"), tmp_path).clips} == {
+        "Renée.wav",
+        "b.wav",
+    }
 
 
 def test_a_zip_stays_within_itself_and_the_limits(unzipped, monkeypatch):

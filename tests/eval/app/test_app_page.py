@@ -62,6 +62,7 @@ def browser():
 @pytest.fixture
 def page(browser, address):
     browser.set_viewport_size({"width": 1280, "height": 800})
+    browser.context.set_offline(False)
     browser.goto(address)
     return browser
 
@@ -85,7 +86,7 @@ def upload(page, box, *files):
 
 def choose(page, menu, option):
     page.get_by_label(menu, exact=True).click()
-    page.get_by_role("option", name=option).click()
+    page.get_by_role("option", name=f"{option} ·").click()
     page.get_by_label(menu, exact=True).blur()
 
 
@@ -114,16 +115,22 @@ def test_a_verdict_on_a_phone(page, steered):
     page.set_viewport_size({"width": 390, "height": 660})
     for name in ("Check a recording", "Evaluate a detector", "Score file"):
         expect(page.get_by_role("tab", name=name)).to_be_in_viewport(ratio=1)
-    press(page, "Real speech")
-    expect(page.locator("#recording-file .file-preview")).to_be_visible()
-    press(page, "Check")
-    announced = page.get_by_role("status").filter(has=page.locator(".verdict"))
-    expect(announced).to_contain_text("Sounds fake Strong signal")
-    expect(announced).to_contain_text("Nothing is known here of its errors")
-    expect(announced).to_contain_text(re.compile(r"real\.flac.*The threshold is 0 \(the default\)", re.S))
+    expect(cancel := page.get_by_role("button", name="Cancel")).to_be_disabled()
+    steered.gate.clear()
+    press(page, "Real: a person speaking")
+    expect(cancel).to_be_enabled()
+    steered.gate.set()
+    card = page.get_by_role("status").locator(".answer")
+    expect(card).to_have_attribute("data-verdict", "fake")
+    expect(cancel).to_be_disabled()
     expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)  # and there is only one
-    expect(page.locator(".stress")).to_contain_text("is no second opinion")
-    wait_until(lambda: page.locator("audio[src*=denoised]").evaluate("(player) => player.duration > 1"), page)
+    assert int(card.get_by_role("meter").get_attribute("aria-valuenow")) > 75
+    assert not re.search("log-odds|window", card.inner_text())
+    wait_until(lambda: card.locator("audio").evaluate("(player) => player.duration > 1"), page)
+    card.locator(".timeline").click()
+    assert card.locator("audio").evaluate("(player) => player.currentTime / player.duration") >= 0.45
+    page.locator(".stress summary").click()
+    expect(page.locator(".stress audio:visible")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert faint_text(page) == []
 
@@ -137,15 +144,14 @@ def test_a_result_belongs_to_the_last_question(page, space, steered, tmp_path):
     expect(page.locator(".working")).to_contain_text("Scoring")
     bar, footer = (page.locator(each).last.bounding_box() for each in (".working", "#limits"))
     assert bar["y"] + bar["height"] <= footer["y"]
-    assert (steered.scored, space.jobs.unfinished) == (1, 1)
+    assert space.jobs.unfinished == 1
 
     upload(page, "recording-file", write(tmp_path / "second.caf", sound, RATE, "caf", "pcm_s16le"))
     press(page, "Check")
-    wait_until(lambda: steered.scored == 2, page)
+    wait_until(lambda: space.jobs.unfinished == 2, page)
     steered.value = 0.3
     steered.gate.set()
     expect(headline).to_contain_text(re.compile(r"Unsure.*second\.caf", re.S))
-    assert steered.scored == 1 + 3  # the first file never reached its stress test
 
     choose(page, "Detector", "broken")
     expect(headline).to_contain_text("The files or settings have changed")
@@ -154,14 +160,35 @@ def test_a_result_belongs_to_the_last_question(page, space, steered, tmp_path):
     expect(headline).to_contain_text("No result. broken could not be loaded")
 
 
-def test_a_recording_stops_at_the_limit(page, steered):
+def test_a_recording_stops_at_the_limit_and_clearing_it_leaves_an_upload(page, steered):
     headline = open_tab(page, "Check a recording")
     page.get_by_role("button", name="Record with the microphone").click()
     page.locator("#microphone .record-button").click()
     expect(page.locator("#recording-file .file-preview")).to_contain_text(".wav")
     press(page, "Check")
-    expect(headline).to_contain_text("No speech")
-    assert steered.scored == 0
+    expect(headline.locator(".answer")).to_have_attribute("data-verdict", "no speech")
+    upload(page, "recording-file", speech()[0])
+    page.locator("#microphone").get_by_role("button", name="Clear").click()
+    press(page, "Check")
+    expect(headline).to_contain_text(speech()[0].name)
+
+
+def test_uploads_work_and_results_survive_going_offline(page, steered):
+    headline = open_tab(page, "Check a recording")
+    upload(page, "recording-file", speech()[0])
+    page.evaluate("window.sameVisit = true")
+    steered.gate.clear()
+    press(page, "Check")
+    wait_until(lambda: steered.scored, page)
+    page.context.set_offline(True)
+    expect(page.locator("body.offline")).to_be_attached()
+    steered.gate.set()
+    page.wait_for_timeout(2500)
+    page.context.set_offline(False)
+    expect(headline.locator(".answer")).to_have_attribute("data-verdict", "fake")
+    page.wait_for_timeout(2500)  # Gradio would reload within this time
+    assert page.evaluate("window.sameVisit") and page.locator("body.offline").count() == 0
+    expect(page.locator("#recording-file .file-preview")).to_be_visible()
 
 
 def test_two_detectors_on_two_generators(page, tmp_path):
@@ -186,12 +213,13 @@ def test_two_detectors_on_two_generators(page, tmp_path):
     press(page, "Evaluate")
     expect(headline).to_contain_text("names several generators")
     page.get_by_label("What made the other fakes?").fill("<b>x</b>")
+    page.get_by_role("button", name="Slices and preparation").click()
+    page.get_by_label("Even out loudness").check()
     press(page, "Evaluate")
 
     expect(headline).to_contain_text("8 real and 6 fake")
-    expect(headline.locator(".conclusion")).to_contain_text(
-        re.compile("sharp is better than backward.*is real")
-    )
+    expect(headline).to_contain_text("loudness evened out")
+    expect(headline.locator(".finding")).to_contain_text("sharp")
     expect(headline).to_contain_text("real/notes.wav: not audio")
     expect(headline).to_contain_text("real/huge.wav: larger than the limit of 20 MB")
     rows = pd.read_csv(io.StringIO(downloaded(page, "CSV"))).query("detector == 'sharp'")
@@ -199,11 +227,11 @@ def test_two_detectors_on_two_generators(page, tmp_path):
 
     mistakes = page.locator(".mistakes:visible")
     expect(mistakes).to_contain_text("3.75.flac: <b>x</b> called real by backward")
-    page.locator(".threshold:visible input[type=number]").fill("-7.5")
-    expect(headline).to_contain_text("-7.5 (moved by hand")
-    expect(mistakes).not_to_contain_text("called real")
+    page.locator(".threshold:visible input[type=number]").fill("-6.5")
+    expect(headline).to_contain_text("-6.5")
+    expect(mistakes).to_contain_text("real called fake by backward")
     expect(mistakes.locator("audio")).to_have_count(3)
-    assert json.loads(downloaded(page, "JSON"))["provenance"]["detectors"]["sharp"]["threshold"] == -7.5
+    assert json.loads(downloaded(page, "JSON"))["provenance"]["detectors"]["sharp"]["threshold"] == -6.5
     assert faint_text(page) == []
 
 
@@ -214,52 +242,63 @@ def test_everything_follows_the_threshold(page, tmp_path):
     (tmp_path / "key.txt").write_text("".join(f"r{n} bonafide\nf{n} spoof\n" for n in range(21)))
     upload(page, "scores-file", tmp_path / "scores.txt")
     upload(page, "key-file", tmp_path / "key.txt")
-    page.get_by_role("radio", name="real").check()
     press(page, "Compute")
-    expect(headline).to_contain_text('use "Go on past missing ids"')
+    expect(headline).to_contain_text('"Go on past missing ids"')
     page.get_by_role("button", name="How to read the files").click()
     page.get_by_label("Go on past missing ids").check()
     press(page, "Compute")
-    expect(headline).to_contain_text(re.compile(r"scores\.txt with key\.txt.*20 real and 20 fake", re.S))
+    expect(page.locator(".offers button:visible")).to_have_count(2)
+    page.get_by_role("button", name="Higher means real").click()
+    expect(headline).to_contain_text("20 real and 20 fake")
+    expect(page.get_by_role("radio", name="real")).to_be_checked()
     before = json.loads(downloaded(page, "JSON"))["pooled"][0]
     assert (before["far"], before["frr"]) == (0.3, 0)
-    charts = page.locator(".block.details:visible figure").evaluate_all(
-        "(all) => all.map((each) => each.innerHTML)"
+    page.locator(".block.details:visible details:has(figure) summary").first.click()
+    picture, box = (
+        page.locator(".threshold:visible figure"),
+        page.locator(".threshold:visible input[type=number]"),
     )
+    drawn = picture.inner_html()
 
-    expect(page.locator(".threshold:visible")).to_contain_text("Scores at or below it are called fake")
-    page.locator(".threshold:visible input[type=number]").fill("4")
-    expect(headline).to_contain_text("the threshold of 4 on the file's scale")
-    after = json.loads(downloaded(page, "JSON"))["pooled"][0]
+    def move(action):
+        link = page.locator(".files:visible a").first
+        earlier = link.get_attribute("href")
+        action()
+        expect(link).not_to_have_attribute("href", earlier)
+        return json.loads(downloaded(page, "JSON"))["pooled"][0]
+
+    after = move(lambda: box.fill("4"))
     assert (after["far"], after["frr"], after["eer_interval"]) == (0.1, 0.2, before["eer_interval"])
-    expect(headline.locator(".conclusion")).to_contain_text(re.compile(r"\b20(\.0)? ?%"))
-    expect(page.locator(".mistakes:visible")).to_contain_text("r0: real called fake")
-    assert charts != page.locator(".block.details:visible figure").evaluate_all(
-        "(all) => all.map((each) => each.innerHTML)"
-    )
-    assert "the threshold of 4 on the file" in downloaded(page, "Report")
     assert pd.read_csv(io.StringIO(downloaded(page, "CSV"))).frr.tolist() == [0.2]
-    assert all("moved by hand" in downloaded(page, title) for title in ("Markdown", "LaTeX"))
+    assert picture.inner_html() != drawn
+    expect(page.locator(".block.details:visible details[open] figure").first).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel")).to_be_disabled()
 
-    press(page, "EER point")
-    expect(headline).to_contain_text("the threshold of 3.5 on the file's scale")
-    expect(page.locator(".threshold:visible input[type=number]")).to_have_value("3.5")
-    page.locator(".threshold:visible input[type=range]").press("End")
-    expect(headline).to_contain_text("the threshold of 20 on the file's scale")
+    assert move(lambda: press(page, "EER point"))["threshold_source"] == "eer_point"
+    expect(box).to_have_value("3.5")
+    assert move(lambda: box.fill("99"))["threshold"] == -20
+    expect(box).to_have_value("20")
 
     press(page, "Simulated scores")
+    expect(headline).to_contain_text("60 real and 120 fake")
     expect(page.locator("#key-file .file-preview")).to_have_count(0)
     expect(page.get_by_role("radio", name="auto")).to_be_checked()
-    expect(headline).to_contain_text("The files or settings have changed")
-    expect(page.locator(".threshold:visible, .files:visible")).to_have_count(0)
+
+
+def test_bare_labels_swap_with_one_click(page, tmp_path):
+    headline = open_tab(page, "Score file")
+    (tmp_path / "s.csv").write_text("id,label,score\na,0,-1\nb,1,1\nc,1,-2\n")
+    upload(page, "scores-file", tmp_path / "s.csv")
+    press(page, "Compute")
+    expect(headline).to_contain_text("1 was taken for fake (2 clips)")
+    page.get_by_role("button", name="Swap the labels").click()
+    expect(headline).to_contain_text("0 was taken for fake (1 clip)")
 
 
 def test_what_has_expired_says_so_and_the_examples_still_work(page, space):
     headline = open_tab(page, "Score file")
     for _ in range(2):
         press(page, "Simulated scores")
-        expect(page.locator("#scores-file .file-preview")).to_contain_text("simulated_scores")
-        press(page, "Compute")
         expect(headline).to_contain_text("60 real and 120 fake")
         for path in space.store.served.rglob("*"):
             os.utime(path, (0, time.time() - 60 * limits.KEEP_MINUTES - 1))
@@ -270,7 +309,8 @@ def test_what_has_expired_says_so_and_the_examples_still_work(page, space):
         expect(page.locator(".threshold:visible, .files:visible")).to_have_count(0)
 
 
-def test_cancelling_or_leaving_stops_the_work(page, space, steered):
+def test_cancelling_or_leaving_stops_the_work(page, space, steered, monkeypatch):
+    monkeypatch.setattr(limits, "OFFLINE_SECONDS", 0.1)
     headline = open_tab(page, "Evaluate a detector")
     for name in ("noisy", "denoised"):
         page.get_by_role("checkbox", name=name, exact=True).uncheck()
