@@ -1,11 +1,18 @@
 import re
+import shlex
 
 import pytest
 import yaml
-from foice_eval.cli.arguments import parser
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "foice_eer_metric/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from foice_eval.cli.parsing import Command
+
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "foice_eer_metric/README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def blocks(page, language):
@@ -24,27 +31,30 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_commands_in_the_docs_parse():
-    lines = [
-        line.partition("#")[0].split()
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.splitlines()
-    ]
-    commands = [words[1:] for words in lines if words[:1] == ["foice"]]
-    assert len(commands) > 10 and all(parser().parse_args(words).command == words[0] for words in commands)
+    texts = [block.replace("\\\n", "") for page in PAGES for block in blocks(page, "sh")]
+    lines = [line for text in texts for line in text.splitlines() if line.startswith("foice ")]
+    assert len(lines) > 10
+    for _, name, *words in (shlex.split(line.partition(" >")[0], comments=True) for line in lines):
+        assert isinstance(Command.named(name).parse(words), dict)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere():
     links = [
-        (page, link)
+        (page.name, page.parent / file if file else page, anchor)
         for page in PAGES
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
     ]
-    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+    broken = [each for each in links if not each[1].exists() or (each[2] and each[2] not in anchors(each[1]))]
+    assert links and broken == []
 
 
-@pytest.mark.parametrize("page", PAGES[:2], ids=["app", "metric"])
-def test_the_spaces_front_matter(page):
-    settings = yaml.safe_load(page.read_text("utf-8").split("---")[1])
-    assert settings["sdk"] == "gradio" and (page.parent / settings["app_file"]).is_file()
-    assert f"gradio=={settings['sdk_version']}" in (ROOT / "requirements.txt").read_text().split()
+def test_the_front_matter_of_both_spaces():
+    app, metric = (yaml.safe_load(page.read_text("utf-8").split("---")[1]) for page in PAGES[:2])
+    assert (app["sdk"], metric["sdk"]) == ("gradio", "static")
+    assert (ROOT / app["app_file"]).is_file() and (ROOT / "foice_eer_metric/index.html").is_file()
+    assert f"gradio=={app['sdk_version']}" in (ROOT / "requirements.txt").read_text().split()

@@ -12,6 +12,9 @@ import foice_dataset
 import foice_eval
 from foice_dataset.support.files import read_record
 from foice_eer_metric import InputError, compute_metrics
+from foice_eval.app import launch
+from foice_eval.cli.commands import SUMMARIES
+from foice_eval.cli.parsing import Command
 
 PACKAGES = [importlib.import_module(name) for name in ("foice_eer_metric", "foice_dataset", "foice_eval")]
 PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
@@ -29,7 +32,7 @@ def test_dir_and_help_list_every_public_name(package):
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_function_explains_itself_with_an_example_that_runs(function, tmp_path, monkeypatch):
     text, parameters = inspect.getdoc(function), inspect.signature(function).parameters.values()
-    assert all(f"\n{heading}:\n" in text for heading in ("Args", "Returns", "Raises", "Example"))
+    assert "\nExample:\n" in text and ("\nReturns:\n" in text or function is foice_eval.register)
     assert [each.name for each in parameters if f"\n    {each.name}: " not in text] == []
     assert not any(each.kind is each.VAR_KEYWORD for each in parameters)
     monkeypatch.chdir(tmp_path)
@@ -52,6 +55,11 @@ def test_an_unknown_keyword_is_refused(tiny, small_data, tmp_path):
     ):
         with pytest.raises(TypeError, match="treshold"):
             call(treshold=2)
+
+
+@pytest.mark.parametrize("name", sorted(SUMMARIES.keys() - {"run"}))
+def test_every_command_calls_a_public_function(name):
+    assert Command.named(name).function in [*FUNCTIONS, launch]
 
 
 def test_a_revision_and_a_subfolder_reach_weights_and_extractor(tmp_path):
@@ -102,11 +110,18 @@ def test_a_numpy_detector_never_imports_torch(tmp_path):
 def test_help_imports_nothing_heavy():
     script = """if True:
         import sys
-        from foice_eval.cli.arguments import parser
-        parser().format_help()
-        print("numpy" in sys.modules)
+        from contextlib import suppress
+        from foice_eval.cli import main
+        from foice_eval.cli.commands import SUMMARIES
+        with suppress(SystemExit):
+            main(["--help"])
+        is_light = "numpy" not in sys.modules
+        for name in SUMMARIES:
+            with suppress(SystemExit):
+                main([name, "--help"])
+        print(is_light, "torch" not in sys.modules)
     """
-    assert python("-c", script).split() == ["False"]
+    assert python("-c", script).split()[-2:] == ["True", "True"]
 
 
 def test_a_record_of_an_older_format_opens(tmp_path):

@@ -3,9 +3,8 @@
 import hashlib
 import json
 import os
-import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,7 @@ from platformdirs import user_cache_path
 from foice_eer_metric import InputError
 
 from .documents import read_json
-from .progress import examples, note
-
-PREVIOUS = "previous"
+from .progress import note
 
 
 def cache_dir(purpose: str) -> Path:
@@ -76,18 +73,6 @@ def write_cached(path: Path, key: str, value: Any) -> bool:
         note(f"Cannot write to the cache in {path.parent} ({error.strerror}); going on without it.")
         return False
     return True
-
-
-def set_aside(folder: Path, names: Sequence[str]) -> None:
-    """Move what is about to be replaced into a subfolder, which keeps only the last such thing."""
-    previous = folder / PREVIOUS
-    previous.mkdir(exist_ok=True)
-    for name in names:
-        if (previous / name).is_dir():
-            shutil.rmtree(previous / name)
-        if (folder / name).exists():
-            (folder / name).replace(previous / name)
-    note(f"Moved the earlier {examples(names)} to {previous}.")
 
 
 def digest(value: Any) -> str:

@@ -6,15 +6,13 @@ import platform
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
-
-from filelock import FileLock, Timeout
 
 from foice_eer_metric import InputError
 
@@ -98,24 +96,6 @@ def meet() -> None:
 def merge(mapping: dict[K, T]) -> dict[K, T]:
     """The entries of every process's mapping, in every process."""
     return {key: value for share in gather(mapping) for key, value in share.items()}
-
-
-@contextmanager
-def locked(out: Path, command: str, file: str = ".lock") -> Iterator[None]:
-    """One job at a time writes to a folder. Its first process holds the lock for all."""
-    (out / file).parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / file, timeout=0)
-    if rank() == 0:
-        with suppress(Timeout):
-            lock.acquire()
-    try:
-        if not gather(lock.is_locked)[0]:
-            raise InputError(
-                f"Another `foice {command}` is writing to {out}; wait for it, or choose another --out."
-            )
-        yield
-    finally:
-        lock.release()
 
 
 def _launched(variable: str, by_itself: int) -> int:

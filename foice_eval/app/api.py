@@ -42,29 +42,34 @@ def add_endpoints(space: Space) -> None:
 
 @contextmanager
 def working_snippets() -> Iterator[None]:
-    """Gradio's own cURL and JavaScript snippets do not run, and it has no setting for others."""
+    """Gradio's own snippets do not run with these fields, and it has no setting for others."""
+    own = routes.generate_code_snippets, routes.generate_cli_snippet
 
-    def snippets(name: str, endpoint: dict[str, Any], root: str, **_: Any) -> dict[str, str]:
-        file, second, *_others = endpoint["parameters"]
-        example = Path(file["example_input"]["path"])
-        values = {second["parameter_name"]: second["parameter_default"]} if name == "/score" else {}
-        macros = TEMPLATES.get_template("snippets.jinja").make_module(
-            {
-                "root": root.rstrip("/"),
-                "endpoint": name,
-                "field": file["parameter_name"],
-                "file": example.name,
-                "link": link_to(example),
-                "values": values,
-            }
-        )
-        return {language: str(getattr(macros, language)()) for language in ("python", "javascript", "bash")}
+    def for_code(name: str, endpoint: Any, root: str, **_: Any) -> dict[str, str]:
+        return {
+            each: _snippet(each, name, endpoint, root.rstrip("/"))
+            for each in ("python", "javascript", "bash")
+        }
 
-    own, routes.generate_code_snippets = routes.generate_code_snippets, snippets  # type: ignore[assignment]
+    def for_cli(endpoints: dict[str, Any]) -> dict[str, str]:
+        return {name: _snippet("cli", name, endpoint, "{space_id}") for name, endpoint in endpoints.items()}
+
+    routes.generate_code_snippets, routes.generate_cli_snippet = for_code, for_cli  # type: ignore[assignment]
     try:
         yield
     finally:
-        routes.generate_code_snippets = own
+        routes.generate_code_snippets, routes.generate_cli_snippet = own
+
+
+def _snippet(language: str, name: str, endpoint: Any, root: str) -> str:
+    file, second, *_ = endpoint["parameters"]
+    example = Path(file["example_input"]["path"])
+    values = {second["parameter_name"]: second["parameter_default"]} if name == "/score" else {}
+    known = {"root": root, "endpoint": name, "field": file["parameter_name"], "values": values}
+    macros = TEMPLATES.get_template("snippets.jinja").make_module(
+        known | {"file": example.name, "link": link_to(example)}
+    )
+    return str(getattr(macros, language)())
 
 
 def _add_score(space: Space) -> None:

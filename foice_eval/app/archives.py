@@ -59,11 +59,10 @@ def _build(name: str, root: Path, out: Path) -> BuiltDataset:
         _confine(root)
         foice_dataset.build(root, out, conditions=["clean"], max_seconds=limits.CLIP_SECONDS, workers=1)
     except InputError as error:
-        cause = str(error).replace(str(root), name)
-        is_for_command_line = " --" in cause
-        raise InputError(
-            f"Cannot tell the labels in {name}; {_EXPECTED}." if is_for_command_line else cause
-        ) from None
+        # The advice for this one names options that the page lacks.
+        if error.code == "unlabelled_audio":
+            raise InputError(f"Cannot tell the labels in {name}; {_EXPECTED}.", error.code) from None
+        raise InputError(str(error).replace(str(root), name), error.code) from None
     return BuiltDataset.open(out)
 
 
@@ -92,7 +91,8 @@ def _unpack(archive: Path, folder: Path) -> Path:
             _check_size(archive.name, packed.infolist())
             for entry in packed.infolist():  # Finder splits an accent from its letter, and a table does not
                 entry.filename = unicodedata.normalize("NFC", entry.filename)
-            packed.extractall(folder)  # it writes no link, nothing outside, and no more than the stated size
+            # It writes no link, nothing outside, and no more than the stated size.
+            packed.extractall(folder, packed.infolist())
     except _ZIP_ERRORS:
         raise InputError(f"Cannot unpack {archive.name}; expected a whole zip with no password.") from None
     while inner := _wrapped(folder):

@@ -120,5 +120,8 @@ def _value(parameter: Parameter, typed: bool | str | list[str]) -> Any:
     if not parameter.is_list:
         return parameter.convert(typed[0])
     if splits_at_commas(parameter):
-        typed = [item.strip() for text in dict.fromkeys(typed) for item in text.split(",") if item.strip()]
+        items: list[str] = []
+        for text in typed:  # a repeated flag adds only what is new
+            items += [item for item in map(str.strip, text.split(",")) if item and item not in items]
+        typed = items
     return [parameter.convert(text) for text in typed]

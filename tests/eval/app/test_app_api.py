@@ -77,10 +77,16 @@ def test_every_snippet_runs(endpoints, steered, language, tmp_path):
             pytest.skip("Node.js or @gradio/client is not installed")
         (tmp_path / "node_modules").symlink_to(ROOT / ".venv/node/node_modules")
     runner = {"python": [sys.executable, "-c"], "javascript": ["node", "--input-type=module", "-e"]}
-    for name, printed in (("/score", r"verdict\W+fake"), ("/metrics", r"n_real\W+60")):
-        assert set(endpoints[name]["code_snippets"]) == {"python", "javascript", "bash", "cli"}
-        snippet = endpoints[name]["code_snippets"][language].replace(
-            "{command}", f"{sys.prefix}/bin/hf-gradio"
+    for name, file, printed in (
+        ("/score", speech()[0], r"verdict\W+fake"),
+        ("/metrics", EXAMPLE_SCORES, r"n_real\W+60"),
+    ):
+        snippets = endpoints[name]["code_snippets"]
+        assert set(snippets) == {"python", "javascript", "bash", "cli"}
+        snippet = (
+            snippets[language]
+            .replace("{command}", f"{sys.prefix}/bin/hf-gradio")
+            .replace("YOUR_FILE", str(file))
         )
         command = [*runner.get(language, ["bash", "-ec"]), snippet]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
