@@ -90,6 +90,11 @@ def split_named(word: str) -> str | None:
     return _SPLIT_WORDS.get(word.strip().lower())
 
 
+def split_in(name: str) -> str | None:
+    """The split in a name such as `train_960` or `LA.cm.eval`."""
+    return next(filter(None, map(split_named, re.split(r"[\W_]", name))), None)
+
+
 def require_split(word: str, where: str, advice: str = "") -> str:
     split = split_named(word)
     if split is None:

@@ -1,6 +1,6 @@
 """What a build owes to the dataset that its folder already holds: its clips, and its speakers' splits."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,18 +11,13 @@ from .preparation import Preparation
 from .storage import MANIFEST, BuiltDataset, Written, count_clips, stored_digests
 from .support.progress import examples, note
 
+_EDITS = ("trim_silence", "normalize_loudness")  # which change the audio of every clip
+
 
 class EarlierBuild:
     def __init__(self, folder: Path, overwrite: bool) -> None:
-        self.overwrite, self.dataset, self.clips = overwrite, None, dict[str, Clip]()
-        if not (folder / MANIFEST).exists():
-            return
-        with suppress(*[InputError] if overwrite else []):
-            self.dataset = dataset = BuiltDataset.open(folder)
-            for shard in dataset.select(None, dataset.plainest_condition):
-                with suppress(InputError):  # a build is how a damaged shard gets repaired
-                    for row in dataset.describe([shard])[["id", "generator", "speaker", "split"]].values:
-                        self.clips[row[0]] = Clip(row[0], folder, *row[1:])
+        self.overwrite, self.dataset = overwrite, _open(folder, overwrite)
+        self.clips = {clip.id: clip for clip in _list_clips(self.dataset)} if self.dataset else {}
 
     def refuse_loss(self, ids: Iterable[str], conditions: Collection[str]) -> None:
         """The dataset may be the only copy of its audio."""
@@ -30,10 +25,8 @@ class EarlierBuild:
             return
         kept, total = set(ids), count_clips(dataset.select(None, dataset.plainest_condition))
         lost = sorted(self.clips.keys() - kept)
-        count, dropped = (
-            max(len(lost), total - len(kept)),
-            [name for name in dataset.conditions if name not in conditions],
-        )
+        count = max(len(lost), total - len(kept))  # the ids in a damaged shard are unknown
+        dropped = [name for name in dataset.conditions if name not in conditions]
         if count or dropped:
             what = f"{count:,} of its {total:,} clips" + (f" ({examples(lost)})" if lost else "")
             raise InputError(
@@ -47,17 +40,13 @@ class EarlierBuild:
 
     def replaced_ids(self, batches: Sequence[Written], preparation: Preparation) -> set[str]:
         """The clips whose audio is gone, if most are. Then the source is another one, with the same names."""
-        edits = ("trim_silence", "normalize_loudness")
-        if not (dataset := self.dataset) or any(
-            dataset.preparation.get(key) != getattr(preparation, key) for key in edits
-        ):
+        if not (dataset := self.dataset):
             return set()
-        shards = dataset.select(None, dataset.plainest_condition)
-        old = {
-            name: found
-            for each in shards
-            for name, found in stored_digests(dataset.folder / each["file"]).items()
-        }
+        if any(dataset.preparation.get(edit) != getattr(preparation, edit) for edit in _EDITS):
+            return set()
+        old: dict[str, str] = {}
+        for shard in dataset.select(None, dataset.plainest_condition):
+            old |= stored_digests(dataset.folder / shard["file"])
         new = {found for batch in batches for found in batch.digests.values()}
         gone = {name for name, found in old.items() if found not in new}
         return gone if 2 * len(gone) > len(old) else set()
@@ -66,7 +55,7 @@ class EarlierBuild:
         """The earlier clips whose speakers must not move, since a detector may have been trained on them."""
         if not (dataset := self.dataset):
             return []
-        is_same = (dataset.shares, dataset.preparation.get("seed")) == (shares, seed)
+        is_same = dataset.shares in (None, shares) and dataset.preparation.get("seed") == seed
         if self.overwrite and not is_same:
             return []
         if dataset.shares and dataset.shares != shares:
@@ -78,16 +67,32 @@ class EarlierBuild:
             )
         if shares is None or not (dataset.shares or self._was_divided(source, shares)):
             return []
-        if not is_same:
-            note(f"Known speakers keep their splits. To divide them again, pass {option('overwrite', True)}.")
+        if not (is_same and dataset.shares):
+            note(
+                "Known speakers keep their splits. "
+                f"To divide them again, pass {option('overwrite', True)} with a new {option('seed')}."
+            )
         return list(self.clips.values())
 
     def _was_divided(self, source: Sequence[Clip], shares: list[float]) -> bool:
         """Where no shares are stored: whether the dataset has the wanted splits, and not from its source."""
         wanted = {split for split, share in zip(SPLITS, shares, strict=True) if share}
-        pairs = [
-            (self.clips[clip.id].split, clip.split or "test") for clip in source if clip.id in self.clips
-        ]
-        return {clip.split for clip in self.clips.values()} == wanted and any(
-            old != own for old, own in pairs
-        )
+        known = [clip for clip in source if clip.id in self.clips]
+        has_moved = any(self.clips[clip.id].split != (clip.split or "test") for clip in known)
+        return has_moved and {clip.split for clip in self.clips.values()} == wanted
+
+
+def _open(folder: Path, overwrite: bool) -> BuiltDataset | None:
+    try:
+        return BuiltDataset.open(folder)
+    except InputError:
+        if overwrite or not (folder / MANIFEST).exists():
+            return None
+        raise
+
+
+def _list_clips(dataset: BuiltDataset) -> Iterator[Clip]:
+    for shard in dataset.select(None, dataset.plainest_condition):
+        with suppress(InputError):  # a build is how a damaged shard gets repaired
+            for name, speaker in dataset.describe([shard])[["id", "speaker"]].values:
+                yield Clip(name, dataset.folder, shard["generator"], speaker, shard["split"])

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,9 @@ Numbers = NDArray[np.intp]
 Links = list[tuple[int, int]]  # pairs of rows that belong in one group
 
 _LARGEST_GROUP = 0.3  # the share of a generator, or of the real clips, that optional links may join
+_FREE = -1  # a group that has no split yet
 _FEW_CLIPS = 5
+_MAX_ATTEMPTS, _EFFORT = 12, 50_000  # attempts times groups times strata
 _CLOSE_TO_SHARE, _FAR_FROM_SHARE = 0.02, 0.15
 _GROUPS_EXCHANGED = 200  # the largest; the others are too small to upset the shares
 
@@ -55,29 +58,21 @@ def assign_splits(
     groups = _group(clips, copies, targets)
     counts, is_real = _count(groups, strata), names == REAL
     is_whole = ~_is_divisible(counts, targets) & ~is_real & ("test" in wanted)
-    # The real clips count as much as all generators together would in a small corpus.
-    weights = np.where(is_real, max(1, np.sum(~is_whole) / 2), ~is_whole)
-    fixed = np.where(counts @ is_whole, len(wanted) - 1, -1)
-    chosen = _balance(counts, weights, targets, fixed, seed)[groups]
+    # Every generator is compared with the real clips, so they weigh more.
+    balancer = _Balancer(counts, np.where(is_real, max(1, np.sum(~is_whole) / 2), ~is_whole), targets, seed)
+    fixed = np.where(counts @ is_whole, len(wanted) - 1, _FREE)
+    chosen = balancer.balance(fixed)[groups]
 
     known = {_voice(clip): wanted.index(clip.split) for clip in earlier if clip.split in wanted}
-    kept = np.array([known.get(_voice(clip), -1) for clip in clips])
-    if ((kept >= 0) & (kept != chosen)).any():
-        latest = np.full(len(fixed), -1)
+    kept = np.array([known.get(_voice(clip), _FREE) for clip in clips])
+    if ((kept != _FREE) & (kept != chosen)).any():
+        latest = np.full(len(fixed), _FREE)  # where a group's known speakers differ, its new ones go
         np.maximum.at(latest, groups, kept)
-        fixed = np.where(latest >= 0, latest, fixed)
-        chosen = np.where(kept >= 0, kept, _balance(counts, weights, targets, fixed, seed)[groups])
+        chosen = balancer.balance(np.where(latest == _FREE, fixed, latest))[groups]
+        chosen = np.where(kept == _FREE, chosen, kept)
 
     if len(set(chosen[is_real[strata]] if is_real.any() else chosen)) < len(wanted):
-        cause = (
-            f" All clips of {examples(names[is_whole])} go to test, with their real speakers."
-            * is_whole.any().item()
-        )
-        raise InputError(
-            f"There are too few separate real speakers for {len(wanted)} splits.{cause} "
-            f"Add speakers, or give a split no share, as in {option('splits', [0.8, 0, 0.2])}.",
-            "too_few_speakers",
-        )
+        raise _too_few_speakers(len(wanted), names[is_whole].tolist())
     return [replace(clip, split=wanted[at]) for clip, at in zip(clips, chosen, strict=True)]
 
 
@@ -96,26 +91,34 @@ def note_weaknesses(clips: Sequence[Clip], shares: Sequence[float]) -> None:
     whole = [name for name in sorted(totals) if counts[name, "test"] == totals[name] and shares[-1] < 1]
     if whole:
         note(f"The voices of {examples(whole, 8)} cannot be divided, so all their clips are in test.")
-    uneven = [
-        f"{name} has {' / '.join(str(counts[name, split]) for split in SPLITS)} clips"
-        for name in sorted(totals.keys() - set(whole))
-        for held in [np.array([counts[name, split] for split in SPLITS]) / totals[name]]
-        if (held < np.array(shares) / 2).any() or np.abs(held - shares).max() > _FAR_FROM_SHARE
-    ]
+    uneven = []
+    for name in sorted(totals.keys() - set(whole)):
+        sizes = [counts[name, split] for split in SPLITS]
+        pairs = [(size / totals[name], share) for size, share in zip(sizes, shares, strict=True)]
+        if any(held < share / 2 or abs(held - share) > _FAR_FROM_SHARE for held, share in pairs):
+            uneven.append(f"{name} has {' / '.join(map(str, sizes))} clips")
     if uneven:
         note(f"A speaker is never divided, so some splits are far from their shares: {examples(uneven)}.")
     originals = _originals(clips)
-    if apart := [
-        clips[row].id
-        for row, rows in originals.items()
-        if {clips[at].split for at in rows} != {clips[row].split}
-    ]:
-        note(f"These fakes may be in another split than the real clip of the same name: {examples(apart)}.")
+    apart = [
+        row for row, rows in originals.items() if any(clips[at].split != clips[row].split for at in rows)
+    ]
+    if ids := [clips[row].id for row in apart]:
+        note(f"These fakes may be in another split than the real clip of the same name: {examples(ids)}.")
     if nameless := [clip.id for row, clip in enumerate(clips) if not clip.speaker and row not in originals]:
         note(
             f"These clips name no speaker, so one voice may be in several splits: {examples(nameless)}. "
             "Put each speaker's clips in a folder, or add a `speaker` column."
         )
+
+
+def _too_few_speakers(splits: int, whole: list[str]) -> InputError:
+    cause = f" The voices of {examples(whole)} cannot be divided, and take theirs to test." if whole else ""
+    return InputError(
+        f"There are too few separate real speakers for {splits} splits.{cause} "
+        f"Add speakers, or give a split no share, as in {option('splits', [0.8, 0, 0.2])}.",
+        "too_few_speakers",
+    )
 
 
 def _voice(clip: Clip | StoredClip) -> str:
@@ -152,25 +155,13 @@ def _group(clips: Sequence[Clip | StoredClip], copies: Iterable[Iterable[str]], 
     A speaker's clips, a recording's segments and copies of one clip are always joined. A fake joins the
     real clip of the same name, unless that would chain too many speakers together.
     """
-    row_of = {clip.id: row for row, clip in enumerate(clips)}
-    recordings = defaultdict(list)
+    required, optional = _name_links(clips)
+    row_of, recordings = {clip.id: row for row, clip in enumerate(clips)}, defaultdict(list)
     for row, clip in enumerate(clips):
         if isinstance(clip, Clip) and clip.span and not clip.speaker:
             recordings[clip.path].append(row)
-    required = list(_chain([*recordings.values(), *([row_of[name] for name in same] for same in copies)]))
-    optional: dict[tuple[bool, str], Links] = defaultdict(list)
-    chained = set()
-    for row, rows in _originals(clips).items():
-        links = (
-            required
-            if len(rows) == 1 and not clips[row].speaker
-            else optional[len(rows) > 1, clips[row].generator]
-        )
-        links.append((row, rows[0]))
-        if (key := (clips[row].generator, rows[0])) not in chained:
-            chained.add(key)
-            links += _chain([rows])
-
+    for rows in (*recordings.values(), *([row_of[name] for name in same] for same in copies)):
+        required += pairwise(rows)
     names, strata = np.unique([clip.generator for clip in clips], return_inverse=True)
     groups = _join(np.unique(list(map(_voice, clips)), return_inverse=True)[1], required)
     counts = _count(groups, strata)
@@ -186,8 +177,22 @@ def _group(clips: Sequence[Clip | StoredClip], copies: Iterable[Iterable[str]], 
     return groups
 
 
-def _chain(groups: Iterable[list[int]]) -> Iterator[tuple[int, int]]:
-    return ((rows[0], row) for rows in groups for row in rows[1:])
+def _name_links(clips: Sequence[Clip | StoredClip]) -> tuple[Links, dict[tuple[bool, str], Links]]:
+    """From fakes to their originals. Those of a nameless fake with one original are required.
+
+    The others are optional, and are listed by whether the original is ambiguous, and by generator.
+    """
+    required: Links = []
+    optional: dict[tuple[bool, str], Links] = defaultdict(list)
+    joined = set()
+    for row, rows in _originals(clips).items():
+        fake, is_ambiguous = clips[row], len(rows) > 1
+        links = optional[is_ambiguous, fake.generator] if is_ambiguous or fake.speaker else required
+        links.append((row, rows[0]))
+        if (fake.generator, rows[0]) not in joined:
+            joined.add((fake.generator, rows[0]))
+            links += pairwise(rows)
+    return required, optional
 
 
 def _join(groups: Numbers, links: Links) -> Numbers:
@@ -214,50 +219,58 @@ def _is_divisible(counts: csr_array, targets: NDArray) -> NDArray[np.bool_]:
     return has_enough & ((counts > 0).sum(axis=0) >= len(targets))
 
 
-def _balance(counts: csr_array, weights: NDArray, targets: NDArray, fixed: Numbers, seed: int) -> Numbers:
-    """The split of each group that is not `fixed`: the best of a few seeded attempts."""
-    rng, totals = np.random.default_rng(seed_from("splits", seed)), counts.sum(axis=0)
-    sizes, splits = counts @ (weights / totals), np.arange(len(targets))
+class _Balancer:
+    """Places groups in splits, so that each stratum comes close to the target shares.
 
-    def cost(held: NDArray, at: Numbers, strata: Numbers | slice = slice(None)) -> NDArray:
-        """Chi-squared of each row of `held`, and much more for a split that lacks a stratum."""
-        shares = targets[at, None]
-        return ((held / totals[strata] - shares) ** 2 / shares + 2 * (held == 0)) @ weights[strata]
+    `held` is the number of clips in each split (a row) and stratum (a column).
+    """
 
-    def attempt() -> tuple[Numbers, NDArray]:
-        chosen, free = fixed.copy(), np.flatnonzero(fixed < 0)
-        held = np.array([(fixed == at) @ counts for at in splits])
-        for group in free[np.argsort(-sizes[free] * rng.uniform(0.2, 1, len(free)))]:
-            own = slice(*counts.indptr[group : group + 2])
-            strata, clips = counts.indices[own], counts.data[own]
-            before = held[:, strata]
-            chosen[group] = np.argmin(cost(before + clips, splits, strata) - cost(before, splits, strata))
+    def __init__(self, counts: csr_array, weights: NDArray, targets: NDArray, seed: int) -> None:
+        self.counts, self.weights, self.targets, self.seed = counts, weights, targets, seed
+        self.totals, self.splits = counts.sum(axis=0), np.arange(len(targets))
+        self.sizes = counts @ (weights / self.totals)
+
+    def balance(self, fixed: Numbers) -> Numbers:
+        """The split of each group, for those that are free: the best of a few seeded attempts."""
+        rng, free = np.random.default_rng(seed_from("splits", self.seed)), np.flatnonzero(fixed == _FREE)
+        largest = free[np.argsort(-self.sizes[free], kind="stable")[:_GROUPS_EXCHANGED]]
+        attempts = []
+        for _ in range(np.clip(_EFFORT // math.prod(self.counts.shape), 1, _MAX_ATTEMPTS)):
+            chosen, held = fixed.copy(), np.array([(fixed == split) @ self.counts for split in self.splits])
+            self._place(free[np.argsort(-self.sizes[free] * rng.uniform(0.2, 1, len(free)))], chosen, held)
+            while self._exchange(largest, chosen, held):
+                pass
+            attempts.append((round(self._cost(held, self.splits).sum(), 9), chosen))
+            errors = np.abs(held / self.totals - self.targets[:, None])
+            if errors[:, self.weights > 0].max(initial=0) <= _CLOSE_TO_SHARE:
+                break
+        return min(attempts, key=lambda attempt: attempt[0])[1]
+
+    def _cost(self, held: NDArray, splits: Numbers, strata: Numbers | slice = slice(None)) -> NDArray:
+        """The cross-entropy of each row, which is least at the targets and steep where a split is starved."""
+        return -self.targets[splits] * (np.log(held / self.totals[strata] + 1e-9) @ self.weights[strata])
+
+    def _place(self, groups: Numbers, chosen: Numbers, held: NDArray) -> None:
+        """Each group in turn goes where it lowers the cost most."""
+        for group in groups:
+            own = slice(*self.counts.indptr[group : group + 2])
+            strata, clips = self.counts.indices[own], self.counts.data[own]
+            before, after = (self._cost(held[:, strata] + more, self.splits, strata) for more in (0, clips))
+            chosen[group] = np.argmin(after - before)
             held[chosen[group], strata] += clips
-        # Then the largest groups change places while that helps. An empty group in each split allows a move.
-        pool = free[np.argsort(-sizes[free], kind="stable")[:_GROUPS_EXCHANGED]]
-        rows = np.vstack([counts[pool].toarray(), np.zeros_like(held)])
-        is_improving = True
-        while is_improving:
-            is_improving = False
-            for row, group in enumerate(pool):
-                here, there, gain = chosen[[group]], np.append(chosen[pool], splits), rows - rows[row]
-                now = cost(held, splits)
-                change = (
-                    cost(held[here] + gain, here) + cost(held[there] - gain, there) - now[here] - now[there]
-                )
-                best = np.argmin(change := np.where(there == here, 0, change))
-                if change[best] < -1e-6:
-                    held[here[0]], held[there[best]] = (
-                        held[here[0]] + gain[best],
-                        held[there[best]] - gain[best],
-                    )
-                    chosen[pool[best : best + 1]], chosen[group], is_improving = here[0], there[best], True
-        return chosen, held
 
-    attempts = []
-    for _ in range(np.clip(50_000 // math.prod(counts.shape), 1, 12)):
-        chosen, held = attempt()
-        attempts.append((cost(held, splits).sum(), chosen))
-        if np.abs(held / totals - targets[:, None])[:, weights > 0].max(initial=0) <= _CLOSE_TO_SHARE:
-            break
-    return min(attempts, key=lambda each: round(each[0], 9))[1]
+    def _exchange(self, groups: Numbers, chosen: Numbers, held: NDArray) -> bool:
+        """Each group trades places with the one that helps most. Returns whether any did."""
+        rows = np.vstack([self.counts[groups].toarray(), np.zeros_like(held)])  # an empty partner is a move
+        has_changed = False
+        for row, group in enumerate(groups):
+            here, there = chosen[[group]], np.append(chosen[groups], self.splits)
+            gains, costs = rows - rows[row], self._cost(held, self.splits)
+            gains[there == here] = 0
+            after = self._cost(held[here] + gains, here) + self._cost(held[there] - gains, there)
+            changes = after - costs[here] - costs[there]
+            if changes[best := np.argmin(changes)] < -1e-6:
+                held[here] += gains[best]
+                held[there[best]] -= gains[best]
+                chosen[groups[best : best + 1]], chosen[group], has_changed = here, there[best], True
+        return has_changed

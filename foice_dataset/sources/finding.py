@@ -124,7 +124,13 @@ def _kaldi_folders(folder: Folder) -> dict[Path, str | None]:
     home = folder.root.parent if folder.root.name == RECORDINGS else folder.root
     if (home / RECORDINGS).is_file():
         return {home: None}
-    return {path: split for path, split in folder.splits.items() if (path / RECORDINGS).is_file()}
+    found: dict[Path, str | None] = {
+        path: split for path, split in folder.splits.items() if (path / RECORDINGS).is_file()
+    }
+    beside = {path.parent for each in found for path in each.parent.glob(f"*/{RECORDINGS}")}
+    if unused := sorted(beside - found.keys()):
+        note(f"Left out the Kaldi folders whose names give no split: {examples(unused)}.")
+    return found
 
 
 def _labelled_metadata(folder: Folder, reader: TableReader) -> list[Protocol]:

@@ -33,7 +33,7 @@ def read_kaldi(folders: dict[Path, str | None], reader: TableReader, protocols: 
             clips.append(replace(clip, speaker=speaker, split=split or clip.split))
         read_as.append(table.read_as)
         read_as[-1]["format"] = "Kaldi"
-    if len({clip.id for clip in clips}) < len(clips):
+    if len({clip.id for clip in clips}) < len(clips):  # each split numbers its utterances afresh
         clips = [replace(clip, id=f"{clip.split}/{clip.id}") for clip in clips]
     source = Source(clips, read_as)
     return label_clips(source, protocols) if protocols else source

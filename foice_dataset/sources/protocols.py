@@ -1,9 +1,8 @@
 """Clips from protocols and manifests: tables that list each clip with its label."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from foice_eer_metric.inputs import word_is_fake
 from foice_eer_metric.problems import InputError, option
 
-from ..clips import Clip, generator_named, require_split, split_named
+from ..clips import Clip, generator_named, require_split, split_in
 from ..support.progress import examples, note
 from ..tables import Table, match, refuse_duplicates
 from .folders import clips_by_folder
@@ -163,21 +162,16 @@ def _with_splits_from_names(listed: Sequence[tuple[Protocol, list[Clip]]], root:
     clips = [clip for _, own in listed for clip in own]
     if any(clip.split for clip in clips):
         return clips
-    by_table = [_first_split(re.split(r"[\W_]", each.path.stem)) for each, own in listed for _ in own]
-    by_folder = [
-        _first_split(clip.path.parts[len(root.parts) : -1])
-        if root and clip.path.is_relative_to(root)
-        else None
-        for clip in clips
-    ]
+    by_table = [split for protocol, own in listed for split in [split_in(protocol.path.stem)] * len(own)]
+    folders = {clip.path.parent for clip in clips}
+    inside = {
+        each: split_in(str(each.relative_to(root))) for each in folders if root and each.is_relative_to(root)
+    }
+    by_folder = [inside.get(clip.path.parent) for clip in clips]
     for splits in (by_table, by_folder):
         if {"train", "test"} <= set(splits):
             return [replace(clip, split=split) for clip, split in zip(clips, splits, strict=True)]
     return clips
-
-
-def _first_split(words: Iterable[str]) -> str | None:
-    return next(filter(None, map(split_named, words)), None)
 
 
 def _segment_id(clip: Clip) -> str:

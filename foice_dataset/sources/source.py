@@ -10,7 +10,7 @@ from pathlib import Path
 from foice_eer_metric.inputs import word_is_fake
 
 from ..audio import UnreadableAudio, audio_files, stream
-from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split, split_named
+from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split, split_in, split_named
 from ..support.progress import examples, note
 from ..tables import LabelValues, Need, ReadAs, Table, as_table, read_table
 from ..tables.words import is_audio_name
@@ -82,9 +82,9 @@ class Folder:
 
     @cached_property
     def splits(self) -> dict[Path, str]:
-        """The folders such as `train/` or `data/test/`, each with its split."""
+        """The folders such as `train/` or `data/test_2021/`, each with its split."""
         found = (path for pattern in ("*/", "data/*/") for path in sorted(self.root.glob(pattern)))
-        return {path: split for path in found if (split := split_named(path.name))}
+        return {path: split for path in found if (split := split_in(path.name))}
 
 
 def relative_name(path: Path, folder: Path) -> str:

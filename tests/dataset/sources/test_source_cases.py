@@ -146,7 +146,7 @@ def test_a_kaldi_folder(built, monkeypatch, arguments):
 
 
 def test_kaldi_splits_with_segments_speakers_and_texts(built, tmp_path):
-    for split, call in (("train", "call1"), ("eval", "call2")):
+    for split, call in (("train", "call1"), ("eval_2021", "call2")):
         files = {
             "wav.scp": f"rec {SEGMENTS / call}.flac",
             "segments": f"{split}-a rec 0 0.5\n{split}-b rec 0.5 -1",
