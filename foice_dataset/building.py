@@ -143,7 +143,7 @@ def build(
         clips, columns = with_stored_columns(found.clips)
         known = earlier.splits_to_keep(clips, shares, preparation.seed)
         clips = _choose_clips(clips, shares, known, preparation, options)
-        present = (clip.id for clip in clips if os.path.isfile(clip.path))
+        present = (clip.id for clip in clips if clip.path.is_file())
         earlier.refuse_loss(present, [each.name for each in resolved])
         batches = write_clips(out, clips, columns, resolved, preparation, options["workers"])
         dataset = assemble(out, batches, found, columns, resolved, preparation)

@@ -48,7 +48,7 @@ def as_built_dataset(rows: Any, split: str = "test") -> BuiltDataset:
     clips, columns = with_stored_columns(clips)
 
     scratch, preparation = ScratchFolder(), Preparation()
-    folder = scratch.path / re.sub(r"[^\w-]", "-", first.info.dataset_name or "dataset")
+    folder = scratch.path / _name(first.info)
     conditions, batches = [Condition(name, [], {}) for name in dict.fromkeys(names)], []
     with processes.alone(), claim(folder, DATASET) as output:
         for condition in conditions:
@@ -60,6 +60,12 @@ def as_built_dataset(rows: Any, split: str = "test") -> BuiltDataset:
     dataset = BuiltDataset.open(folder)
     weakref.finalize(dataset, lambda _: None, scratch)  # which holds `scratch` until the dataset goes
     return dataset
+
+
+def _name(info: Any) -> str:
+    """Rows that have no name of their own carry that of their loader, such as `parquet`."""
+    is_named = info.dataset_name not in (None, info.builder_name, "loading_script")
+    return re.sub(r"[^\w-]", "-", info.dataset_name) if is_named else "dataset"
 
 
 def _without_our_columns(clip: Clip) -> Clip:
