@@ -21,7 +21,7 @@ from .tables.builders import build_table, table_names
 from .tables.formats import TEXT_FORMATS
 from .tables.table import Column, Table, column
 
-_MOST_ROWS = 60  # of a table; the downloads have them all
+_MOST_ROWS = 60  # of a table
 _MOST_CLIPS_NAMED = 50
 _MOST_DISTRIBUTIONS = 4  # in the small picture
 _SHOWN = ("changes", "cross-summary", "by", "wide", "pooled", "generators", "own-corpus", "shortcuts")
@@ -64,11 +64,10 @@ def stylesheet() -> str:
 
 
 def opening(run: Run, with_scores: bool = True) -> str:
-    """The first screen. Where there is nothing to compare, its picture is `distribution`, `with_scores`."""
+    """The first screen. With nothing to compare, `with_scores` makes `distribution` its picture."""
     found = open_with(run)
     scores = distribution(run) if with_scores and found.picture is None else ""
-    facts = [wording.describe_clips(run), wording.describe_thresholds(run, most=1 if run.study else 2)]
-    return _part("opening", found, scores, facts, wording.limits(run, True))
+    return _part("opening", found, scores, wording.describe_test(run), wording.limits(run, advise=True))
 
 
 def distribution(run: Run) -> str:
@@ -93,8 +92,7 @@ def charts(run: Run) -> str:
 def details(run: Run) -> str:
     """Folded: the audit, the clips that were left out, and how the run was made."""
     audits = [(name, wording.describe_audit(each), _cues(each)) for name, each in run.audits.items()]
-    doubtful = [clip for each in run.provenance.get("datasets", []) for clip in each.get("warnings", [])]
-    return _part("details", audits, run.skipped, doubtful, _detectors(run), _facts(run))
+    return _part("details", audits, run.skipped, wording.doubtful_clips(run), _detectors(run), _facts(run))
 
 
 def _part(name: str, *arguments: Any) -> str:

@@ -20,7 +20,7 @@ from ..text import counted, percent, share
 from .opening import Opening, open_with
 from .tables.builders import build_table
 from .tables.table import Table
-from .wording import Row, describe_clips, describe_skipped, describe_thresholds, limits
+from .wording import Row, describe_problem, describe_skipped, describe_test, limits, problems_of
 
 _SCREEN = (100, 24)  # columns and lines, where the output is not a terminal
 _FEWEST_ROWS = 3
@@ -48,15 +48,12 @@ def show_run(run: Run, report: Path | None = None) -> None:
     if processes.rank() != 0:
         return
     opening = open_with(run)
-    facts = f"{describe_clips(run)} {describe_thresholds(run, most=1 if run.study else 2)}"
-    foot = [*_wrap([facts]), *_wrap(limits(run, advise=True), "- ")]
+    foot = [*_wrap([describe_test(run)]), *_wrap(limits(run, advise=True), "- ")]
     foot += [f"Report: {report.resolve()}"] if report else []
     also = opening.also
     if report and len(also) > _MOST_FINDINGS:
-        also = [
-            *also[:_MOST_FINDINGS],
-            f"The report has {counted(len(also) - _MOST_FINDINGS, 'more finding')}.",
-        ]
+        rest = counted(len(also) - _MOST_FINDINGS, "more finding")
+        also = [*also[:_MOST_FINDINGS], f"The report has {rest}."]
     foot += ["", *_wrap([" ".join(also), opening.sentence])]
     tables = _tables(run, opening, _room(foot))
     _show(run.provenance.get("reading", []), [*tables, *foot])
@@ -82,9 +79,9 @@ def _tables(run: Run, opening: Opening, room: int) -> list[str]:
         return overall
     if run.study:
         methods, *changes = picture.columns
-        note = "an unmarked change could be chance"
+        title = f"{picture.title}; an unmarked change could be chance"
         columns = [replace(methods, asides=()), *changes]
-        return [*_lines(replace(picture, title=f"{picture.title}; {note}", columns=columns, note="")), ""]
+        return [*_lines(replace(picture, title=title, columns=columns, note="")), ""]
     overall = overall if len(run.pooled) == 1 or len(overall) + len(picture) + 3 <= room else []
     picture = open_with(run, max(room - len(overall) - 3, _FEWEST_ROWS)).picture or picture
     return [*overall, *_lines(picture), ""]
@@ -107,7 +104,8 @@ def _costs(run: Run) -> list[str]:
     if len(run.pooled) > 1:
         return []
     said = [f"{title} {row[key]:.4g}" for key, title in _COSTS.items() if row[key] is not None]
-    if run.provenance.get("asked_rate") and row["miss_rate"] is not None:
+    is_resolved = all(each.code != "few_real_clips" for each in problems_of(row))
+    if run.provenance.get("asked_rate") and is_resolved and row["miss_rate"] is not None:
         said.append(
             f"{share(row['miss_rate'])} missed fakes at {share(row['false_alarm_rate'])} false alarms"
         )
@@ -119,25 +117,29 @@ def show_comparison(compared: Mapping[str, Any]) -> None:
     pooled, rows = compared["pooled"], compared["comparisons"]
     units = " or ".join(sorted({row["resampled"] for row in pooled}))
     foot = _wrap([f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."])
-    foot += [
-        *_wrap([*compared["warnings"], describe_skipped(compared["skipped"])], "- "),
-        "",
-        *_wrap([_comparison_finding(pooled)]),
-    ]
+    foot += [*_wrap(_comparison_limits(compared), "- "), "", *_wrap([_comparison_finding(pooled)])]
     ranked = sorted(rows, key=lambda row: -abs(row["eer"]["difference"]) if "eer" in row else 0)
     rows = [*pooled, *ranked] if len(rows) > len(pooled) else pooled
     shown = rows[: max(_room(foot) - 3, _FEWEST_ROWS)]
-    names = [
-        "a",
-        "b",
-        *(key for key in ("dataset", "condition", "generator") if len({row[key] for row in rows}) > 1),
-    ]
+    varying = [key for key in ("dataset", "condition", "generator") if len({row[key] for row in rows}) > 1]
+    names = ["a", "b", *varying]
     lines = [[*(row[key] for key in names), *_difference(row.get("eer"))] for row in shown]
     titles = [*map(str.capitalize, names), "EER A %", "EER B %", "B - A", "95% interval", "p"]
     table = _align([titles, *lines], len(names))
     if len(shown) < len(rows):
         table.append(f"The JSON has {counted(len(rows) - len(shown), 'more row')}.")
     _show(compared["reading"], [*table, "", *foot])
+
+
+def _comparison_limits(compared: Row) -> list[str]:
+    """Only the EER is shown, so what concerns a threshold is left to the JSON."""
+    problems = [each for owner in (compared, *compared["pooled"]) for each in problems_of(owner)]
+    said = [
+        ": ".join(filter(None, [each.data.get("file"), describe_problem(each)]))
+        for each in problems
+        if each.code not in ("unknown_scale", "one_sided")
+    ]
+    return [*dict.fromkeys(said), describe_skipped(compared["skipped"])]
 
 
 def _difference(change: Difference | None) -> list[str]:
@@ -164,6 +166,8 @@ def _comparison_finding(pooled: Sequence[Row]) -> str:
     (low, better), (high, worse) = sorted(
         (eers[0][side], f"{pooled[0][side]} ({side.upper()})") for side in "ab"
     )
+    if low == high:
+        return f"{better} and {worse} have the same EER ({share(low, 2)})."
     claim = "is clearly better" if clear else "is not clearly better"
     return f"{better} {claim} than {worse}: its EER is {share(low, 2)}, against {share(high, 2)}."
 

@@ -1,9 +1,11 @@
-"""Whatever limits a run's figures, in words: its scope, its problems, its thresholds and its terms."""
+"""Whatever limits a run's figures, in words: its scope, its problems and its thresholds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
+
+import pandas as pd
 
 from foice_dataset import Audit, Finding
 from foice_dataset.support.privacy import shareable, shareable_path
@@ -33,17 +35,6 @@ _PROBLEMS = {
         "false alarms is claimed."
     ),
     "stored_warning": "{text}",
-}
-_CONDITIONS = {
-    "clean": "with nothing added",
-    "noisy": "with noise added",
-    "denoised": "with noise added, and then removed by a denoiser",
-    "telephone": "through a narrowband telephone codec",
-    "g722": "through a wideband telephone codec",
-    "opus": "compressed with Opus, as in a voice message",
-    "mp3": "compressed as MP3",
-    "reverb": "in a simulated room",
-    "packet_loss": "with some network packets lost",
 }
 
 
@@ -95,54 +86,56 @@ def describe_thresholds(run: Run, most: int | None = None) -> str:
     if most and len(users) > most:
         origin, *others = {each.origin for each in run.thresholds.values()}
         return f"Each detector decides at its own threshold{'' if others else f' ({origin})'}."
-    each = [
-        f"{at} for {joined(dict.fromkeys(names))}" if len(users) > 1 else at for at, names in users.items()
-    ]
+    is_shared = [len(run.pooled)] == [len(names) for names in users.values()]
+    each = [at if is_shared else f"{at} for {joined(dict.fromkeys(names))}" for at, names in users.items()]
     return f"A clip is called fake if it scores {'; '.join(each)}." if each else ""
 
 
 def describe_clips(run: Run) -> str:
-    sizes: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
-    for row in run.pooled:
-        size = sizes[row["detector"], plain_condition(row)]
-        size[:] = size[0] + row["n_real"], size[1] + row["n_fake"]
-    real, fake = map(max, zip(*sizes.values(), strict=True))
-    bound = "up to " if any(size != [real, fake] for size in sizes.values()) else ""
+    rows = pd.DataFrame(run.pooled).assign(condition=list(map(plain_condition, run.pooled)))
+    sizes = rows.groupby(["detector", "condition"])[["n_real", "n_fake"]].sum()
+    real, fake = sizes.max()
+    bound = "up to " if len(sizes.drop_duplicates()) > 1 else ""
     each = " in each condition" if varies(run, "condition") else ""
     return f"Tested on {bound}{real:,} real and {counted(fake, 'fake clip')}{each}."
 
 
+def describe_test(run: Run) -> str:
+    """The clips and the thresholds, as briefly as a first screen needs."""
+    return f"{describe_clips(run)} {describe_thresholds(run, most=1 if run.study else 2)}".strip()
+
+
 def limits(run: Run, advise: bool = False) -> list[str]:
     """All that a reader must know before using a figure, each thing once."""
-    said = _scope(run)
+    said = [shareable(each).removesuffix(".") + "." for each in _scope(run) if each]
     return [*said, *_score_problems(run, advise, " ".join(said)), *_training_data(run)]
 
 
-def _scope(run: Run) -> list[str]:
+def _scope(run: Run) -> Iterator[str]:
     """Which clips and detectors the figures cover, and what is wrong with them."""
     made = run.provenance
-    said = [made.get("notice") or ""]
-    if (limit := made.get("limit")) and "subset" not in said[0]:
-        said.append(f"This is a subset of at most {counted(limit, 'clip')}, not a full result.")
+    yield (notice := made.get("notice") or "")
+    if (limit := made.get("limit")) and "subset" not in notice:
+        yield f"This is a subset of at most {counted(limit, 'clip')}, not a full result."
     if where := made.get("where"):
         wanted = " and ".join(f"{column} is {' or '.join(values)}" for column, values in where.items())
-        said.append(f"Only clips whose {wanted} are counted.")
-    said += verdict.limits(run.study) if run.study else []
-    said += [f"{name} failed and has no results: {why}" for name, why in made.get("failed", {}).items()]
-    if skipped := describe_skipped(run.skipped):
-        said.append(skipped)
-    if doubtful := {
-        (each["name"], clip["id"]) for each in made.get("datasets", []) for clip in each.get("warnings", [])
-    }:
-        said.append(
-            f"The data has {counted(len(doubtful), 'doubtful clip')}, such as very short or silent ones."
-        )
+        yield f"Only clips whose {wanted} are counted."
+    if run.study:
+        yield from verdict.limits(run.study)
+    for name, reason in made.get("failed", {}).items():
+        yield f"{name} failed and has no results: {reason}"
+    yield describe_skipped(run.skipped)
+    if doubtful := {clip["id"] for clip in doubtful_clips(run)}:
+        yield f"The figures include {counted(len(doubtful), 'clip')} that the build marked as doubtful."
     for name, detector in made["detectors"].items():
-        said += [f"{name}: {describe_problem(each)}" for each in problems_of(detector)]
+        yield from (f"{name}: {describe_problem(each)}" for each in problems_of(detector))
     if kinds := dict.fromkeys(each["kind"] for audit in run.audits.values() for each in audit["findings"]):
         cues = joined(kinds).replace("_", " ")
-        said.append(f"The dataset's audit found shortcuts or leaks ({cues}), which may flatter a detector.")
-    return [shareable(each).removesuffix(".") + "." for each in said if each]
+        yield f"The dataset's audit found shortcuts or leaks ({cues}), which may flatter a detector."
+
+
+def doubtful_clips(run: Run) -> list[Row]:
+    return [clip for each in run.provenance.get("datasets", []) for clip in each.get("warnings", [])]
 
 
 def describe_skipped(clips: Sequence[Row]) -> str:
@@ -158,15 +151,16 @@ def describe_skipped(clips: Sequence[Row]) -> str:
 def _score_problems(run: Run, advise: bool, known: str) -> Iterator[str]:
     """Those of all generators together. A single generator's are in its row."""
     places = defaultdict(list)
+    tuned = {row["detector"] for row in run.results if row.get("training", "base") != "base"}
     for row in run.pooled:
         for problem in problems_of(row):
-            if run.study and problem.code == "one_sided":  # which its findings say in figures
+            if run.study and row["detector"] in tuned and problem.code == "one_sided":  # as its findings say
                 continue
             places[describe_problem(problem), _advice(run, row, problem) if advise else ""].append(row)
     for (statement, advice), rows in places.items():
-        where = "" if len(rows) == len(run.pooled) else f" ({_places(run, rows)})"
+        where = "" if len(rows) == len(run.pooled) else f"{_places(run, rows)}: "
         if statement not in known:
-            yield f"{statement.removesuffix('.')}{where}. {advice}".strip()
+            yield f"{where}{statement} {advice}".strip()
 
 
 def _places(run: Run, rows: Sequence[Row]) -> str:
@@ -235,17 +229,12 @@ def _describe_cue(cue: str, findings: Sequence[Finding]) -> str:
 
 
 def describe_conditions(conditions: Mapping[str, Mapping[str, Any]]) -> str:
-    """A built dataset's conditions. The user's own functions are only named."""
+    """A built dataset's conditions, with the noise in each."""
     said = []
     for name, settings in conditions.items():
-        steps = settings.get("steps") or [{"name": settings.get("kind", name), **settings}]
-        if any("function" in step or step["name"] not in _CONDITIONS for step in steps):
-            said.append(name)
-            continue
-        meaning = ", then ".join(_CONDITIONS[step["name"]] for step in steps)
         noise = "white" if settings.get("noise") == "white" else "recorded"
-        level = f"; {noise} noise at an SNR of {settings['snr_db']:g} dB" if "snr_db" in settings else ""
-        said.append(f"{name} ({meaning}{level})")
+        level = f" ({noise} noise at an SNR of {settings['snr_db']:g} dB)" if "snr_db" in settings else ""
+        said.append(name + level)
     return ", ".join(said)
 
 

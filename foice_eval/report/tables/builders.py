@@ -9,7 +9,7 @@ import pandas as pd
 
 from foice_dataset.support.options import suggestion
 from foice_dataset.support.privacy import shareable_path
-from foice_eer_metric import InputError
+from foice_eer_metric.problems import InputError, option
 
 from ...results.rows import FEWEST_CLIPS, SYSTEM
 from ...results.run import Run
@@ -114,7 +114,8 @@ def _pooled(run: Run) -> Table:
     frame = records(run, run.pooled)
     frame = frame.iloc[frame.dataset.factorize()[0].argsort(kind="stable")]
     fields = [*names, *interval_keys(RATES), *_COUNTS]
-    return _table(run, "All generators together", frame, [*names, *RATES, *_COUNTS], fields)
+    title = "All generators together" if varies(run, "generator") else "Results"
+    return _table(run, title, frame, [*names, *RATES, *_COUNTS], fields)
 
 
 def _matrix(
@@ -206,7 +207,7 @@ def _changes(run: Run) -> Table:
             texts, asides = zip(*(_change_texts(each, digits) for each in changes), strict=True)
             columns.append(Column(f"{title} %", list(texts), is_number=True, asides=asides))
     note = (
-        "Under each change is its paired 95% interval, in points. A change is called better or worse only "
+        "Each change has its paired 95% interval, in points. A change is called better or worse only "
         "if it is clear after allowing for the number of tests. Traded: one error fell as the other rose."
     )
     return Table("Before and after, in each condition", frame.assign(notes=""), columns, note)
@@ -241,10 +242,7 @@ def _groups(frame: pd.DataFrame, key: str) -> list[str | Column]:
 
 def _slices(run: Run, title: str, frame: pd.DataFrame, keys: list[str], note: str = "") -> Table:
     beside = ["eer_against_all"] if "eer_against_all" in frame else []
-    overall = [
-        column(frame.assign(eer=frame[key]), "eer", decimals(run), "EER %, all corpora") for key in beside
-    ]
-    shown = [*_groups(frame, keys[0]), *keys[1:], "eer", *overall, "far", "frr", *_COUNTS, "remark"]
+    shown = [*_groups(frame, keys[0]), *keys[1:], "eer", *beside, "far", "frr", *_COUNTS, "remark"]
     fields = [*SYSTEM, "column", *keys, *interval_keys(_ERRORS), *beside, *_COUNTS, "too_small", "seen"]
     return _table(run, title, frame, shown, fields, note)
 
@@ -303,9 +301,8 @@ def _operating_points(run: Run) -> Table:
     fields: dict[str, pd.Series] = {}
     for rate, part in pivot(points, ["line"], "false_alarm_rate")[1].items():
         fields |= {f"{key}:{rate}": part[key] for key in keys}
-        if (
-            resolved := part.resolved.eq(True)
-        ).any():  # another figure would claim what few clips cannot show
+        resolved = part.resolved.eq(True)  # any other figure would claim what few clips cannot show
+        if resolved.any():
             group = f"At {100 * float(rate):g}% false alarms"
             columns += [
                 replace(column(part.where(resolved), "miss_rate", digits), group=group),
@@ -326,25 +323,16 @@ def _as_written(run: Run, row: Row, value: float) -> dict[str, Any]:
 
 
 def _shortcuts(run: Run) -> Table:
-    frame, digits = records(run, run.shortcuts), decimals(run)
-    before, after = (
-        column(frame.assign(eer=frame[key]), "eer", digits) for key in ("eer_before", "eer_after")
-    )
-    moves = ["real_shift", "fake_shift", "relative_move"]
-    names = ["detector", "dataset", "cue", "change", "clips"]
-    shown: list[str | Column] = [
-        *names,
-        *moves,
-        column(frame.assign(far=frame.flipped), "far", digits, "Flipped %"),
-        replace(before, texts=list(map("{} \u2192 {}".format, before.texts, after.texts))),
-        Column("Depends on it", ["yes" if each else "no" for each in frame.taken]),
-    ]
-    fields = [*names, *moves, "mean_move", "flipped", "eer_before", "eer_after", "taken"]
+    frame = records(run, run.shortcuts)
+    keys = ["detector", "dataset", "cue", "change", "clips", "real_shift", "fake_shift", "relative_move"]
+    keys += ["flipped", "eer_before", "eer_after"]
+    fields = [*keys, "mean_move", "taken"]
+    taken = Column("Depends on it", ["yes" if each else "no" for each in frame.taken])
     note = (
         "One cue is changed in a sample of clips. A shift is the mean change in the log-odds of fake, and "
         "the relative move is its mean size in standard deviations. Flipped decisions are those that changed."
     )
-    return _table(run, "Shortcuts that each detector takes", frame, shown, fields, note)
+    return _table(run, "Shortcuts that each detector takes", frame, [*keys, taken], fields, note)
 
 
 def _mistakes(run: Run) -> Table:
@@ -366,9 +354,9 @@ class TableKind(NamedTuple):
     build: Callable[[Run], Table]
     rows: Callable[[Run], Any] = lambda run: run.pooled  # a run has the table if there are any
     needs: str = ""
+    option: str = ""  # the option that it needs
 
 
-_CROSS = "results across a column of the real clips, from the option `cross`"
 TABLES: Mapping[str, TableKind] = {
     "results": TableKind(_results),
     "pooled": TableKind(_pooled),
@@ -378,15 +366,15 @@ TABLES: Mapping[str, TableKind] = {
     "paper-intervals": TableKind(partial(paper_table, intervals=True)),
     "changes": TableKind(_changes, lambda run: run.study and run.study["findings"], "a study"),
     "leaderboard": TableKind(_leaderboard, lambda run: run.leaderboard, "two detectors on the same clips"),
-    "by": TableKind(_by, lambda run: run.by, "results by a column, from the option `by`"),
-    "cross": TableKind(_cross, lambda run: run.cross, _CROSS),
-    "cross-matrix": TableKind(_cross_matrix, lambda run: run.cross, _CROSS),
-    "cross-summary": TableKind(_cross_summary, lambda run: run.cross_summary, _CROSS),
+    "by": TableKind(_by, lambda run: run.by, option="by"),
+    "cross": TableKind(_cross, lambda run: run.cross, option="cross"),
+    "cross-matrix": TableKind(_cross_matrix, lambda run: run.cross, option="cross"),
+    "cross-summary": TableKind(_cross_summary, lambda run: run.cross_summary, option="cross"),
     "own-corpus": TableKind(_own_corpus, lambda run: run.own_corpus, "a dataset with a `corpus` column"),
     "operating-points": TableKind(
         _operating_points, lambda run: any(row["operating_points"] for row in run.pooled), "both classes"
     ),
-    "shortcuts": TableKind(_shortcuts, lambda run: run.shortcuts, "a run made with the option `shortcuts`"),
+    "shortcuts": TableKind(_shortcuts, lambda run: run.shortcuts, option="shortcuts"),
     "mistakes": TableKind(_mistakes, lambda run: len(run.mistakes), "a clip that is called wrongly"),
 }
 
@@ -397,10 +385,11 @@ def table_names(run: Run) -> list[str]:
 
 def build_table(run: Run, name: str) -> Table:
     """Each row's `notes` holds what limits it, so that the limits travel with a copied row."""
-    if (kind := TABLES.get(name.lower().replace("_", "-"))) is None:
+    if (kind := TABLES.get(name)) is None:
         raise InputError(f"There is no table {name!r}. {suggestion(name, list(TABLES))}", "unknown_table")
     if not kind.rows(run):
-        raise InputError(f"This run has no {name} table; that needs {kind.needs}.", "empty_table", name=name)
+        needs = kind.needs or f"a run made with {option(kind.option)}"
+        raise InputError(f"This run has no {name!r} table, which needs {needs}.", "empty_table", name=name)
     table = kind.build(run)
     own = table.frame["notes"] if "notes" in table.frame else pd.Series("", table.frame.index)
     return replace(table, frame=table.frame.assign(notes=(own + " " + " ".join(limits(run))).str.strip()))

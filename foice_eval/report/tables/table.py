@@ -22,7 +22,15 @@ RATES = {
     "far": "Missed fakes",
     "frr": "False alarms",
 }
-_OTHER_RATES = {"mean_eer": "Mean EER", "worst_eer": "Worst EER", "miss_rate": "Missed fakes"}
+_OTHER_RATES = {
+    "mean_eer": "Mean EER",
+    "worst_eer": "Worst EER",
+    "eer_against_all": "EER on all corpora",
+    "eer_before": "EER before",
+    "eer_after": "EER after",
+    "miss_rate": "Missed fakes",
+    "flipped": "Flipped",
+}
 _FORMS = {"times_real_time": "{:,.1f}", "cllr": "{:.3f}", "min_cllr": "{:.3f}"}
 _TITLES = {"n_real": "Real", "n_fake": "Fake", "cllr": "Cllr", "min_cllr": "min Cllr"}
 # The metric gives 0 or 1 for these when a class is absent, which would read as a result.

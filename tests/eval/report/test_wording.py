@@ -102,12 +102,14 @@ def test_scores_on_one_side_get_the_advice_to_calibrate_once():
     assert said.count("Calibrate") == 1 and "output" not in said
 
 
-def test_only_a_rate_that_was_asked_for_is_warned_about(tmp_path):
+def test_only_a_rate_that_was_asked_for_is_warned_about(tmp_path, capsys):
     run_of_means({"d": {"clean": APART}}).scores[["id", "label", "score"]][50:].to_csv(
         file := tmp_path / "scores.csv", index=False
     )
     assert "false-alarm rate" not in " ".join(limits(metrics(file)))
-    assert "false-alarm rate of 0.1%" in " ".join(limits(metrics(file, false_alarm_rate=0.001)))
+    show_run(metrics(file, false_alarm_rate=0.001))
+    printed = capsys.readouterr().out
+    assert "false-alarm rate of 0.1%" in printed and "at 0.1% false alarms" not in printed
 
 
 def test_findings_are_grouped_by_cue():
