@@ -139,6 +139,7 @@ def _open(file: BinaryIO) -> InputContainer:
     # By its name alone, FFmpeg would take any bytes for GSM.
     known_format = "gsm" if _is_raw_gsm(file) else None
     options = {"format_whitelist": known_format or _CONTAINERS, "protocol_whitelist": "none"}
+    options["max_size"] = "65536"  # bytes in a packet of WAV, whose default is small and slow
     return av.open(file, "r", known_format, options=options, metadata_errors="ignore")
 
 

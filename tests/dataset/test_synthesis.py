@@ -70,6 +70,16 @@ def test_it_resumes_records_its_seed_and_overwrites_only_on_request(reals):
     assert json.loads((folder / "synthesis.json").read_text())["seed"] == 4
 
 
+def test_a_record_of_format_1_resumes(reals):
+    kept = write(reals / "fake/griffinlim/june/a.flac", np.zeros(800)).read_bytes()
+    unused = dict.fromkeys(["model", "vocoder", "speaker_model", "speaker_embeddings", "transcriber"])
+    record = {"format": 1, "generator": "griffinlim", "seed": 0, **unused}
+    (reals / "fake/griffinlim/synthesis.json").write_text(json.dumps(record))
+    folder = synthesize("griffinlim", reals)
+    assert (folder / "june/a.flac").read_bytes() == kept and (folder / "june/b.flac").is_file()
+    assert json.loads((folder / "synthesis.json").read_text()) == record
+
+
 def test_it_prints_the_folders_that_it_wrote(tmp_path, foice):
     for split in ("train", "test"):
         write(tmp_path / split / "real/a.flac", waveforms()[0][:8000])
