@@ -17,7 +17,7 @@ from support import ROOT, Loudness, python, speech, waveforms
 
 from foice_eer_metric import InputError
 from foice_eval import evaluate, finetune, load_detector, score_recording, study
-from foice_eval.app.catalogue import Catalogue
+from foice_eval.app.menu import Menu
 from foice_eval.detectors.loading import store_detector
 from foice_eval.detectors.spec import DetectorSpec
 
@@ -376,7 +376,7 @@ def test_an_object_from_python_is_stored_only_if_its_class_builds_it(tmp_path):
 def test_a_study_of_a_module_and_the_refusal_of_what_only_scores(net, tiny, small_data):
     run = study("mine.yaml", small_data, "study", encoder=str(tiny), augment="none", **QUICK)
     assert {row["training"] for row in run.results} == {"base", "recalibrated", "plain", "expert"}
-    with pytest.raises(InputError, match="cannot be fine-tuned"):
+    with pytest.raises(InputError, check=lambda error: error.code == "not_trainable"):
         study(["mine.yaml", "support:Loudness"], small_data, "refused", methods=["plain"], **QUICK)
     assert not Path("refused/checkpoints").exists()
 
@@ -407,7 +407,7 @@ def test_a_hub_id_and_a_visitor_never_run_code(tiny, tmp_path, monkeypatch):
     for index, base in enumerate((code, str(local), ours)):
         files = {"adapter_config.json": lora | {"base_model_name_or_path": base}}
         refused.append(publish(f"base{index}", files, adapter))
-    offered = Catalogue(["aasist"], allow_any_hub_model=True)
+    offered = Menu(["aasist"], allow_any_hub_model=True)
     for name in refused:
         for load in (load_detector, offered.get):
             with pytest.raises(InputError):
@@ -424,7 +424,7 @@ def test_a_hub_id_and_a_visitor_never_run_code(tiny, tmp_path, monkeypatch):
 
 def test_the_operators_list_takes_every_kind_and_shows_no_path(net, tmp_path):
     sources = [str(tmp_path / "mine.yaml"), f"{save(tmp_path / 'level.py', LEVEL)}:Level", "owner/model"]
-    offered = Catalogue(sources, allow_any_hub_model=False)
+    offered = Menu(sources, allow_any_hub_model=False)
     assert offered.names[::2] == ["mine", "owner/model"] and "/" not in offered.names[1]
     assert offered.get("mine").score(CLIPS) == pytest.approx(expected(net), abs=1e-5)
     assert offered.get(offered.names[1]).score([np.zeros(16_000)]) == pytest.approx([0.1])
