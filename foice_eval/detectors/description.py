@@ -14,9 +14,11 @@ from foice_dataset.support.documents import read_yaml, validate
 from foice_eer_metric import InputError
 
 from ..preprocessing import Normalize, Padding, preprocess
+from ..text import names_in
 
 STORED = "detector.yaml"  # in a folder that we wrote
 FORMAT = 2
+MAX_INPUT_SAMPLES = 10_000_000
 CODE_REFERENCE = re.compile(r"(?P<where>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
 PREPROCESSING = {"input_samples", "padding", "normalize", "preemphasis"}
@@ -26,7 +28,8 @@ _ATTRIBUTES = {"sampling_rate", "input_samples", "output", "output_index", "gene
 SETTINGS = _ATTRIBUTES | PREPROCESSING
 
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-_Indices = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1), _as_list]
+_split_at_commas = BeforeValidator(lambda value: names_in(value) if isinstance(value, str) else value)
+_Indices = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], Field(min_length=1), _as_list]
 _Output = Literal["logits", "log_odds", "probability"]
 _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
@@ -49,13 +52,13 @@ class Description(BaseModel):
     model: _Text | None = None
     arguments: dict[str, Any] = {}
     checkpoint: _Text | None = None
-    revision: _Text | None = None
+    revision: str | None = None  # never a number, since YAML reads 1.10 as 1.1
     subfolder: _Text | None = None
     fake_label: Annotated[list[_Text], _as_list] | None = None
     real_label: Annotated[list[_Text], _as_list] | None = None
     settings: dict[str, Any] = {}
     sampling_rate: Annotated[int, Field(ge=1000, le=384_000)] | None = None
-    input_samples: Annotated[int, Field(gt=0)] | None = None
+    input_samples: Annotated[int, Field(gt=0, le=MAX_INPUT_SAMPLES)] | None = None
     padding: Padding | None = None
     normalize: Normalize | None = None
     preemphasis: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
@@ -63,8 +66,8 @@ class Description(BaseModel):
     output_index: Any = None  # a position or a name
     fake_index: _Indices | None = None
     real_index: _Indices | None = None
-    generators_seen: Annotated[list[_Text], _as_list] | None = None
-    stored: Stored | None = Field(None, alias="written_by_foice")
+    generators_seen: Annotated[list[_Text], _split_at_commas] | None = None
+    stored: Stored | None = Field(default=None, alias="written_by_foice")
     _file: Path | None = PrivateAttr(None)
 
     @property
@@ -101,7 +104,8 @@ class Description(BaseModel):
         return self.folder / Path(text).expanduser()
 
     def preprocess(self, waveform: Waveform) -> Waveform:
-        return preprocess(waveform, **{"input_samples": None, **self.preprocessing})
+        steps = (self.padding or "repeat", self.normalize or "none", self.preemphasis or 0.0)
+        return preprocess(waveform, self.input_samples, *steps)
 
     def replace(self, **values: Any) -> Self:
         return self.model_copy(update=values)
@@ -133,6 +137,9 @@ def read_description(path: Path) -> Description:
     description = validate(Description, given, path)
     if not description.model and not description.stored:
         raise InputError(f"{path}: the key `model` is missing.", "bad_document", key="model")
+    if given.keys() & CLASSES and given.keys() & {"fake_label", "real_label"}:
+        message = f"{path} gives the classes both by label and by index; keep one of the two keys."
+        raise InputError(message, "bad_document", key="fake_label")
     description._file = path.absolute()
     return description
 

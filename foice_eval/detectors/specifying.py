@@ -43,6 +43,7 @@ def specify(
             specs = [replace(specs[0], on_label_conflict="refuse")]
     for spec in specs:
         kind_of(spec).check(spec)
+        Description().with_settings(spec.settings, spec.name)  # refuses a wrong value
         _refuse_unknown(spec.overrides.keys() - _known_settings(spec), spec.name)
     return specs
 
@@ -56,7 +57,8 @@ def _fill(spec: DetectorSpec, options: Mapping[str, Any]) -> DetectorSpec:
     if spec.settings.keys() & CLASSES:
         settings = {key: value for key, value in settings.items() if key not in CLASSES}
     filled = {key: value for key, value in options.items() if is_open[key]}
-    return replace(spec, **filled | {"settings": settings | dict(spec.settings)})
+    filled["settings"] = settings | dict(spec.settings)
+    return replace(spec, **filled)
 
 
 def _share(options: dict[str, Any], specs: list[DetectorSpec]) -> list[DetectorSpec]:
@@ -92,7 +94,7 @@ def _refuse_unknown(settings: set[str], owner: str) -> None:
     if settings:
         name = min(settings)
         raise UnknownKeyword(
-            f"`{name}` is not an option, nor a setting of {owner}.", "unknown_keyword", name=name
+            f"`{name}` is neither an option nor a setting of {owner}.", "unknown_keyword", name=name
         )
 
 

@@ -175,7 +175,8 @@ class ModuleNetwork(DescribedDetector, Network):
         )
         noise = trial_signal(self.sampling_rate, self.input_samples)
         batch = self.inputs([noise, 3 * noise[::-1]][:clips])["input_values"]
-        failure = f"{self.name} failed on {batch.shape[1]:,} samples of noise; check `input_samples`"
+        length = f"{batch.shape[1]:,} samples (`input_samples`)"
+        failure = f"{self.name} failed on {length}, with or without a channel axis"
         with ExitStack() as hooks, torch.no_grad(), seeded(0), users_code(failure):
             for name, layer in self.model.eval().named_modules():
                 if type(layer) is nn.Linear:

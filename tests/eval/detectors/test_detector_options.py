@@ -86,7 +86,7 @@ def test_only_a_detectors_own_option_overrides_the_classes_of_the_catalogue(shar
 
 def test_a_yaml_file_gives_its_options_to_any_model(tiny, tmp_path):
     save_tiny_classifier(tmp_path / "repository/v2", ("LABEL_0", "LABEL_1"))
-    keys = {"subfolder": "v2", "real_label": "LABEL_0", "generators_seen": ["SpeechT5"]}
+    keys = {"subfolder": "v2", "real_label": "LABEL_0", "generators_seen": "SpeechT5, foice"}
     steps = {"input_samples": 8000, "padding": "zeros", "preemphasis": 0.5}
     described = describe(tmp_path / "files/it.yaml", model="../repository", name="mine", **keys, **steps)
     emphasised = [np.pad(clip - 0.5 * np.r_[0, clip[:-1]], (0, 2000)) for clip in CLIPS]
@@ -95,7 +95,7 @@ def test_a_yaml_file_gives_its_options_to_any_model(tiny, tmp_path):
     for source in (described, store_detector(described, tmp_path / "stored")):
         detector = load_detector(source)
         assert detector.score(CLIPS) == pytest.approx(expected, abs=1e-4)
-        assert (detector.generators_seen, detector.training_data_known) == (["SpeechT5"], True)
+        assert (detector.generators_seen, detector.training_data_known) == (["SpeechT5", "foice"], True)
     assert not load_detector(tiny).training_data_known
 
 

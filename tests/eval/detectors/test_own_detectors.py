@@ -223,6 +223,11 @@ def test_the_fake_class_and_the_scale_are_never_guessed(net, foice):
     ("keys", "message"),
     [
         ({"fake_idx": 1}, "`fake_idx` is not a known key.*`fake_index`"),
+        ({"fake_index": True}, "`fake_index` should be a valid integer"),
+        ({"fake_label": 0}, "both by label and by index"),
+        ({"revision": 1.10}, "`revision` should be a valid string"),
+        ({"input_samples": 10**11}, "`input_samples` should be less"),
+        ({"padding": "zero"}, "'repeat' or 'zeros'"),
         ({"fake_index": 2}, "does not fit the number of values"),
         ({"sampling_rate": "16k"}, "`sampling_rate` should be a valid integer"),
         ({"arguments": {"width": 5}}, "the shape differs for filters.weight"),
