@@ -114,7 +114,9 @@ def _build_combined(spec: DetectorSpec) -> Detector:
 def _check_catalogue(spec: DetectorSpec) -> None:
     checkpoint = "" if Path(spec.text).is_dir() else spec.text.partition(":")[2]
     if checkpoint and not Path(checkpoint).expanduser().exists():
-        raise InputError(f"{checkpoint} is not a file; expected the checkpoint of {spec.name}.", "no_file")
+        raise InputError(
+            f"{checkpoint} is not a file; expected the checkpoint of {spec.name}.", "no_checkpoint"
+        )
 
 
 def _catalogue_settings(spec: DetectorSpec) -> set[str]:

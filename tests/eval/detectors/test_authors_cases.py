@@ -177,4 +177,4 @@ def test_a_declared_output_that_calls_everything_fake_gets_the_advice_to_calibra
     )
     printed = foice("evaluate", case / "net.py:Timid", "--data", data, "--out", tmp_path / "run")
     for text in (printed, (tmp_path / "run/report.html").read_text()):
-        assert "calibrate" in text.lower() and "declare" not in text.replace(case.name, "")
+        assert "calibrate" in text.lower() and "`output`" not in text

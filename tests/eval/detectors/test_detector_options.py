@@ -137,7 +137,7 @@ def test_a_setting_is_a_keyword_of_load_detector_alone(aasist):
         ("gone.py:Net", "no_file"),
         ("gone.onnx", "no_file"),
         ("gone.yaml", "no_file"),
-        ("aasist:gone.pth", "no_file"),
+        ("aasist:gone.pth", "no_checkpoint"),
         (__file__, "unknown_detector"),
         (Loudness, "not_a_detector"),
         (3, "not_a_detector"),
