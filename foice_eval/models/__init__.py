@@ -13,17 +13,29 @@ from .tcm import TcmConfig, TcmForAudioClassification
 from .xlsr_aasist import XlsrAasistConfig, XlsrAasistForAudioClassification
 from .xlsr_sls import XlsrSlsConfig, XlsrSlsForAudioClassification
 
-for _config, _model in (
-    (AasistConfig, AasistForAudioClassification),
-    (AntiDeepfakeConfig, AntiDeepfakeForAudioClassification),
-    (DfArenaConfig, DfArenaForAudioClassification),
-    (ProbeConfig, ProbeForAudioClassification),
-    (RenConfig, RenForAudioClassification),
-    (SpectraConfig, SpectraForAudioClassification),
-    (SunConfig, SunForAudioClassification),
-    (TcmConfig, TcmForAudioClassification),
-    (XlsrAasistConfig, XlsrAasistForAudioClassification),
-    (XlsrSlsConfig, XlsrSlsForAudioClassification),
-):
-    AutoConfig.register(_config.model_type, _config)
-    AutoModelForAudioClassification.register(_config, _model)
+__all__ = [
+    "AasistConfig",
+    "AasistForAudioClassification",
+    "AntiDeepfakeConfig",
+    "AntiDeepfakeForAudioClassification",
+    "DfArenaConfig",
+    "DfArenaForAudioClassification",
+    "ProbeConfig",
+    "ProbeForAudioClassification",
+    "RenConfig",
+    "RenForAudioClassification",
+    "SpectraConfig",
+    "SpectraForAudioClassification",
+    "SunConfig",
+    "SunForAudioClassification",
+    "TcmConfig",
+    "TcmForAudioClassification",
+    "XlsrAasistConfig",
+    "XlsrAasistForAudioClassification",
+    "XlsrSlsConfig",
+    "XlsrSlsForAudioClassification",
+]
+
+for _model in (globals()[name] for name in __all__ if name.endswith("ForAudioClassification")):
+    AutoConfig.register(_model.config_class.model_type, _model.config_class)
+    AutoModelForAudioClassification.register(_model.config_class, _model)

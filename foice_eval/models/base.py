@@ -62,9 +62,17 @@ class WaveformClassifier(PreTrainedModel):
     @classmethod
     def from_authors(cls, path: Path, name: str, settings: Mapping[str, Any]) -> Self:
         """Load the authors' checkpoint strictly. The model takes its tensors over, with no copy."""
-        state = cls.translate(without_prefix(read_state_dict(path), [cls.author_key], path))
-        config: Any = cls.config_class
-        config = config(**cls.settings_of(state))
+
+        def refusal(reason: str) -> InputError:
+            message = f"{path} is not a checkpoint of {name}: {reason}. Check the name before the colon."
+            return InputError(message, "wrong_checkpoint")
+
+        state = without_prefix(read_state_dict(path), [cls.author_key], path)
+        if cls.author_key not in state:
+            raise refusal(f"it lacks {cls.author_key}")
+        state = cls.translate(state)
+        config_class: Any = cls.config_class
+        config = config_class(**cls.settings_of(state))
         config.update(dict(settings))
         with torch.device("meta"):
             model = cls(config)
@@ -74,8 +82,7 @@ class WaveformClassifier(PreTrainedModel):
                 state[key] = state[key].flatten(1)
             state[key] = state[key].to(expected[key].dtype)
         if complaint := mismatch(state, expected):
-            message = f"{path} is not a checkpoint of {name}: {complaint}. Check the name before the colon."
-            raise InputError(message, "wrong_checkpoint")
+            raise refusal(complaint)
         model.load_state_dict(state, assign=True)
         return model.eval()
 

@@ -59,7 +59,7 @@ class RuntimeLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         given = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}
-        arrays = {name: np.ascontiguousarray(tensor.detach()) for name, tensor in given.items()}
+        arrays = {name: np.ascontiguousarray(tensor.detach().float()) for name, tensor in given.items()}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         # The session copies these as it starts. Inside the model's bytes, it would keep a second copy.
@@ -71,7 +71,7 @@ class RuntimeLinear(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = features.detach().reshape(-1, features.shape[-1]).contiguous().numpy()
+        rows = features.detach().float().reshape(-1, features.shape[-1]).contiguous().numpy()
         product = map_rows(lambda part: self._session.run(["product"], {"rows": part})[0], rows)
         return torch.from_numpy(product).view(*features.shape[:-1], -1)
 
@@ -105,7 +105,7 @@ class Bfloat16Linear(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(
-            features.bfloat16(), self._packed, self._bias, "none", [], ""
+            features.bfloat16().contiguous(), self._packed, self._bias, "none", [], ""
         )
 
 

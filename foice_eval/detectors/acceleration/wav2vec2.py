@@ -138,9 +138,9 @@ class FourierConv(nn.Module):
         blocks = F.pad(frames.float(), (self._padding, self._padding + -count % hop)).unfold(
             2, self._size, hop
         )
-        spectra = torch.fft.rfft(blocks).unflatten(1, self._spectra.shape[1:3]).permute(0, 4, 1, 3, 2)
-        products = torch.stack([clip.contiguous() @ self._spectra for clip in spectra])
-        output = torch.fft.irfft(products.permute(0, 2, 4, 3, 1).flatten(1, 2), self._size)
+        spectra = torch.fft.rfft(blocks).unflatten(1, self._spectra.shape[1:3]).permute(4, 1, 0, 3, 2)
+        products = (spectra.flatten(2, 3).contiguous() @ self._spectra).view(spectra.shape)
+        output = torch.fft.irfft(products.permute(2, 1, 4, 3, 0).flatten(1, 2), self._size)
         return output[..., :hop].flatten(2)[..., :count] + self._bias[:, None]
 
 

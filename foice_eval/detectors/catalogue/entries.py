@@ -16,7 +16,7 @@ def _attacks(last: int) -> tuple[str, ...]:
 # The generators that a training corpus is known to hold. `names.has_seen` allows for other spellings.
 _GENERATORS = {
     "ASVspoof 2019 LA": _attacks(6),
-    "ASVspoof 2019 with its test set": _attacks(19),
+    "ASVspoof 2019, 2021 and 5": _attacks(32),
     "DFADD": ("gradtts", "matchatts", "naturalspeech2", "pflowtts", "styletts2"),
     "LibriSeVoc": ("wavegrad", "diffwave", "parallelwavegan", "wavernn", "wavenet", "melgan"),
     "MLAAD": (
@@ -88,8 +88,8 @@ def _antideepfake(
         parameters=parameters,
         license="CC BY-NC-SA 4.0 (non-commercial)",
         training_data=(
-            *("MLAAD", "ASVspoof 2019 with its test set", "ASVspoof 2021", "ASVspoof 5", "Codecfake"),
-            *("DFADD", "SpoofCeleb", "WaveFake", "vocoded LibriTTS and VoxCeleb2"),
+            *("MLAAD", "ASVspoof 2019, 2021 and 5", "Codecfake", "DFADD", "SpoofCeleb", "WaveFake"),
+            "vocoded LibriTTS and VoxCeleb2",
         ),
         eer_source="authors' README",
         repository=f"nii-yamagishilab/{encoder}-anti-deepfake",
@@ -169,7 +169,7 @@ _ENTRIES = [
         license="Apache-2.0",
         training_data=(),
         eer=0.012,
-        eer_source="own leaderboard",
+        eer_source="authors' leaderboard",
         repository="lab260/Spectra-AASIST3",
         revision="bc0ded888080ddad493177bb53aa6f5b95219d7c",
         sha256="327762caab3106ecee5f26b821ccdc6ab1fe34906a3e7042f416c87927df2088",

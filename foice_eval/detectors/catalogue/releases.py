@@ -97,13 +97,14 @@ def _fetch(source: str, entry: Entry, hub: Mapping[str, Any]) -> tuple[Path, str
     advice = f"Get the authors' file from {origin} and pass it as {entry.family}:PATH."
     if entry.needs_checkpoint:
         raise InputError(f"{entry.name} needs a checkpoint. {advice}", "needs_checkpoint")
-    revision = entry.revision if entry.url else hub.get("revision") or entry.revision
+    revision = hub.get("revision") or entry.revision
     try:
         path = _from_url(entry) if entry.url else _from_hub(entry, revision, hub)
-    except OSError as error:
+    except Exception as error:  # each HTTP library has types of its own
         reason = str(error.__cause__ or error).strip().partition("\n")[0][:150].rstrip(".")
         raise InputError(f"Cannot download {entry.name} ({reason}). {advice}", "download_failed") from None
-    if entry.sha256 and revision == entry.revision and _sha256(path) != entry.sha256:
+    is_pinned_file = entry.url or (revision == entry.revision and not hub.get("subfolder"))
+    if entry.sha256 and is_pinned_file and _sha256(path) != entry.sha256:
         path.resolve().unlink()  # the Hub's cache holds a link to the file
         path.unlink(missing_ok=True)
         message = f"The download of {entry.name} has the wrong SHA-256 and was discarded. {advice}"
@@ -135,13 +136,11 @@ def _from_hub(entry: Entry, revision: str | None, hub: Mapping[str, Any]) -> Pat
         return Path(hf_hub_download(str(entry.repository), last, revision=revision, **settings))
 
     options = {name: hub[name] for name in _HUB_OPTIONS if name in hub}
-    try:
-        if options.get("force_download"):
-            raise LocalEntryNotFoundError(entry.name)
-        return first_file(LocalEntryNotFoundError, **options | {"local_files_only": True})
-    except LocalEntryNotFoundError:
-        if options.get("local_files_only"):
-            raise
+    if options.get("local_files_only"):
+        return first_file(LocalEntryNotFoundError, **options)
+    if not options.get("force_download"):
+        with suppress(LocalEntryNotFoundError):
+            return first_file(LocalEntryNotFoundError, **options | {"local_files_only": True})
     _announce(entry)
     return first_file(RemoteEntryNotFoundError, **options)
 

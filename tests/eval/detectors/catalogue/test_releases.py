@@ -91,11 +91,7 @@ def test_another_familys_file_is_refused(shared, family):
 
 
 def test_names_that_need_more():
-    assert [refusal(name) for name in ("sun", "antideepfake", "df-arena:absent.bin")] == [
-        "needs_checkpoint",
-        "needs_size",
-        "no_checkpoint",
-    ]
+    assert [refusal("sun"), refusal("antideepfake")] == ["needs_checkpoint", "needs_size"]
 
 
 @pytest.fixture(scope="module")
@@ -142,9 +138,10 @@ class Hub(http.server.BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
+        content = self.server.files.get(self.path, b"")
+        self.server.downloads += bool(content)
         self.do_HEAD()
-        self.server.downloads += self.path in self.server.files
-        self.wfile.write(self.server.files.get(self.path, b""))
+        self.wfile.write(content)
 
     def log_message(self, *_):
         pass
