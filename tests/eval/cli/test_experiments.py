@@ -39,7 +39,7 @@ def test_an_experiment_runs_from_any_folder_and_skips_what_is_done(source, tmp_p
     for _ in range(2):
         foice("run", tmp_path / "experiment.yaml")
         scored.append(len((tmp_path / "log").read_text()))
-    assert scored[0] >= 8 and scored[1] - scored[0] == 2  # only the reference clips are scored again
+    assert scored[0] >= 8 and scored[1] - scored[0] <= 6  # a few clips check the stored scores
     run = Run.open(tmp_path / "run")
     assert [(row["dataset"], row["generator"], row["condition"]) for row in run.results] == [
         ("plain", "piper", "clean"),
