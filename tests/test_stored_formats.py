@@ -75,3 +75,21 @@ def test_appending_knows_a_detector_of_an_earlier_release(folder, tmp_path, monk
         [folder / name for name in stored.thresholds], folder / "data", tmp_path / "run", append=True
     )
     assert run.thresholds == stored.thresholds and len(run.scores) == len(stored.scores)
+
+
+def test_a_study_gains_its_findings():
+    run = Run.open(FORMAT_2 / "study")
+    (finding,), cells = run.study["findings"], {cell["role"]: cell for cell in run.study["cells"]}
+    assert (finding["target"]["b"], finding["unseen"]["b"]) == (
+        cells["target"]["eer"]["b"],
+        cells["unseen"]["eer"]["b"],
+    )
+
+
+@pytest.mark.parametrize(("folder", "text"), [("format-2/score-file", "0.7"), ("format-3/score-file", "70")])
+def test_a_score_file_keeps_its_own_scale(folder, text):
+    run = Run.open(ROOT / "tests/stored" / folder)
+    (threshold,) = run.thresholds.values()
+    assert (threshold.text, threshold.scale.higher_is, run.is_score_file) == (text, "real", True)
+    real = run.written_scores[run.scores.label == 0]
+    assert (real <= threshold.written).mean() == run.pooled[0]["frr"]

@@ -46,7 +46,7 @@ def merge_runs(runs: Sequence["Run"]) -> "Run":
         run = _rename(run, datasets=_dataset_names(whole, run, label))
         whole = _join(whole, _rename(run, detectors=_detector_names(whole, run))) if whole else run
     assert whole is not None
-    unselected: Provenance = {"where": {}, "limit": None, "notice": None}
+    unselected: Provenance = {"where": {}, "limit": None}
     return replace(whole, provenance=whole.provenance | unselected) if is_mixed else whole
 
 
@@ -213,6 +213,9 @@ def _join_provenance(whole: "Run", run: "Run", failed_clips: Counter[Any]) -> Pr
     }
     if "files" in old and "files" in new:
         joined["files"] = old["files"] | new["files"]
+    notice = old.get("notice") or ""
+    if (further := new.get("notice") or "") not in notice:
+        notice = f"{notice} {further}".strip()
     return cast(
         Provenance,
         {
@@ -220,7 +223,7 @@ def _join_provenance(whole: "Run", run: "Run", failed_clips: Counter[Any]) -> Pr
             **new,
             **joined,
             "command": " && ".join(filter(None, (old.get("command"), new.get("command")))),
-            "notice": old.get("notice") or new.get("notice"),
+            "notice": notice or None,
             "detectors": detectors,
             "datasets": list((_datasets(whole) | _datasets(run)).values()),
             "failed": failed | new.get("failed", {}),

@@ -44,7 +44,7 @@ class LabelOptions(TypedDict, total=False):
     ]
 
 
-class _Options(LabelOptions, SelectionOptions, total=False):
+class _FileOptions(TypedDict, total=False):
     key: Annotated[TableSource | None, Option(HELP["key"], "FILE")]
     higher_is: Annotated[HigherIs | None, Option(HELP["higher_is"])]
     score_type: Annotated[ScoreType | None, Option(HELP["score_type"])]
@@ -52,6 +52,10 @@ class _Options(LabelOptions, SelectionOptions, total=False):
     key_columns: Annotated[Columns, Option(HELP["key_columns"], "ROLE=COLUMN,...", commas=False)]
     detector: Annotated[str | Sequence[str] | None, Option(HELP["detector"], "NAME", commas=False)]
     condition: Annotated[str | Sequence[str] | None, Option(HELP["condition"], "NAME", commas=False)]
+
+
+class _Options(_FileOptions, LabelOptions, SelectionOptions, total=False):
+    pass
 
 
 @command
