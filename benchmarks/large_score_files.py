@@ -1,7 +1,6 @@
 """`foice metrics` or `foice compare` on simulated files of the size of ASVspoof 2021 DF, within caps.
 
-The time is given as a ratio to reading the same files with pandas. `--attacks 500` is the largest run that is
-accepted, and `--attacks 100000` must be refused quickly.
+`--attacks 500` is the largest run that is accepted, and `--attacks 100000` must be refused quickly.
 
 python benchmarks/large_score_files.py [--command compare] [--attacks 500] [--speakers 0] [--report]
 """
@@ -16,7 +15,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from foice_dataset.support.processes import machine
 
@@ -61,10 +59,6 @@ def run_within_caps(command, gigabytes, seconds):
 def main(options, folder):
     write_files(folder, options.trials, options.attacks, options.speakers)
     files = [folder / "a.txt", folder / "b.txt"] if options.command == "compare" else [folder / "a.txt"]
-    start = time.perf_counter()
-    for path in (*files, folder / "key.txt"):
-        pd.read_csv(path, sep="," if path.stem == "key" and not options.speakers else " ", header=None)
-    reading = time.perf_counter() - start
     command = [
         sys.executable,
         "-m",
@@ -79,9 +73,7 @@ def main(options, folder):
     code, seconds, megabytes = run_within_caps(command, options.gigabytes, options.seconds)
     print(machine())
     print(f"{options.trials:,} trials, {options.attacks:,} attacks, {options.speakers} speakers: exit {code}")
-    print(
-        f"{seconds:.1f} s and {megabytes:.0f} MB; {seconds / reading:.1f} times as long as reading the files"
-    )
+    print(f"{seconds:.1f} s and {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

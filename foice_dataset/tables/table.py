@@ -119,6 +119,12 @@ class Table:
     def has_decisions_only(self) -> bool:
         return "decision" in self.columns and not {"score", "score_fake"} & set(self.columns)
 
+    @property
+    def has_percent_signs(self) -> bool:
+        """Whether every score is written as a spreadsheet shows a percentage."""
+        cells = self.columns.get("score") or self.columns.get("score_fake") or [""]
+        return all(cell.endswith("%") for cell in cells)
+
     def scores(self) -> Scores:
         """Shape (N,), or (N, 2) ordered real, fake. Decisions alone give 1 for fake and 0 for real."""
         if self.has_decisions_only:
@@ -178,6 +184,8 @@ class Table:
 
     def _numbers(self, role: str) -> Scores:
         cells = self.columns[role]
+        if self.has_percent_signs:
+            cells = [cell.removesuffix("%") for cell in cells]
         try:
             values = np.array(list(map(float, cells)))
         except ValueError:

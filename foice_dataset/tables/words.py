@@ -132,7 +132,7 @@ def is_audio_name(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell) or listed_numbers(cell))
+    return bool(NUMBER.fullmatch(cell.removesuffix("%").rstrip()) or listed_numbers(cell))
 
 
 def as_number(cell: str) -> float:

@@ -185,7 +185,7 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
     if not key and "label" not in table.columns:
         raise InputError(
             f"{table.path} has no labels; give a file of ids and labels with {option('key')}. "
-            f"If it does hold them: {table.suggest('label=COLUMN')}",
+            f"If it does hold them, {table.suggest('label=COLUMN')}",
             "no_labels",
         )
     # Ids are needed only to join; a file with labels of its own may do without.

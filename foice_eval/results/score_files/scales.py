@@ -71,8 +71,9 @@ def read_scale(
     values = table.scores()
     if table.is_run:
         return values, Meaning(Scale(), "run", "run")
-    _refuse_out_of_range(table, values, score_type)
-    named = None if score_type or values.ndim == 2 else _type_from_name(table.header_of("score"), values)
+    signed: ScoreType | None = "percent" if table.has_percent_signs else None
+    _refuse_out_of_range(table, values, score_type or signed)
+    named = signed or (None if values.ndim == 2 else _type_from_name(table.header_of("score"), values))
     scores, found = as_scores(values, score_type or named)
     source_of_type: Source = "given" if score_type else "columns" if named or values.ndim == 2 else "guessed"
     if source_of_type == "guessed" and found == "log_odds" and not _has_both_signs(scores):

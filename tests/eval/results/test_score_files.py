@@ -271,3 +271,8 @@ def test_a_saved_score_file_keeps_its_scale_and_holds_no_absolute_path(tmp_path)
     assert metrics(tmp_path / "run").pooled == run.pooled
     for name in ("results.json", "report.html"):
         assert str(tmp_path) not in (tmp_path / "run" / name).read_text()
+
+
+def test_percent_signs_give_the_scale():
+    (row,) = metrics(clips(detection=[f"{each:.4%}" for each in PROBABILITY])).pooled
+    assert (row["score_type"], row["accuracy"]) == ("percent", ACCURACY)
