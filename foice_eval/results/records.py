@@ -1,6 +1,5 @@
 """The records of `results.json`. docs/formats.md describes them."""
 
-from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from foice_dataset.clips import Skipped
@@ -9,20 +8,6 @@ from foice_eer_metric.records import EerMethod, Interval
 
 from .comparing.study import Role
 from .thresholds import HigherIs, ThresholdSource, TypeOrUnknown
-
-Rate = Literal[
-    "eer",
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "far",
-    "frr",
-    "balanced_accuracy",
-    "auc",
-    "miss_rate",
-    "min_dcf",
-]
 
 
 class Measured(Metrics):
@@ -195,7 +180,3 @@ class Provenance(TypedDict, total=False):
     bare_labels: BareLabels | None
     read_as: list[Any]
     reading: list[str]  # the same in sentences
-
-
-def interval_of(row: Mapping[str, Any], rate: str) -> Interval | None:
-    return row.get(f"{rate}_interval")

@@ -116,8 +116,10 @@ def evaluate(
             open_baseline(baseline, datasets, plan.choose_clips(datasets)[0], split) if baseline else None
         )
         run, failures = run_detectors(loaders, datasets, plan, earlier)
-        run = replace(run, gate=check_gate(run, stored, {"eer": max_eer, "far": max_far, "frr": max_frr}))
-        if out and processes.rank() == 0:
-            run.save(out, overwrite)
+        try:
+            run = replace(run, gate=check_gate(run, stored, {"eer": max_eer, "far": max_far, "frr": max_frr}))
+        finally:  # a baseline of other detectors must not cost the results
+            if out and processes.rank() == 0:
+                run.save(out, overwrite)
     raise_failures(failures)
     return run

@@ -96,11 +96,15 @@ def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table) -> None:
     name = table.read_as["columns"]["label"]
     if len(clips) < _FEWEST_TO_DOUBT and not may_be_decision(name):
         return
-    if not labels_follow_scores(clips) or _is_corroborated(clips, table):
+    is_confidence = _may_be_confidence(clips)
+    if not (is_confidence or labels_follow_scores(clips)) or _is_corroborated(clips, table):
         return
+    evidence = f"{name} follows the score without one error, so it"
+    if is_confidence:
+        evidence = f"no score is below one half, as in a classifier's confidence, so {name}"
     raise InputError(
-        f"In {table.path}, {name} follows the score without one error, so it may be the detector's own "
-        f"decision. If it is, give the true labels with {option('key')}. If it holds the true labels, "
+        f"In {table.path}, {evidence} may be the detector's own decision. "
+        f"If it is, give the true labels with {option('key')}. If it holds the true labels, "
         f"confirm that with {table.choice(f'label={name}'.replace('=column ', '='))}.",
         "labels_follow_scores",
         column=name,
@@ -187,6 +191,13 @@ def _column_of_systems(clips: pd.DataFrame, table: Table) -> str | None:
 def _name_systems(column: str, table: Table) -> str:
     options = (table.choice(f"{role}={column}") for role in ("detector", "condition"))
     return f"The column {column} tells them apart: pass {' or '.join(options)}."
+
+
+def _may_be_confidence(clips: pd.DataFrame) -> bool:
+    """A pipeline writes its decision as `label`, and as `score` its confidence, which is high for both."""
+    if not clips.score.between(0.5, 1).all() or clips.score.nunique() < _FEWEST_TO_DOUBT:
+        return False
+    return bool(clips.label.nunique() == 2 and abs(clips.score.rank().corr(clips.label)) < 0.4)
 
 
 def _is_separated(scores: pd.Series, is_fake: pd.Series) -> bool:

@@ -12,7 +12,7 @@ from foice_dataset.selection import Selection, find_column
 from foice_dataset.support.files import digest, file_digest
 from foice_dataset.support.options import current_command
 from foice_dataset.support.privacy import shareable_path
-from foice_dataset.support.progress import examples
+from foice_dataset.support.progress import examples, note
 from foice_dataset.tables import (
     SYNONYMS,
     Columns,
@@ -35,7 +35,7 @@ from ...text import counted
 from ..records import BareLabels, Provenance
 from ..rows import SYSTEM, UNNAMED, WRITTEN_SCORE
 from ..run import Run, unmeasured_run
-from ..storage import RESULTS, SCORES
+from ..storage import RESULTS, RUN, SCORES
 from ..thresholds import HigherIs, Threshold
 from . import keys
 from .scales import Meaning, default_threshold, read_scale, refuse_unclear_direction
@@ -85,10 +85,8 @@ def read_scores(source: ScoreSource, reading: Reading, lenient: bool = False) ->
     records, skipped = [record | own.meaning.record], list(own.run.skipped if own.run else ())
     where = _with_short_names(reading.selection.where, own.run)
     # Chosen first, so that no score is asked for in a system that is left out.
-    named = set(SYSTEM) - set(own.unsaid)
-    labelled = clips = Selection({name: where[name] for name in where if name.casefold() in named}).apply(
-        clips
-    )
+    of_systems = {name: where[name] for name in where if name.casefold() in set(SYSTEM) - set(own.unsaid)}
+    labelled = clips = Selection(of_systems).apply(clips)
     if key:
         clips, labelled, unmatched, record = _join(own, clips, key, reading)
         records, skipped = [*records, record], skipped + unmatched
@@ -152,18 +150,18 @@ def _fingerprint(source: TableSource) -> str:
     return digest(source.to_csv()) if isinstance(source, pd.DataFrame) else file_digest(Path(source))
 
 
+def _run_folder(path: Path) -> Path | None:
+    """A run's own file stands for the run, which alone knows its scale and its thresholds."""
+    if path.name in (SCORES, RESULTS) and RUN.is_ours(path.parent):
+        return path.parent
+    return path if path.is_dir() else None
+
+
 def _open_run(source: ScoreSource, key: Table | None) -> _Source | None:
     """A run is never inverted or retyped, and keeps its thresholds."""
     if isinstance(source, Run):
         run, fingerprint = source, digest(source.scores.score.to_numpy().tobytes())
-    elif isinstance(source, str | Path):
-        path = Path(source)
-        is_part = path.name in (SCORES, RESULTS) and all(
-            path.with_name(each).is_file() for each in (SCORES, RESULTS)
-        )
-        if not (path.is_dir() or is_part):
-            return None
-        folder = path.parent if is_part else path
+    elif isinstance(source, str | Path) and (folder := _run_folder(Path(source))):
         run, fingerprint = Run.open(folder), file_digest(folder / SCORES)
     else:
         return None
@@ -207,7 +205,8 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
         if not key:
             keys.refuse_decisions_as_labels(clips, table)
         elif keys.labels_follow_scores(clips):
-            clips = clips.drop(columns="label")  # the detector's own decisions, which the key may contradict
+            note(f"The labels in {table.path.name} only follow its scores, so those of the key are used.")
+            clips = clips.drop(columns="label")
     if not key and {"detector", "condition"}.isdisjoint(chosen):
         keys.refuse_pooled_systems(clips, table)
     thresholds = {
@@ -268,9 +267,8 @@ def _with_short_names(where: dict[str, list[str]], run: Run | None) -> dict[str,
     if not run or "detector" not in where:
         return where
     described = run.provenance["detectors"]
-    names = {each.get("source"): name for name, each in described.items()} | {
-        name: name for name in described
-    }
+    names = {each.get("source"): name for name, each in described.items()}
+    names |= {name: name for name in described}
     wanted = [names.get(name) or names.get(shareable_path(name)) for name in where["detector"]]
     if None in wanted:
         unknown = where["detector"][wanted.index(None)]

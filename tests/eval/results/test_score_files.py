@@ -100,7 +100,7 @@ def test_compare_pairs_by_id(foice, files):
     result = json.loads(foice("compare", weak, strong, "--key", key, "--json"))
     assert result["eer"]["b"] == 0 and result["eer"]["interval"][1] < 0 and result["eer"]["p_value"] < 0.001
     assert "(B) is clearly better" in foice("compare", weak, strong, "--key", key)
-    assert "clearly better" not in foice("compare", weak, weak, "--key", key)
+    assert "not clearly better" in foice("compare", weak, weak, "--key", key)
 
 
 def test_score_files_never_import_torch(files, tmp_path):
@@ -202,6 +202,14 @@ def test_decisions_are_not_taken_for_labels_under_any_name(name, cut):
     table = clips(score=PROBABILITY.round(1)).drop(columns="label").assign(**{name: cut <= PROBABILITY})
     assert refusal(table).code == "labels_follow_scores"
     assert metrics(table, key=clips()).pooled[0]["eer"] > 0
+
+
+def test_a_pipelines_label_and_confidence_are_not_measured_against_each_other():
+    table = clips(
+        label=np.where(LOG_ODDS >= 0, "fake", "real"), score=np.maximum(PROBABILITY, 1 - PROBABILITY)
+    )
+    assert refusal(table).code == "labels_follow_scores"
+    assert metrics(clips(score=0.5 + PROBABILITY / 2)).pooled[0]["frr"] == 1
 
 
 def test_a_perfect_detector_is_believed_where_the_attacks_agree():
