@@ -14,6 +14,7 @@ from foice_dataset.support.files import to_json
 from foice_dataset.support.progress import note, printable
 from foice_eer_metric import Difference
 
+from ..results.comparing.study import RECALIBRATED
 from ..results.rows import SYSTEM
 from ..results.run import Run
 from ..text import counted, percent, share
@@ -78,13 +79,21 @@ def _tables(run: Run, opening: Opening, room: int) -> list[str]:
     if not (picture := opening.picture) or (opening.subject in SYSTEM and len(overall) <= room):
         return overall
     if run.study:
-        methods, *changes = picture.columns
-        title = f"{picture.title}; an unmarked change could be chance"
-        columns = [replace(methods, asides=()), *changes]
-        return [*_lines(replace(picture, title=title, columns=columns, note="")), ""]
+        return [*_study_lines(picture, room - 1), ""]
     overall = overall if len(run.pooled) == 1 or len(overall) + len(picture) + 3 <= room else []
     picture = open_with(run, max(room - len(overall) - 3, _FEWEST_ROWS)).picture or picture
     return [*overall, *_lines(picture), ""]
+
+
+def _study_lines(picture: Table, room: int) -> list[str]:
+    """Where room is short, the rows of recalibration alone are left to the report."""
+    methods, *changes = picture.columns
+    title = f"{picture.title}; an unmarked change could be chance"
+    lines = _lines(Table(title, picture.frame, [replace(methods, asides=()), *changes]))
+    if len(lines) <= room:
+        return lines
+    rows = zip(lines[-len(picture) :], picture.frame.training, strict=True)
+    return [*lines[: -len(picture)], *(line for line, method in rows if method != RECALIBRATED)]
 
 
 def _lines(table: Table) -> list[str]:

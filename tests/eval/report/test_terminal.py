@@ -50,6 +50,15 @@ def test_a_taller_terminal_gets_every_generator(capsys, monkeypatch):
     assert f"{100 * run.pooled[0]['accuracy']:.1f}" in printed and "minDCF" in printed
 
 
+def test_in_a_short_terminal_recalibration_gives_way_to_the_methods(capsys, monkeypatch):
+    means = {name: {"clean": {"real": -0.5, "target": 0.5}} for name in ("base", "recalibrated", "plain")}
+    run = study_of_means(means)
+    for lines, methods in (("24", ["plain", "recalibrated"]), ("8", ["plain"])):
+        monkeypatch.setenv("LINES", lines)
+        show_run(run)
+        assert re.findall(r"^(\w+) +25% to 25%", capsys.readouterr().out, re.M) == methods
+
+
 def test_a_comparison_ends_with_the_better_side_or_with_none(tmp_path, foice):
     for name, gap in (("a", 0.5), ("b", 0.9), ("c", 0.52)):
         scores = run_of_means({name: {"clean": {"real": -gap, "fake": gap}}}).scores
