@@ -21,6 +21,7 @@ class Design(NamedTuple):
     fake: list[int]
     speaker_share: float = 0.3  # of the variance of the scores
     eer: float = 0.1
+    hard_in_both: bool = False  # whether a speaker whose real clips are hard has hard fakes too
 
 
 DESIGNS = [
@@ -34,6 +35,7 @@ DESIGNS = [
     Design("3 speakers, 50 clips of each class", [0, *[50] * 3], [0, *[50] * 3]),
     Design("7 speakers, 50 clips of each class", [0, *[50] * 7], [0, *[50] * 7]),
     Design("7 speakers, 50 clips of each class", [0, *[50] * 7], [0, *[50] * 7], 0.6, 0.03),
+    Design("7 speakers, each hard or easy in both classes", [0, *[50] * 7], [0, *[50] * 7], 0.5, 0.1, True),
     Design("6 speakers, 5 to 160 clips", [0, 5, 10, 20, 40, 80, 160], [0, 5, 10, 20, 40, 80, 160]),
     Design("60 speakers, 20 clips of each class", [0, *[20] * 60], [0, *[20] * 60], eer=0.03),
     Design("20 real speakers, unnamed fakes", [0, *[25] * 20], [300], 0.5),
@@ -50,7 +52,8 @@ def simulate(design, simulations, rng):
     share, eer = np.where(speakers < 0, 0, design.speaker_share), design.eer
 
     def noise():
-        voices = rng.normal(size=(speakers.max() + 2, 2))[speakers, labels]
+        effects = rng.normal(size=(speakers.max() + 2, 2))
+        voices = (effects[:, :1] * [1, -1] if design.hard_in_both else effects)[speakers, labels]
         return np.sqrt(share) * voices + np.sqrt(1 - share) * rng.normal(size=len(labels))
 
     def centres(rate):

@@ -5,6 +5,7 @@ however few speakers it has. A clip of no known speaker has a weight of its own.
 interchangeable between two corners of the ROC line, so one weight is drawn for each such stratum.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -28,12 +29,14 @@ _WEIGHTS_AT_ONCE = 1_000_000
 _WORKING_CORRELATION = 0.2
 # Below this effective number, a class is one clip or mostly one speaker, and shows no spread to resample.
 _FEWEST_CLUSTERS = 1.5
+_UNSEEN_SPEAKERS = 4  # chosen so that simulations with 5 to 10 speakers cover above 90 %
 
 
 @dataclass(frozen=True)
 class _Sample:
     """How much the clips of one class can tell. Each clip has a share of the class's error rate."""
 
+    speaker_shares: Floats
     clip_squares: float  # the sum of the squared shares: 1 / clips, where all count alike
     cluster_squares: float  # the same with each speaker's shares added up first
     variance: float  # of the error rate, relative to one clip's, under the working correlation
@@ -54,15 +57,22 @@ class _Sample:
         )
         seen = by_speaker.sum() + by_clip.sum()
         bias = variance / seen if seen > 1e-9 * variance else 1.0
+        inflation = bias * (1 + cluster_squares)
         return cls(
-            shares @ shares, cluster_squares, variance, by_speaker * bias, bias * (1 + cluster_squares)
+            totals * 1.0, float(shares @ shares), cluster_squares, variance, by_speaker * bias, inflation
         )
 
-    def effective_clips(self, correlation: float, rate: float) -> float:
-        """`correlation` is that of errors at the median score. Rarer errors cluster less."""
-        rarity = min(max(min(rate, 1 - rate), self.cluster_squares / 4), 0.5)
-        correlation *= 2 * np.sqrt(rarity * (1 - rarity))
-        return float(1 / (correlation * self.cluster_squares + (1 - correlation) * self.clip_squares))
+    @property
+    def is_too_small(self) -> bool:
+        return bool(self.cluster_squares > 1 / _FEWEST_CLUSTERS)
+
+    def clustering(self, rate: float) -> float:
+        """Errors at this rate cluster so many times as much as the scores were seen to at their median.
+
+        Rarer errors cluster less, and a few speakers are likely to lack the most unusual one.
+        """
+        rarity = max(min(rate, 1 - rate), self.cluster_squares / 4)
+        return 2 * math.sqrt(rarity * (1 - rarity)) * (1 + _UNSEEN_SPEAKERS * self.cluster_squares)
 
 
 class Bootstrap:
@@ -96,11 +106,8 @@ class Bootstrap:
         self._n_speakers = int(self._speakers.max()) + 1
         self._samples = [[self._sample([own]) for own in classes] for classes in self._classes]
         self._correlations = [
-            [
-                _correlation_at_median(system.scores[system.is_fake == label], self._speakers[own])
-                for label, own in enumerate(classes)
-            ]
-            for system, classes in zip(systems, self._classes, strict=True)
+            _correlations_at_median(system, self._speakers[own], self._n_speakers)
+            for system, own in zip(systems, everyone, strict=True)
         ]
         batches = list(self._resample(everyone, rows is None, resamples, seed))
         self._draws = [
@@ -116,7 +123,7 @@ class Bootstrap:
         """What limits the intervals of the mean of these systems."""
         flags = {
             "one_speaker": [any(self._has_one_voice[at][label] for at in members) for label in (0, 1)],
-            "no_interval": list(map(_is_too_few, self._samples_of(members))),
+            "no_interval": [sample.is_too_small for sample in self._samples_of(members)],
         }
         return [
             Problem(code, {"classes": [name for name, flag in zip(_CLASSES, own, strict=True) if flag]})
@@ -126,27 +133,26 @@ class Bootstrap:
 
     def estimates(self, members: Sequence[int] = (0,), names: Sequence[str] = RATES) -> dict[str, Estimate]:
         """Each rate that is defined, as its mean over these systems, and divided by its `range_of`."""
-        samples = self._samples_of(members)
-        present = [label for label, sample in enumerate(samples) if sample.clip_squares]
+        samples, systems = self._samples_of(members), [self._systems[at] for at in members]
         inflations = [fmean(self._samples[at][label].inflation for at in members) for label in (0, 1)]
-        correlations = [fmean(self._correlations[at][label] for at in members) for label in (0, 1)]
+        correlations = np.mean([self._correlations[at] for at in members], axis=0)
         estimates = {}
-        for name in (name for name in names if all(name in self._systems[at].rates for at in members)):
-            value = fmean(self._systems[at].rates[name] for at in members) / range_of(name)
+        for name in (name for name in names if all(name in system.rates for system in systems)):
+            value = fmean(system.rates[name] for system in systems) / range_of(name)
             draws = np.mean([self._draws[at][name] for at in members], axis=0) / range_of(name)
-            weights = _class_weights(name, {label: 1 / samples[label].clip_squares for label in present})
-            variance = sum(weight**2 * samples[label].variance for label, weight in weights.items())
-            inflated = sum(w**2 * samples[at].variance * inflations[at] for at, w in weights.items())
-            by_speaker = sum(w**2 * samples[at].speaker_variances for at, w in weights.items())
+            weights = _class_weights(name, samples)
+            variances = weights**2 * [sample.variance for sample in samples]
+            by_speaker = weights**2 @ [sample.speaker_variances for sample in samples] / variances.sum()
             # Satterthwaite's approximation. Lone clips add no doubt, since a rate fixes their variance.
-            clusters = variance**2 / max(np.dot(by_speaker, by_speaker), 1e-6 * variance**2)
-            clips = {label: samples[label].effective_clips(correlations[label], value) for label in weights}
+            clusters = 1 / max(float(by_speaker @ by_speaker), 1e-6)
             estimates[name] = Estimate(
                 value,
-                (draws - draws.mean()) * np.sqrt(inflated / variance),
-                degrees_of_freedom=round(max(float(clusters) - 1, 1), 1),
-                max_clips=_max_clips(name, value, clips, weights, self._systems[members[0]]),
-                has_interval=not any(_is_too_few(samples[label]) for label in weights),
+                (draws - draws.mean()) * np.sqrt(variances @ inflations / variances.sum()),
+                degrees_of_freedom=round(max(clusters - 1, 1), 1),
+                max_clips=_max_clips(
+                    name, value, weights, _covariance(samples, correlations, value), systems[0]
+                ),
+                has_interval=not any(samples[label].is_too_small for label in weights.nonzero()[0]),
             )
         return estimates
 
@@ -211,45 +217,60 @@ class Bootstrap:
             ]
 
 
-def _is_too_few(sample: _Sample) -> bool:
-    return bool(sample.cluster_squares > 1 / _FEWEST_CLUSTERS)
+def _class_weights(rate: str, samples: Sequence[_Sample]) -> Floats:
+    """Roughly how much the real clips and the fakes count in a rate."""
+    clips = np.array([1 / sample.clip_squares if sample.clip_squares else 0 for sample in samples])
+    weights = clips if rate == "accuracy" else np.sign(clips)
+    if clips.all() and rate in ("frr", "far", "recall"):
+        weights = np.array([1.0, 0.0] if rate == "frr" else [0.0, 1.0])
+    return weights / weights.sum()
 
 
-def _class_weights(rate: str, clips: dict[int, float]) -> dict[int, float]:
-    """Roughly how much each class that has clips counts in a rate."""
-    if rate == "accuracy":
-        return {label: count / sum(clips.values()) for label, count in clips.items()}
-    only = {"frr": 0, "far": 1, "recall": 1}.get(rate)
-    return {only: 1.0} if only is not None and only in clips else dict.fromkeys(clips, 1 / len(clips))
+def _covariance(samples: Sequence[_Sample], correlations: Floats, rate: float) -> Floats:
+    """Of the two classes' error rates, relative to the variance of one clip's error."""
+    scales = np.sqrt([sample.clustering(rate) for sample in samples])
+    alike = np.minimum(correlations * np.outer(scales, scales), 1)
+    shares = np.array([sample.speaker_shares for sample in samples])
+    covariance = alike * (shares @ shares.T)
+    for label, sample in enumerate(samples):
+        within = alike[label, label]
+        covariance[label, label] = within * sample.cluster_squares + (1 - within) * sample.clip_squares
+    return covariance
 
 
-def _max_clips(
-    rate: str, value: float, clips: dict[int, float], weights: dict[int, float], of: System
-) -> float:
+def _max_clips(rate: str, value: float, weights: Floats, covariance: Floats, system: System) -> float:
     """The bound on a rate's precision where resamples show too little spread, as with few errors."""
-    together = 1 / sum(weights[label] ** 2 / count for label, count in clips.items())
+    together = float(1 / (weights @ covariance @ weights))
+    clips = [1 / each for each in covariance.diagonal().tolist() if each]  # of each class; the fakes are last
     if rate in ("accuracy", "far", "frr", "recall"):
         return together
-    if rate == "precision":
-        return max(sum(clips.values()) * float(np.mean(of.scores >= of.threshold)), 1)
+    if rate == "precision" and system.threshold is not None:
+        return max(sum(clips) * float(np.mean(system.scores >= system.threshold)), 1)
     # The smaller class sets the limit. The other helps only as far as the two are seen to overlap.
-    fewest = clips[1] if rate == "f1" and 1 in clips else min(clips.values())
+    fewest = clips[-1] if rate == "f1" else min(clips)
     limit = fewest * (1 + fewest * min(value, 1 - value))
     return min(
-        limit, {"eer": together, "balanced_accuracy": together, "miss_rate": clips.get(1)}.get(rate) or limit
+        limit, {"eer": together, "balanced_accuracy": together, "miss_rate": clips[-1]}.get(rate, limit)
     )
 
 
-def _correlation_at_median(scores: Scores, speakers: Codes) -> float:
-    """How alike one speaker's clips are. The scores show that even where there are no errors."""
-    is_named = speakers != NO_SPEAKER
-    if not is_named.any():
-        return 0.0
-    is_high = scores > np.median(scores)
-    residuals = (is_high - is_high.mean())[is_named]
-    sizes, totals = np.bincount(speakers[is_named]), np.bincount(speakers[is_named], residuals)
-    expected = float(sizes @ (sizes - 1) * is_high.var())
-    return float(np.clip((totals @ totals - residuals @ residuals) / expected, 0, 1)) if expected else 0.0
+def _correlations_at_median(system: System, speakers: Codes, n_speakers: int) -> Floats:
+    """How alike two clips of one speaker are, for each pair of classes, in lying on the wrong side.
+
+    The side is that of the class's median, so this can be seen even where there are no errors.
+    """
+    sizes, totals, squares = np.zeros((2, n_speakers)), np.zeros((2, n_speakers)), np.zeros(2)
+    for label, ranked in enumerate((system.ranked.real, system.ranked.fake)):
+        is_own = system.is_fake == label
+        if not n_speakers or not len(ranked):
+            continue
+        is_high, names = system.scores[is_own] > ranked[(len(ranked) - 1) // 2], speakers[is_own]
+        residuals = (1 - 2 * label) * (is_high - is_high.mean()) / (is_high.std() or 1)
+        residuals, names = residuals[names != NO_SPEAKER], names[names != NO_SPEAKER]
+        sizes[label], totals[label] = (np.bincount(names, each, n_speakers) for each in (None, residuals))
+        squares[label] = residuals @ residuals
+    pairs = sizes @ sizes.T - np.diag(sizes.sum(axis=1))
+    return np.clip((totals @ totals.T - np.diag(squares)) / np.maximum(pairs, 1), 0, 1)
 
 
 def _grid(system: System) -> Scores:

@@ -5,13 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from .curve import SortedScores, real_clips_needed
-from .problems import InputError, Problem, option
+from .problems import Problem, option
 from .systems import System
 
 # Mann-Whitney z: one in forty detectors at chance passes the first, and one in a thousand the second.
 _BEYOND_CHANCE, _BEYOND_DOUBT = 1.96, 3.09
-# A model that is still learning can be worse than chance, and must not end its own training with an error.
-_PLAINLY_INVERTED = 0.75
 
 
 class ScoreWarning(UserWarning):
@@ -36,23 +34,6 @@ def find_problems(system: System) -> list[Problem]:
     if len(ranked.real) < (needed := real_clips_needed(system.false_alarm_rate)):
         found.append(Problem("few_real_clips", {"rate": system.false_alarm_rate, "needed": needed}))
     return found
-
-
-def refuse_unclear_direction(system: System) -> None:
-    """Raw scores of no stated type that are plainly worse than chance are most likely scores of real."""
-    if not (system.is_direction_assumed and system.has_both_classes):
-        return
-    problem = _worse_than_chance(system)
-    if problem and problem.data["beyond_doubt"] and problem.data["eer"] > _PLAINLY_INVERTED:
-        as_fake, as_real = problem.data["eer"], problem.data["inverted_eer"]
-        raise InputError(
-            f"The polarity of the scores is unclear: the EER is {as_fake:.2%} if a higher score means fake, "
-            f"and {as_real:.2%} if it means real. If it means real, negate the scores. If it means fake, "
-            f"say so with {option('score_type')}, as in {option('score_type', 'log_odds')}.",
-            "unclear_direction",
-            eer_if_fake=as_fake,
-            eer_if_real=as_real,
-        )
 
 
 def _worse_than_chance(system: System) -> Problem | None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, cast
 
 from .bootstrap import Bootstrap
-from .cautions import ScoreWarning, advise, describe, find_problems, refuse_unclear_direction
+from .cautions import ScoreWarning, advise, describe, find_problems
 from .inputs import as_predictions, as_scores
 from .intervals import paired_difference
 from .records import Comparison, EerMethod, Metrics, Scale
@@ -53,15 +53,13 @@ def measure(
         The figures. An undefined one is None, with its reason under `undefined`.
 
     Raises:
-        InputError: A score is not finite, a label is unknown, or the lengths differ. Also if raw scores
-            with no `score_type` or `threshold` have an EER above 75%, beyond doubt.
+        InputError: A score is not finite, a label is unknown, or the lengths differ.
 
     Example:
         >>> measure([0.1, 0.6, 0.4, 0.9], ["real", "real", "fake", "fake"], warn=False)["eer"]
         0.5
     """
     system = System.of(predictions, references, threshold, method, score_type, fake_index, false_alarm_rate)
-    refuse_unclear_direction(system)
     rates, ranked, problems = system.rates, system.ranked, find_problems(system)
     result: dict[str, Any] = {name: rates.get(name) for name in RATES}
     result["cllr"] = ranked.cllr() if "act_dcf" in rates else None
@@ -142,8 +140,6 @@ def compare(
         System.of(scores, references, threshold, method, score_type)
         for scores, threshold, score_type in zip((a, b), thresholds, score_types, strict=True)
     ]
-    for system in systems:
-        refuse_unclear_direction(system)
     bootstrap = Bootstrap(systems, speakers, resamples, seed)
     first, second = bootstrap.estimates([0]), bootstrap.estimates([1])
     shared = [name for name in first if name in second and name not in _LIKELIHOOD_COSTS]
@@ -197,7 +193,7 @@ def compute_metrics(
         predictions, labels, *_ = predictions
         # A model that returns hidden states too gives a tuple, with the logits first.
         predictions = predictions[0] if isinstance(predictions, tuple) else predictions
-        # It was trained on these labels, so its outputs are known, however poor it is at first.
+        # A model's outputs are logits or probabilities, even while all of them have one sign.
         is_probability = as_scores(as_predictions(predictions))[1] == "probability"
         score_type = score_type or ("probability" if is_probability else "log_odds")
     result: Mapping[str, Any] = measure(

@@ -36,7 +36,6 @@ class System:
     threshold: float | None  # None where the scale is unknown
     method: EerMethod
     false_alarm_rate: float
-    is_direction_assumed: bool
 
     @classmethod
     def of(
@@ -57,11 +56,9 @@ class System:
             raise InputError(f"threshold is {threshold}; expected a finite number.")
         values, is_fake = as_trials(predictions, references)
         scores, scale = as_scores(values, score_type, fake_index)
-        # Columns and probabilities belong to label 1 by convention. Raw scores run either way in this field.
-        is_assumed = score_type is None and threshold is None and values.ndim == 1 and scale != "probability"
         threshold = EVEN_ODDS.get(scale) if threshold is None else float(threshold)
         ranked = SortedScores.of(scores, is_fake)
-        return cls(scores, is_fake, ranked, scale, threshold, method, false_alarm_rate, is_assumed)
+        return cls(scores, is_fake, ranked, scale, threshold, method, false_alarm_rate)
 
     @property
     def has_both_classes(self) -> bool:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,6 +223,32 @@ def test_a_class_that_shows_no_spread_gets_no_interval(fakes):
     assert codes(result)["no_interval"] == {"classes": ["fake"]} and "eer_interval" in result["undefined"]
     change = compare(scores, scores + 9 * labels, labels, speakers=speakers)["eer"]
     assert (change["interval"], change["p_value"]) == (None, 1)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_small_design_gives_intervals_around_its_figures():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        size = rng.integers(1, 14)
+        labels, speakers = rng.integers(2, size=size), rng.integers(-1, rng.integers(5), size=size)
+        scores, other = rng.normal(size=(2, size)).round(rng.integers(2)) * rng.integers(2)
+        result = with_intervals(scores, labels, speakers)
+        for rate in RATES:
+            if ends := result[f"{rate}_interval"]:
+                assert (
+                    0 <= ends[0] <= result[rate] + 1e-12
+                    and result[rate] <= ends[1] + 1e-12
+                    and ends[0] < ends[1]
+                )
+            else:
+                assert {rate, f"{rate}_interval"} & result["undefined"].keys()
+        changes = compare(
+            scores, other, labels, score_types=("log_odds",) * 2, speakers=speakers, resamples=50
+        )
+        for change in (changes[rate] for rate in RATES if rate in changes):
+            low, high = change["interval"] or (-1, 1)
+            assert low <= change["difference"] <= high and (change["p_value"] < 0.05) == (low > 0 or high < 0)
+        json.dumps([result, changes], allow_nan=False)
 
 
 def test_holm():

@@ -131,21 +131,15 @@ def test_polarity_is_questioned_only_beyond_chance():
     assert all(is_questioned(-3) for _ in range(20))
 
 
-def test_raw_scores_that_are_worse_than_chance_stop_unless_their_direction_is_known():
+def test_scores_that_are_worse_than_chance_are_never_inverted():
     labels = np.repeat([0, 1], 50)
     scores = np.random.default_rng(0).normal(1.5 - 3 * labels)
     right = measure(-scores, labels)["eer"]
-    for call in (lambda: measure(scores, labels), lambda: compare(-scores, scores, labels)):
-        with pytest.raises(InputError) as raised:
-            call()
-        assert raised.value.data == pytest.approx({"eer_if_fake": 1 - right, "eer_if_real": right})
-    logits = np.column_stack([0 * scores, scores])
-    for predictions, options in (
-        (scores, {"score_type": "log_odds"}),
-        (scores, {"threshold": 0}),
-        (logits, {}),
-        (softmax(logits, axis=1)[:, 1], {}),
-    ):
-        assert measure(predictions, labels, warn=False, **options)["eer"] == pytest.approx(1 - right)
+    with pytest.warns(ScoreWarning, match="polarity"):
+        result = measure(scores, labels)
+    expected = {"eer": 1 - right, "inverted_eer": right, "beyond_doubt": True}
+    assert result["problems"][0]["data"] == pytest.approx(expected) and result["eer"] == pytest.approx(
+        1 - right
+    )
     untrained = compute_metrics((scores[:, None] + 20, labels), warn=False)  # as a Trainer passes them
-    assert untrained["EER"] == pytest.approx(1 - right) and untrained["Accuracy"] == 0.5
+    assert untrained["EER"] == result["eer"] and untrained["Accuracy"] == 0.5
