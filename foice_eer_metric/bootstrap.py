@@ -59,7 +59,12 @@ class _Sample:
         bias = variance / seen if seen > 1e-9 * variance else 1.0
         inflation = bias * (1 + cluster_squares)
         return cls(
-            totals * 1.0, float(shares @ shares), cluster_squares, variance, by_speaker * bias, inflation
+            totals.astype(float),
+            float(shares @ shares),
+            cluster_squares,
+            variance,
+            by_speaker * bias,
+            inflation,
         )
 
     @property
