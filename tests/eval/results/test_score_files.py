@@ -100,7 +100,7 @@ def test_compare_pairs_by_id(foice, files):
     result = json.loads(foice("compare", weak, strong, "--key", key, "--json"))
     assert result["eer"]["b"] == 0 and result["eer"]["interval"][1] < 0 and result["eer"]["p_value"] < 0.001
     assert "(B) is clearly better" in foice("compare", weak, strong, "--key", key)
-    assert "not clearly better" in foice("compare", weak, weak, "--key", key)
+    assert json.loads(foice("compare", weak, weak, "--key", key, "--json"))["eer"]["p_value"] == 1
 
 
 def test_score_files_never_import_torch(files, tmp_path):
