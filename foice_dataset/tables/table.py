@@ -50,7 +50,7 @@ def describe(read_as: ReadAs) -> str:
         meant = [f"{value} as {name}" for value, name in labels]
         is_plain = all(word_is_fake(value) == (name == "fake") for value, name in labels)
         meaning = "" if is_plain else f", reading the label {examples(meant, 6)}"
-        lines.append(f"It has {read_as['n_real']} real and {read_as['n_fake']} fake{meaning}.")
+        lines.append(f"It has {read_as['n_real']:,} real and {read_as['n_fake']:,} fake{meaning}.")
     return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """Two sets of scores paired clip by clip, and the differences between them."""
 
 import functools
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
@@ -63,6 +64,7 @@ def compare_sides(first: Side, second: Side | None, method: EerMethod, partial: 
         "method": method,
         "comparisons": rows,
         "pooled": pooled,
+        "training_data": _training_data(sides),
         "skipped": list({(clip["id"], clip["reason"]): clip for clip in skipped}.values()),
         "problems": [*only.get("problems", ()), *problems],
         "warnings": list(
@@ -87,6 +89,21 @@ def _compare_clips(
     )
     dataset, condition = clips.dataset.iloc[0], clips.condition.iloc[0]
     return {"a": a, "b": b, "dataset": dataset, "generator": generator, "condition": condition, **compared}
+
+
+def _training_data(sides: tuple[Side, Side]) -> dict[str, dict[str, Any]]:
+    """What each detector was trained on. A name that both sides have stands for both."""
+    records = defaultdict(list)
+    for side in sides:
+        for name, detector in side.run.provenance["detectors"].items():
+            records[name].append(detector)
+    return {
+        name: {
+            "generators_seen": sorted({seen for each in own for seen in each["generators_seen"]}),
+            "training_data_known": all(each["training_data_known"] for each in own),
+        }
+        for name, own in records.items()
+    }
 
 
 def _find_problems(side: Side) -> list[dict[str, Any]]:

@@ -288,9 +288,9 @@ def _sentences(records: list[Any], own: _Source, clips: pd.DataFrame) -> list[st
             )
         if "phase" in record:
             sentences.append(f"Only the {record['phase']} phase of {record['file']} is used.")
+    sentences.append(f"The scores of {own.table.path.name} are {own.meaning.description}.")
     labels = clips.drop_duplicates(["dataset", "id"]).label
-    sentences.append(
-        f"The scores of {own.table.path.name} are {own.meaning.description}. "
-        f"{(labels == 0).sum():,} real and {(labels == 1).sum():,} fake clips are used."
-    )
+    n_real, n_fake = (labels == 0).sum(), (labels == 1).sum()
+    if not records or (n_real, n_fake) != (records[-1]["n_real"], records[-1]["n_fake"]):
+        sentences[-1] += f" {n_real:,} real and {n_fake:,} fake clips are used."
     return sentences

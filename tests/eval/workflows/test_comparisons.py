@@ -209,6 +209,7 @@ def test_one_key_serves_a_run_and_a_file_without_labels(printed, scores, run, tm
 def test_runs_and_tables_in_memory(scores, run):
     stored = Run.open(run)
     assert compare(stored)["comparisons"] == compare(run)["comparisons"]
+    assert compare(stored)["training_data"]["weak"] == {"generators_seen": [], "training_data_known": False}
     own = part(scores)[["id", "label", "score"]]
     chosen = {"detector": "strong", "condition": "clean", "where": {"dataset": "one"}}
     result = compare(stored, own.assign(score=-own.score), higher_is=("fake", "real"), **chosen)
