@@ -1,14 +1,14 @@
 """Adaptation on real generators: the tables of docs/fine-tuning.md.
 
-python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK validation
-python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test
+python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test --most 30
+python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test \\
+    --detectors small,plain,retain --conditions clean
 
 `validation` scores the zoo's validation split and ASVspoof's train clips, and is the one to choose by. `test`
-scores the zoo's test split and ASVspoof dev. Both resume. `plain` wants a GPU, or fewer --steps.
+scores the zoo's test split and ASVspoof dev. Both resume.
 """
 
 import argparse
-import json
 from functools import partial
 from pathlib import Path
 
@@ -17,78 +17,87 @@ import pandas as pd
 from foice_dataset import build
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
+from foice_dataset.support.files import seed_from
 from foice_eer_metric import measure
 from foice_eval import finetune
-from foice_eval.detectors.options import LoadOptions
-from foice_eval.detectors.resolving import resolve
+from foice_eval.detectors.loading import open_detector
 from foice_eval.scoring.scorer import Scorer
-from foice_eval.training.probes.expert import recalibrated
-from foice_eval.training.settings import Settings
+from foice_eval.training.expert import recalibrated
+from foice_eval.workflows.finetune import training_settings
 
 TARGET = "yourtts"
-NEW_CORPORA = ["facevc", "e1tts", "indextts2", "hifigan", "bigvgan"]
-ENCODERS = ["openai/whisper-base", "facebook/wav2vec2-base-960h"]
+OF_ITS_CORPUS = ["yourtts", "yourtts_vc", "sc_glowtts"]
+CORPORA = {
+    "other training corpora": ["vcc2020", "stable_codec", "hierspeechpp", "univnet"],
+    "new corpora": ["facevc", "e1tts", "indextts2", "hifigan", "bigvgan"],
+}
 
 
 def datasets(data, work):
-    """The zoo; its train and validation splits as one; and ASVspoof's two splits."""
-    listed = pd.read_csv(data / "zoo/metadata.csv").query("split != 'test'").assign(split="train")
-    listed["file_name"] = [data / "zoo" / name for name in listed.file_name]
-    listed.to_csv(work / "seen.csv", index=False)
     asvspoof = data / "asvspoof2019_la"
     protocols = [f"train={asvspoof}/protocol.train.txt", f"test={asvspoof}/protocol.dev.txt"]
     recipes = {
-        "zoo": lambda out: build(data / "zoo/metadata.csv", out),
-        "seen": lambda out: build(work / "seen.csv", out, conditions=["clean"]),
-        "asvspoof": lambda out: build(asvspoof, out, protocols=protocols, conditions=["clean"]),
+        "zoo": partial(build, data / "zoo/metadata.csv"),
+        "asvspoof": partial(build, asvspoof, protocols=protocols, conditions=["clean"]),
     }
     for name, make in recipes.items():
         if not (work / name / "foice.json").exists():
             make(work / name)
-    return {name: BuiltDataset.open(work / name) for name in recipes}
+    return [BuiltDataset.open(work / name) for name in recipes]
 
 
-def scored(detector, dataset, split, condition):
-    """Every clean clip, and the real clips of the other conditions."""
-    clips = dataset.describe(dataset.select(split, condition))
-    clips = clips[(clips.condition == "clean") | (clips.label == 0)]
-    clips = Scorer(detector, None, cache=True).score_dataset(dataset, clips).joined(clips)
-    return clips.assign(is_called_fake=clips.score >= (detector.calibration or {}).get("threshold", 0))
-
-
-def eer(clips):
-    return measure(clips.score, clips.label, score_type="log_odds", warn=False)["eer"]
-
-
-def figures(detector, built, zoo_split, asvspoof_split, condition):
-    zoo = scored(detector, built["zoo"], zoo_split, condition)
-    known = scored(detector, built["asvspoof"], asvspoof_split, condition)
-    corpora = zoo[zoo.condition == "clean"].groupby("corpus")
-    eers = pd.Series({name: eer(own) for name, own in corpora if own.label.nunique() == 2})
-    is_new, rejected = eers.index.isin(NEW_CORPORA), zoo[zoo.label == 0].groupby("condition").is_called_fake
-    target = zoo[(zoo.condition == "clean") & zoo.generator.isin(["real", TARGET])]
+def detectors(aasist, zoo, work):
+    """How to make each."""
+    known = [name for name in zoo.generators("train") if name not in OF_ITS_CORPUS]
+    tune = partial(finetune, data=zoo.folder, on=TARGET, batch_size=8)
+    small = partial(tune, "openai/whisper-tiny", out=work / "small", on=known, layers=2, steps=120)
+    settings = training_settings(zoo, TARGET, "expert", 0, {})
     return {
-        **{f"corpus {name} EER": value for name, value in eers.items()},
-        "trained corpora EER": eers[~is_new].mean(),
-        "new corpora EER": eers[is_new].mean(),
-        "target EER, against its corpus": eer(target[target.corpus == TARGET]),
-        "target EER, against all real clips": eer(target),
-        "target recall": target[target.label == 1].is_called_fake.mean(),
-        "ASVspoof EER": eer(known),
-        "ASVspoof recall": known[known.label == 1].is_called_fake.mean(),
-        "ASVspoof real rejected": known[known.label == 0].is_called_fake.mean(),
-        **{f"real rejected, {name}": value for name, value in rejected.mean().items()},
+        "base": lambda: aasist,
+        "recalibrated": lambda: recalibrated(open_detector(aasist), zoo, settings),
+        "expert": lambda: tune(aasist, out=work / "expert", method="expert"),
+        "probe": lambda: tune("openai/whisper-base", out=work / "probe", on="all", method="probe"),
+        "starter": lambda: "starter",
+        "small": small,
+        "plain": lambda: tune(small(), out=work / "plain", steps=60),
+        "retain": lambda: tune(small(), out=work / "retain", method="retain", steps=60),
     }
 
 
-def probe(data, work):
-    """On the encoders with the least loss in cross-validation."""
-    losses = {}
-    for number, names in enumerate([*([name] for name in ENCODERS), ENCODERS]):
-        out = finetune(names, data, work / f"probe-{number}", on="all", method="probe", augment="none")
-        losses[out] = json.loads((out / "training.json").read_text())["cross_validation"][0]["loss"]
-        print(f"A probe on {' and '.join(names)} has a loss of {losses[out]:.4f}.", flush=True)
-    return min(losses, key=losses.get)
+def sample(clips, most):
+    """The same recordings in every condition. The target's fakes count as a class of their own."""
+    clips = clips.assign(is_target=clips.generator == TARGET, order=clips.id.map(seed_from))
+    return clips.sort_values("order").groupby(["condition", "corpus", "label", "is_target"]).head(most)
+
+
+def score(detector, dataset, clips):
+    clips = Scorer(detector).score_dataset(dataset, clips).joined(clips)
+    is_called_fake = clips.score >= (detector.calibration or {}).get("threshold", 0)
+    return clips.assign(is_wrong=is_called_fake != clips.label)
+
+
+def errors(name, parts):
+    """The mean EER of the parts, each against its own real clips, and the share of all their fakes missed."""
+    parts = [part for part in parts if part.label.nunique() == 2]
+    if not parts:
+        return {}
+    eers = [measure(part.score, part.label, score_type="log_odds", warn=False)["eer"] for part in parts]
+    missed = pd.concat(parts).query("label == 1").is_wrong.mean()
+    return {f"{name}: EER": sum(eers) / len(eers), f"{name}: missed fakes": missed}
+
+
+def figures(zoo, asvspoof):
+    found = {}
+    for condition, clips in zoo.groupby("condition"):
+        own = errors(TARGET, [clips[(clips.corpus == TARGET) & clips.generator.isin(["real", TARGET])]])
+        for name, corpora in CORPORA.items():
+            own |= errors(name, [clips[clips.corpus == corpus] for corpus in corpora])
+        own["false alarms"] = clips[clips.label == 0].is_wrong.mean()
+        found |= {(condition, name): value for name, value in own.items()}
+    own = errors("ASVspoof", [asvspoof]) | {
+        "ASVspoof: false alarms": asvspoof.query("label == 0").is_wrong.mean()
+    }
+    return found | {("clean", name): value for name, value in own.items()}
 
 
 def main():
@@ -96,32 +105,22 @@ def main():
     for name in ("data", "weights", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("split", choices=["validation", "test"])
-    parser.add_argument("--detectors", default="base,recalibrated,plain,expert,probe,starter")
-    parser.add_argument("--steps", type=int, help="of plain fine-tuning")
-    parser.add_argument("--batch-size", type=int, default=16, help="of plain fine-tuning")
+    parser.add_argument("--detectors", default="base,recalibrated,expert,probe,starter")
+    parser.add_argument("--conditions", default="clean,noisy,denoised")
+    parser.add_argument("--most", type=int, default=1000, help="clips of each class in each corpus")
     arguments = parser.parse_args()
-    base, work = f"aasist:{arguments.weights}", arguments.work
-    work.mkdir(exist_ok=True)
-    built = datasets(arguments.data, work)
-    adapt = partial(finetune, base, built["zoo"].folder, on=TARGET)
-    sources = {
-        "base": lambda: base,
-        "recalibrated": lambda: base,
-        "plain": lambda: adapt(work / "plain", steps=arguments.steps, batch_size=arguments.batch_size),
-        "expert": lambda: adapt(work / "expert", method="expert"),
-        "probe": lambda: probe(built["seen"].folder, work),
-        "starter": lambda: "starter",
-    }
-    splits = {"validation": ("validation", "train"), "test": ("test", "test")}[arguments.split]
-    table = {}
+    arguments.work.mkdir(exist_ok=True)
+    zoo, asvspoof = datasets(arguments.data, arguments.work)
+    clips = sample(zoo.describe(zoo.select(arguments.split)), arguments.most)
+    clips = clips[clips.condition.isin(arguments.conditions.split(","))]
+    known = asvspoof.describe(asvspoof.select("test" if arguments.split == "test" else "train", "clean"))
+    makers, table = detectors(f"aasist:{arguments.weights}", zoo, arguments.work), {}
     for name in arguments.detectors.split(","):
-        detector = resolve(name, sources[name](), LoadOptions())
-        if name == "recalibrated":
-            detector = recalibrated(detector, built["zoo"], Settings([TARGET], conditions=["clean"]))
-        # The probe is trained without noise, and is for clean audio.
-        table[name] = figures(detector, built, *splits, "clean" if name == "probe" else None)
-    print(processes.machine())
-    print((100 * pd.DataFrame(table)).round(1).dropna(how="all").to_string())
+        detector = open_detector(makers[name]())
+        table[name] = figures(score(detector, zoo, clips), score(detector, asvspoof, known))
+    counts = clips.drop_duplicates("id").label.value_counts()
+    print(f"{processes.machine()}; {counts[0]} real and {counts[1]} fake clips of the zoo")
+    print((100 * pd.DataFrame(table)).round(1).to_string())
 
 
 if __name__ == "__main__":

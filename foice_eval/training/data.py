@@ -81,7 +81,7 @@ def threshold_clips(dataset: BuiltDataset, data: TrainingData, false_alarm_rate:
 
 
 def sample(clips: Sequence[StoredClip], count: int) -> list[StoredClip]:
-    return sorted(clips, key=lambda clip: seed_from(clip.id))[:count]
+    return sorted(clips, key=lambda clip: seed_from(clip.id, clip.condition))[:count]
 
 
 def clips_in(pools: Pools) -> list[StoredClip]:

@@ -10,7 +10,7 @@ import pandas as pd
 from foice_dataset.clips import REAL, StoredClip
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
-from foice_dataset.support.files import digest, file_digest
+from foice_dataset.support.files import digest, file_digest, seed_from
 from foice_dataset.support.outputs import Output
 from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
@@ -29,23 +29,26 @@ from ..detectors.loading import open_detector, store_detector
 from ..detectors.names import has_seen
 from ..detectors.spec import DetectorSpec
 from ..scoring.recordings import speech_window
-from ..scoring.scorer import Scorer
+from ..scoring.scorer import Scorer, stored_clips
 from ..text import counted
-from .calibration import calibrate_on, fit_threshold, speech_scores
+from .calibration import calibrate_on, fit_threshold, joined_speech_scores, speech_scores
 from .checkpoints import RECORD, Base, TrainingRecord, holds, save_checkpoint, write_record
 from .data import TrainingData, read_training_data, threshold_clips
 from .methods import Settings
 from .probing import Probe, base_of, fit_probe, note_rate, read_encoders
 
 _KEY = ["id", "condition"]
+_WINDOWED_RECORDINGS_A_FALSE_ALARM = 10  # each is scored twice more
 
 
 def train_expert(spec: DetectorSpec, dataset: BuiltDataset, settings: Settings, output: Output) -> None:
     """Always fitted, from cached scores, since only its scores show whether a base has changed."""
-    draft = output.folder / f".training-expert-{processes.rank()}"
+    # Every process writes a draft, to meet the same errors. `transformers` saves weights in the first alone.
+    draft, first = (output.folder / f".training-expert-{rank}" for rank in (processes.rank(), 0))
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        key = _write_expert(draft, spec, dataset, settings)
+        key = _write_expert(draft, first, spec, dataset, settings)
+        processes.meet()
         if processes.rank() == 0 and holds(output, key):
             note(f"{output.folder} is already trained with these settings.")
         elif processes.rank() == 0:
@@ -67,17 +70,26 @@ def recalibrated(base: Detector, dataset: BuiltDataset, settings: Settings) -> D
     return moved
 
 
-def _write_expert(folder: Path, spec: DetectorSpec, dataset: BuiltDataset, settings: Settings) -> str:
-    """Returns the key of its training record."""
+def _write_expert(
+    folder: Path, first: Path, spec: DetectorSpec, dataset: BuiltDataset, settings: Settings
+) -> str:
+    """Returns the key of its training record. Members are scored as they are stored in `first`."""
+
+    def open_member(number: int, name: str) -> Detector:
+        processes.meet()
+        return open_detector(_stored_spec(member_folder(first, number), name, spec))
+
     data, encoders = read_training_data(dataset, settings.on, settings), read_encoders(settings)
     # Stored first, so that a base which cannot be is refused before any long work.
     bases = []
     for number, each in enumerate(_earlier_members(spec) or [spec], 1):
-        stored = store_detector(each, member_folder(folder, number), remember=True)
-        bases.append(open_detector(_stored_spec(stored, each.name, spec)))
-    probe, place = fit_probe(encoders, dataset, data, settings), member_folder(folder, len(bases) + 1)
-    own = save_checkpoint(place, probe.network, probe.result, None, base_of(encoders), dataset)
-    members = [*bases, open_detector(_stored_spec(place, f"{'+'.join(settings.on)} probe", spec))]
+        store_detector(each, member_folder(folder, number), remember=True)
+        bases.append(open_member(number, each.name))
+    probe, number = fit_probe(encoders, dataset, data, settings), len(bases) + 1
+    own = save_checkpoint(
+        member_folder(folder, number), probe.network, probe.result, None, base_of(encoders), dataset
+    )
+    members = [*bases, open_member(number, f"{'+'.join(settings.on)} probe")]
     clips = _unseen_real_clips(spec, bases, dataset, data, settings)
     rate = _write_thresholds(folder, members, probe, dataset, clips, settings)
 
@@ -103,10 +115,9 @@ def _write_thresholds(
     settings: Settings,
 ) -> float:
     """Each member gets an equal share of the false alarms, and its threshold becomes 0. Returns their sum."""
-    bases = detectors[:-1]
     rows = _describe(dataset, clips).join(probe.real.set_index(_KEY).score.rename("probe"), _KEY, "inner")
     scores = pd.concat(
-        [*(_score(base, dataset, rows).score for base in bases), rows.probe], axis=1, join="inner"
+        [*(_score(base, dataset, rows).score for base in detectors[:-1]), rows.probe], axis=1, join="inner"
     )
     rows, members, asked = rows.loc[scores.index], [], settings.options["false_alarm_rate"]
     if (n_real := rows.id.nunique()) < len(detectors):
@@ -116,18 +127,31 @@ def _write_thresholds(
         scale = 1 / (own.std() or 1)  # a unit is the member's deviation on real speech
         members.append(describe_member(detector, scale, -threshold * scale, own))
     rate = max(asked, round(share * len(detectors), 6))
-    rows = rows.assign(score=Combination(detectors, members, "max").join(list(scores.to_numpy().T)))
+    expert = Combination(detectors, members, "max")
+    rows = rows.assign(score=expert.join(list(scores.to_numpy().T)))
 
-    base = Combination(bases, members[:-1], "max")
-    seconds = speech_window(base, None) / base.sampling_rate
-    own = probe.held_out.score_windows(clips, seconds)
-    own = own.assign(score=members[-1].scale * own.score + members[-1].offset)
-    both = pd.concat([speech_scores(base, dataset, rows), own[own.id.isin(rows.id)]])
-    windows = both.groupby([*_KEY, "speaker", "window"], as_index=False).score.max()
-    calibration = calibrate_on(rows, rate, dataset, windows.assign(window_seconds=seconds), threshold=0.0)
+    some = sorted(set(rows.id), key=seed_from)[: round(_WINDOWED_RECORDINGS_A_FALSE_ALARM / asked)]
+    windows = _score_windows(expert, probe, dataset, rows[rows.id.isin(some)])
+    calibration = calibrate_on(rows, rate, dataset, windows, threshold=0.0)
     write_combined(folder, "max", members, calibration, dataset.fingerprint)
     note_rate(rate, rows, settings)
     return rate
+
+
+def _score_windows(
+    expert: Combination, probe: Probe, dataset: BuiltDataset, rows: pd.DataFrame
+) -> pd.DataFrame:
+    """The windows of speech in these real clips, for the rule that judges whole recordings."""
+    base, last = Combination(expert.members[:-1], expert.maps[:-1], "max"), expert.maps[-1]
+    seconds = speech_window(base) / base.sampling_rate
+    own = probe.held_out.score_windows(list(stored_clips(dataset, rows)), seconds)
+    if own.empty:
+        return own
+    both = [speech_scores(base, dataset, rows), own.assign(score=last.scale * own.score + last.offset)]
+    windows = pd.concat(both).groupby([*_KEY, "speaker", "window"], as_index=False).score.max()
+    # A call joins speakers of several folds, so it has no held-out score. It can only raise a threshold.
+    calls = joined_speech_scores(expert, dataset, rows[rows.id.isin(windows.id)])
+    return pd.concat([windows, calls]).assign(window_seconds=seconds)
 
 
 def _earlier_members(spec: DetectorSpec) -> list[DetectorSpec]:

@@ -2,15 +2,28 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 
+import numpy as np
 import pytest
-from support import ROOT, save_tiny_classifier, waveforms
+from support import ROOT, save_tiny_classifier, waveforms, write
 
+from foice_dataset import build
 from foice_eer_metric import InputError
 from foice_eval import finetune, load_detector
 from foice_eval.training.checkpoints import claim_checkpoint, read_training_record
 
 QUICK = {"on": "piper", "steps": 1, "batch_size": 2, "learning_rate": 1e-3}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """As little as every method can be run on."""
+    root, rng = tmp_path_factory.mktemp("least"), np.random.default_rng(0)
+    for split, kind, speaker in product(("train", "validation"), ("real", "fake/piper"), "ab"):
+        name = f"{split}-{kind[:4]}-{speaker}"
+        write(root / "source" / split / kind / name / f"{name}.flac", rng.normal(0, 0.1, 16_000))
+    return build(root / "source", root / "data", conditions=["clean"], workers=1)
 
 
 def seeds(out):
@@ -26,8 +39,8 @@ def code_of(call):
     return raised.value.code
 
 
-def test_every_earlier_detector_is_kept_unless_it_is_overwritten(tiny, small_data, tmp_path, capsys):
-    train = partial(finetune, tiny, small_data, tmp_path, **QUICK)
+def test_every_earlier_detector_is_kept_unless_it_is_overwritten(tiny, data, tmp_path, capsys):
+    train = partial(finetune, tiny, data, tmp_path, **QUICK)
     for options in ({"seed": 0}, {"seed": 1, "method": "expert", "encoder": tiny}, {"seed": 2}):
         for _ in range(2):  # the same call again changes nothing
             train(**options)
@@ -38,8 +51,8 @@ def test_every_earlier_detector_is_kept_unless_it_is_overwritten(tiny, small_dat
     assert "\r" not in printed and "\x1b" not in printed
 
 
-def test_a_folder_that_is_not_free_is_refused(tiny, small_data, tmp_path):
-    train = partial(finetune, tiny, small_data, tmp_path, **QUICK)
+def test_a_folder_that_is_not_free_is_refused(tiny, data, tmp_path):
+    train = partial(finetune, tiny, data, tmp_path, **QUICK)
     with claim_checkpoint(tmp_path, [], False), ThreadPoolExecutor() as other:
         assert code_of(other.submit(train).result) == "output_in_use"
     (tmp_path / "README.md").write_text("mine")
@@ -47,13 +60,13 @@ def test_a_folder_that_is_not_free_is_refused(tiny, small_data, tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
     train(overwrite=True)
     for base in (tmp_path, save_tiny_classifier(tmp_path / "previous")):
-        assert code_of(partial(finetune, base, small_data, tmp_path, **QUICK)) == "output_is_input"
+        assert code_of(partial(finetune, base, data, tmp_path, **QUICK)) == "output_is_input"
 
 
 @pytest.mark.parametrize("method", ["plain", "expert"])
-def test_a_kill_at_any_rename_loses_nothing(tiny, small_data, tmp_path, monkeypatch, method):
+def test_a_kill_at_any_rename_loses_nothing(tiny, data, tmp_path, monkeypatch, method):
     """A copy of the folder just before a rename is what a kill would leave."""
-    out, killed = finetune(tiny, small_data, tmp_path / "out", **QUICK), []
+    out, killed = finetune(tiny, data, tmp_path / "out", **QUICK), []
     options = QUICK | {"seed": 1, "method": method, "encoder": tiny if method == "expert" else None}
 
     def copying(rename, source, target):
@@ -64,19 +77,19 @@ def test_a_kill_at_any_rename_loses_nothing(tiny, small_data, tmp_path, monkeypa
     with monkeypatch.context() as patch:
         for name in ("rename", "replace"):
             patch.setattr(os, name, partial(copying, getattr(os, name)))
-        finetune(tiny, small_data, out, **options)
+        finetune(tiny, data, out, **options)
     assert len(killed) > 10
     expected = load_detector(out).score(waveforms())
     for folder in killed:
-        finetune(tiny, small_data, folder, **options)
+        finetune(tiny, data, folder, **options)
         assert seeds(folder) == [1, 0] and not list(folder.glob(".*"))
         assert load_detector(folder).score(waveforms()) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("method", ["plain", "probe", "expert"])
-def test_no_path_or_secret_is_written(tiny, small_data, tmp_path, method):
+def test_no_path_or_secret_is_written(tiny, data, tmp_path, method):
     options = {"token": "hf_s3cret", "method": method, "encoder": tiny if method == "expert" else None}
-    out = finetune(tiny, small_data, tmp_path / "out", **QUICK, **options)
+    out = finetune(tiny, data, tmp_path / "out", **QUICK, **options)
     for path in (path for path in out.rglob("*") if path.suffix in (".json", ".md", ".yaml")):
         assert str(tmp_path.parent) not in path.read_text() and "s3cret" not in path.read_text(), path
 

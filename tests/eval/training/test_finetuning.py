@@ -48,7 +48,7 @@ def test_a_bare_whisper_learns_and_opens_in_the_pipeline(whisper, small_data):
         for fact in ("openai/whisper-tiny", BuiltDataset.open(small_data).fingerprint, "seen: world", "EER")
     )
     assert not list(whisper.glob(".*"))
-    assert record(whisper)["clips"] == {"real": 14, "fake": 14}
+    assert record(whisper)["clips"] == {"real": 6, "fake": 6}
 
 
 def test_a_bare_wav2vec2(small_data, tmp_path, foice):

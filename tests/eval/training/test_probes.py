@@ -66,7 +66,7 @@ def test_neither_loudness_nor_length_nor_silence_nor_padding_moves_a_score(probe
     assert float(logits[1] - logits[0]) == pytest.approx(scores[0], abs=2e-3)
 
 
-def test_fakes_that_differ_only_in_length_are_not_told_apart(tiny, tmp_path, capsys):
+def test_fakes_that_differ_only_in_length_are_not_told_apart(tiny, tmp_path, caplog):
     rng = np.random.default_rng(0)
     for split, count in (("train", 40), ("test", 60)):
         for number in range(count):
@@ -76,7 +76,7 @@ def test_fakes_that_differ_only_in_length_are_not_told_apart(tiny, tmp_path, cap
     write(tmp_path / "source/train/fake/cut/brief/brief.flac", rng.normal(0, 0.1, 8000))
     data = build(tmp_path / "source", tmp_path / "data", conditions=["clean"], workers=1)
     made = finetune(tiny, data, tmp_path / "probe", on="cut", method="probe")
-    assert "brief.flac" in capsys.readouterr().err
+    assert "brief.flac" in caplog.text
     assert 0.35 < evaluate(made, data).results[0]["eer"] < 0.65
 
 
@@ -181,7 +181,7 @@ def test_experts_stack_on_a_base_that_cannot_be_trained(small_data, tiny, tmp_pa
     assert load_detector(second).score(real).max() < 0
     # The first probe was fitted on the train split, so only the 3 validation recordings are new to all.
     calibrations = [load_detector(each).calibration for each in (first, second)]
-    assert [(each["n_real"], each["false_alarm_rate"]) for each in calibrations] == [(17, 0.34), (3, 0.75)]
+    assert [(each["n_real"], each["false_alarm_rate"]) for each in calibrations] == [(9, 0.34), (3, 0.75)]
     assert calibrations[0]["conditions"] == ["clean", "noisy"] and calibrations[0]["recordings"]
     assert load_detector(second).generators_seen == ["world", "piper"]
     clips = [*real, *waveforms("fake/piper", 2)]
@@ -208,12 +208,13 @@ def test_a_study_gives_such_a_base_an_expert_and_a_recalibration(small_data, tin
     assert raised.value.code == "not_trainable"
 
 
-@pytest.mark.parametrize("seen, n_real, rate", [((), 14, 0.134), ("piper", 3, 0.5)])
+@pytest.mark.parametrize("seen, n_real, rate", [((), 9, 0.2), ("piper", 3, 0.5)])
 def test_an_expert_states_the_rate_that_its_unseen_recordings_support(
     small_data, tiny, tmp_path, seen, n_real, rate
 ):
     """There is no validation split, so a base that knows this data leaves only the held-out speakers."""
-    shutil.copytree(small_data.parent / "source/train", tmp_path / "source/train")
+    for split in ("train", "validation"):
+        shutil.copytree(small_data.parent / "source" / split, tmp_path / "source/train", dirs_exist_ok=True)
     data = build(tmp_path / "source", tmp_path / "data", conditions=["clean", "noisy"], workers=1)
     made = finetune(tiny, data, tmp_path / "out", on="world", method="expert", encoder=tiny, seen=seen)
     calibration = record(made, "detector.json")["calibration"]
