@@ -12,9 +12,8 @@ from .building import assemble, write_clips
 from .clips import Clip, check_generator_count
 from .conditions import Condition
 from .preparation import Preparation
-from .sources.finding import unify_spelling
-from .sources.hub import number_repeated_ids, read_rows, splits_of
-from .sources.scratch import ScratchFolder
+from .sources import unify_spelling
+from .sources.hub import ScratchFolder, number_repeated_ids, read_rows, splits_of
 from .sources.source import TableReader
 from .storage import BASE_COLUMNS, DATASET, SAMPLE_NOTICE, BuiltDataset, publish, with_stored_columns
 from .support import processes

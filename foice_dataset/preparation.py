@@ -5,18 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from .audio import (
-    MAX_SECONDS,
-    RATE,
-    UnreadableAudio,
-    Waveform,
-    decode,
-    normalised,
-    to_pcm16,
-    trimmed,
-    unclipped,
-    waveform_faults,
-)
+from .audio import MAX_SECONDS, UnreadableAudio, decode, to_pcm16, waveform_faults
+from .audio.waveforms import RATE, Waveform, normalised, trimmed, unclipped
 from .clips import Clip, Span
 from .support.files import digest
 
@@ -46,14 +36,11 @@ class Preparation:
                 recording = decode(path, max_seconds=limit, warn=faults.append)
             except UnreadableAudio as error:
                 recording, faults = None, [str(error)]
-            for clip in same:
-                yield (
-                    Loaded(clip, None, faults)
-                    if recording is None
-                    else self._prepare(clip, recording, faults)
-                )
+            yield from (self._prepare(clip, recording, faults) for clip in same)
 
-    def _prepare(self, clip: Clip, waveform: Waveform, faults: list[str]) -> Loaded:
+    def _prepare(self, clip: Clip, waveform: Waveform | None, faults: list[str]) -> Loaded:
+        if waveform is None:
+            return Loaded(clip, None, faults)
         if clip.span:
             try:
                 waveform = self._cut(waveform, clip.span)

@@ -153,8 +153,7 @@ def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int
     """The ids of `limit` of these (id, generator, split), or of all where there are no more.
 
     The classes take turns. Within a class, each split gets a clip, and then the generators take turns,
-    each cycling through its splits. The order of `clips` changes nothing, and a
-    larger limit only adds to the sample.
+    each cycling through its splits. The order of `clips` changes nothing, and a larger limit only adds.
     """
     if limit < 2:
         message = f"{option('limit')} is {limit}; expected 2 or more, for a real clip and a fake."
@@ -162,34 +161,22 @@ def balanced_sample(clips: Iterable[tuple[str, str, str]], limit: int, seed: int
     waiting: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for rank, clip_id, generator, split in sorted((digest([seed, clip[0]]), *clip) for clip in set(clips)):
         waiting[generator, split].append((rank, clip_id))
-    of_class: Counter[bool] = Counter()
-    of_generator: Counter[str] = Counter()
-    of_group: Counter[tuple[str, str]] = Counter()
-    of_split: Counter[tuple[bool, str]] = Counter()
+    taken: Counter[object] = Counter()
+
+    def tallies(generator: str, split: str) -> list[object]:
+        return [generator == REAL, (generator == REAL, split), generator, (generator, split)]
 
     def turn(group: tuple[str, str]) -> tuple[int, int, int, int, int, str]:
-        generator, split = group
-        in_split = of_split[generator == REAL, split]
-        next_rank = waiting[group][-1][0]
-        return (
-            of_class[generator == REAL],
-            min(in_split, 1),
-            of_generator[generator],
-            of_group[group],
-            in_split,
-            next_rank,
-        )
+        of_class, of_split, of_generator, of_group = (taken[each] for each in tallies(*group))
+        return of_class, min(of_split, 1), of_generator, of_group, of_split, waiting[group][-1][0]
 
     chosen: set[str] = set()
     while waiting and len(chosen) < limit:
-        generator, split = group = min(waiting, key=turn)
+        group = min(waiting, key=turn)
         chosen.add(waiting[group].pop()[1])
+        taken.update(tallies(*group))
         if not waiting[group]:
             del waiting[group]
-        of_class[generator == REAL] += 1
-        of_generator[generator] += 1
-        of_group[group] += 1
-        of_split[generator == REAL, split] += 1
     return chosen
 
 

@@ -16,6 +16,8 @@ from foice_eer_metric import InputError
 from .checks import Checks
 from .waveforms import RATE, Waveform
 
+Warn = Callable[[str], None]
+
 MAX_SECONDS = 3600.0
 
 # Containers that hold their own audio. Playlists and concat scripts name other files and addresses.
@@ -29,35 +31,56 @@ class UnreadableAudio(InputError):
     """A file that gives no usable audio. The message is the reason, without the file's name."""
 
 
-def stream(
-    source: Path | bytes,
-    rate: int = RATE,
-    max_seconds: float | None = None,
-    warn: Callable[[str], None] | None = None,
-) -> Iterator[Waveform]:
-    """Consecutive pieces of a recording, so that its length costs no memory.
-
-    After the last piece, `warn` gets each fault of the recording, such as "it is silent".
-    """
-    for piece in _pieces(source, rate, max_seconds, warn, mix=True):
-        yield piece[0]
-
-
 def stream_channels(
     source: Path | bytes,
     rate: int = RATE,
     max_seconds: float | None = None,
-    warn: Callable[[str], None] | None = None,
+    warn: Warn | None = None,
+    mix: bool = False,
 ) -> Iterator[Waveform]:
-    """`stream` without the mix to mono. Each piece has the shape (channels, samples)."""
-    return _pieces(source, rate, max_seconds, warn, mix=False)
+    """Consecutive pieces of (channels, samples), so that a recording's length costs no memory.
+
+    After the last piece, `warn` gets each fault of the recording, such as "it is silent".
+    """
+    try:
+        with ExitStack() as stack:
+            # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
+            file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
+            if not file.read(1):
+                raise UnreadableAudio("the file is empty")
+            container = stack.enter_context(_open(file))
+            if not container.streams.audio:
+                raise UnreadableAudio("the file has no audio track")
+            _check_length((container.duration or 0) / av.time_base, max_seconds)
+            samples, checks = 0, Checks(mix) if warn else None
+            for piece in _resample_blocks(_blocks(container.decode(audio=0), checks, mix), rate):
+                samples += piece.shape[1]
+                _check_length(samples / rate, max_seconds)
+                if not np.isfinite(piece).all():
+                    raise UnreadableAudio("the audio holds NaN or infinite samples")
+                yield piece
+            if not samples:
+                raise UnreadableAudio("the file holds no samples")
+            if warn and checks:
+                for reason in checks.faults(container, file):
+                    warn(reason)
+    except UnreadableAudio:
+        raise
+    except (av.FFmpegError, ValueError) as error:
+        raise UnreadableAudio(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
+    except OSError as error:
+        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
+
+
+def stream(
+    source: Path | bytes, rate: int = RATE, max_seconds: float | None = None, warn: Warn | None = None
+) -> Iterator[Waveform]:
+    """`stream_channels`, mixed to mono."""
+    return (piece[0] for piece in stream_channels(source, rate, max_seconds, warn, mix=True))
 
 
 def decode(
-    source: Path | bytes,
-    rate: int = RATE,
-    max_seconds: float | None = None,
-    warn: Callable[[str], None] | None = None,
+    source: Path | bytes, rate: int = RATE, max_seconds: float | None = None, warn: Warn | None = None
 ) -> Waveform:
     return np.concatenate(list(stream(source, rate, max_seconds, warn)))
 
@@ -96,43 +119,6 @@ def resample(waveform: Waveform, rate: int, new_rate: int) -> Waveform:
 
 def to_pcm16(waveform: Waveform) -> NDArray[np.int16]:
     return np.clip(np.rint(waveform * 32768), -32768, 32767).astype(np.int16)
-
-
-def fit_length(waveform: Waveform, length: int) -> Waveform:
-    return np.pad(waveform[:length], (0, max(0, length - len(waveform))))
-
-
-def _pieces(
-    source: Path | bytes, rate: int, max_seconds: float | None, warn: Callable[[str], None] | None, mix: bool
-) -> Iterator[Waveform]:
-    try:
-        with ExitStack() as stack:
-            # A file object, never a name: FFmpeg would read a name such as "http:..." as an address.
-            file = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(source.open("rb"))
-            if not file.read(1):
-                raise UnreadableAudio("the file is empty")
-            container = stack.enter_context(_open(file))
-            if not container.streams.audio:
-                raise UnreadableAudio("the file has no audio track")
-            _check_length((container.duration or 0) / av.time_base, max_seconds)
-            samples, checks = 0, Checks(mix) if warn else None
-            for piece in _resample_blocks(_blocks(container.decode(audio=0), checks, mix), rate):
-                samples += piece.shape[1]
-                _check_length(samples / rate, max_seconds)
-                if not np.isfinite(piece).all():
-                    raise UnreadableAudio("the audio holds NaN or infinite samples")
-                yield piece
-            if not samples:
-                raise UnreadableAudio("the file holds no samples")
-            if warn and checks:
-                for reason in checks.faults(container, file):
-                    warn(reason)
-    except UnreadableAudio:
-        raise
-    except (av.FFmpegError, ValueError) as error:
-        raise UnreadableAudio(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
-    except OSError as error:
-        raise UnreadableAudio(f"cannot be opened ({error.strerror})") from None
 
 
 def _open(file: BinaryIO) -> InputContainer:

@@ -17,10 +17,6 @@ def power(waveform: Waveform) -> float:
     return float(np.square(waveform).mean(dtype=np.float64))
 
 
-def loudness_dbfs(waveform: Waveform) -> float:
-    return decibels(power(waveform))
-
-
 def decibels(mean_square: float) -> float:
     return float(10 * np.log10(mean_square + 1e-12))
 
@@ -47,7 +43,7 @@ def trimmed(waveform: Waveform) -> Waveform:
 def normalised(waveform: Waveform) -> Waveform:
     if not waveform.any():
         return waveform
-    return unclipped(waveform * np.float32(10 ** ((TARGET_DBFS - loudness_dbfs(waveform)) / 20)))
+    return unclipped(waveform * np.float32(10 ** ((TARGET_DBFS - decibels(power(waveform))) / 20)))
 
 
 def unclipped(waveform: Waveform) -> Waveform:
@@ -55,6 +51,10 @@ def unclipped(waveform: Waveform) -> Waveform:
     if waveform.max() <= _FULL_SCALE and waveform.min() >= -1:
         return waveform
     return waveform * np.float32(0.99 / np.abs(waveform).max())
+
+
+def fit_length(waveform: Waveform, length: int) -> Waveform:
+    return np.pad(waveform[:length], (0, max(0, length - len(waveform))))
 
 
 def frame_levels_db(waveform: Waveform) -> Waveform:

@@ -7,10 +7,9 @@ from ..storage import BuiltDataset
 from ..support.files import cache_dir, digest, read_cached, write_cached
 from ..support.options import Option, command
 from ..version import VERSION
-from .cues import measure_all
 from .findings import Audit, Finding
 from .leaks import find_leaks
-from .shortcuts import cue_eers, find_shortcuts, separations
+from .shortcuts import cue_eers, find_shortcuts, measure_all, separations
 
 __all__ = ["Audit", "Finding", "audit"]
 
@@ -53,7 +52,7 @@ def _run_audit(dataset: BuiltDataset) -> Audit:
     # With one corpus the two comparisons are the same.
     within = [each for found in by_corpus.values() for each in found] if len(corpora) > 1 else None
     result = Audit(
-        findings=[*find_shortcuts(overall, within), *find_leaks(clips, dataset.identical_audio)],
+        findings=[*find_shortcuts(overall, within), *find_leaks(dataset)],
         cue_eer=cue_eers(overall),
         condition=dataset.plainest_condition,
     )

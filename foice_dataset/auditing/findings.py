@@ -18,9 +18,7 @@ class Finding(TypedDict):
     generator: str | None  # None where it concerns them all
     message: str
     code: NotRequired[str]  # "shortcut", or the kind of leak
-    data: NotRequired[
-        dict[str, Any]
-    ]  # a leak's `count` and `examples`, and the `options` of `build` that fix it
+    data: NotRequired[dict[str, Any]]  # the `options` of `build` that fix it; a leak's `count`, `examples`
     between_splits: NotRequired[bool]  # of a leak
     # The rest are a shortcut's.
     eer: NotRequired[float]

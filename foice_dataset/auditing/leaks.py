@@ -1,48 +1,32 @@
 """Speakers in several splits, and clips that are copies of each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from ..clips import REAL
+from ..storage import BuiltDataset
 from ..support.privacy import shareable_path
 from ..support.progress import examples
-from .cues import Measured
 from .findings import Finding
 
+_BETWEEN_SPLITS = ("speaker_leak", "copies_between_splits")
 _DIVIDE = "Let the build assign the splits."
-# For each code: whether it is between splits, and its sentences.
-_LEAKS = {
-    "speaker_leak": (
-        True,
-        "in more than one split ({}), so a detector can score well by knowing the voice.",
-        _DIVIDE,
-    ),
-    "copies_between_splits": (
-        True,
-        "in more than one split ({}). Training and calibration leave out the earlier copies.",
-        _DIVIDE,
-    ),
-    "copies_in_both_classes": (
-        False,
-        "labelled both real and fake ({}), so no detector can be right.",
-        "Remove the wrong copies.",
-    ),
-    "copies_within_split": (
-        False,
-        "in one split more than once ({}), and every copy is counted.",
-        "Remove the copies.",
-    ),
+_SENTENCES = {
+    "speaker_leak": "in more than one split ({}), so a detector can score well by knowing the voice. "
+    + _DIVIDE,
+    "copies_between_splits": "in more than one split ({}). "
+    f"Training and calibration leave out the earlier copies. {_DIVIDE}",
+    "copies_in_both_classes": "labelled both real and fake ({}), so no detector can be right. "
+    "Remove the wrong copies.",
+    "copies_within_split": "in one split more than once ({}), and every copy is counted. Remove the copies.",
 }
 
 
-def find_leaks(clips: Sequence[Measured], copies: Sequence[dict[str, str]]) -> Iterator[Finding]:
-    """`copies` are the groups of identical clips, each as the split of every id."""
-    splits, found = defaultdict(set), defaultdict(list)
-    for clip in clips:
-        splits[clip.speaker].add(clip.split)
-    found["speaker_leak"] = sorted(speaker for speaker, held in splits.items() if speaker and len(held) > 1)
-    real = {clip.id for clip in clips if clip.generator == REAL}
-    for same in copies:
+def find_leaks(dataset: BuiltDataset) -> Iterator[Finding]:
+    clips = dataset.describe(dataset.select(None, dataset.plainest_condition))
+    splits = clips[clips.speaker != ""].groupby("speaker").split.nunique()
+    found = defaultdict(list, speaker_leak=splits.index[splits > 1].tolist())
+    real = set(clips.id[clips.label == 0])
+    for same in dataset.identical_audio:
         places = {(split, name in real) for name, split in same.items()}
         holds = {
             "copies_between_splits": len({split for split, _ in places}) > 1,
@@ -51,19 +35,18 @@ def find_leaks(clips: Sequence[Measured], copies: Sequence[dict[str, str]]) -> I
         }
         for code in filter(holds.get, holds):
             found[code].append(" = ".join(map(shareable_path, list(same)[:3])))
-    return (_finding(code, found[code]) for code in _LEAKS if found[code])
+    return (_finding(code, found[code]) for code in _SENTENCES if found[code])
 
 
 def _finding(code: str, cases: list[str]) -> Finding:
-    between_splits, problem, remedy = _LEAKS[code]
     noun = "speaker" if code == "speaker_leak" else "recording"
     subject = f"1 {noun} is" if len(cases) == 1 else f"{len(cases):,} {noun}s are"
-    options = {"splits": [0.6, 0.2, 0.2]} if between_splits else {}
+    options = {"splits": [0.6, 0.2, 0.2]} if code in _BETWEEN_SPLITS else {}
     return Finding(
         kind="speaker_leak" if code == "speaker_leak" else "duplicate",
         generator=None,
-        message=f"{subject} {problem.format(examples(cases, 2))} {remedy}",
+        message=f"{subject} {_SENTENCES[code].format(examples(cases, 2))}",
         code=code,
         data={"count": len(cases), "examples": cases[:3], "options": options},
-        between_splits=between_splits,
+        between_splits=code in _BETWEEN_SPLITS,
     )

@@ -1,7 +1,7 @@
 """What speech passes through on its way: a room, a lossy codec, a network that drops packets."""
 
 import math
-from typing import NotRequired, TypedDict
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -12,15 +12,8 @@ LOSS_RATE = 0.05
 PACKET_MS = 20
 
 
-class Codec(TypedDict):
-    container: str
-    codec: str
-    rate: int
-    bit_rate: NotRequired[int]
-    delay: NotRequired[int]  # in samples, where the container does not remove it
-
-
-CODECS: dict[str, Codec] = {
+# `delay` is in samples, and is given where the container does not remove it.
+CODECS: dict[str, dict[str, Any]] = {
     "telephone": {"container": "wav", "codec": "pcm_mulaw", "rate": 8000},
     "g722": {"container": "wav", "codec": "g722", "rate": RATE, "delay": 22},
     "opus": {"container": "ogg", "codec": "libopus", "rate": RATE, "bit_rate": 16_000},
@@ -29,99 +22,27 @@ CODECS: dict[str, Codec] = {
 
 
 def telephone(waveform: Waveform, rng: Generator) -> Waveform:
-    """A narrowband call: G.711 µ-law at 8 kHz.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Unused. Every condition takes one.
-
-    Returns:
-        The audio after the round trip.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> telephone(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """A narrowband call: G.711 µ-law at 8 kHz."""
     return _round_trip(waveform, **CODECS["telephone"])
 
 
 def g722(waveform: Waveform, rng: Generator) -> Waveform:
-    """A wideband call: G.722 at 64 kbit/s.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Unused. Every condition takes one.
-
-    Returns:
-        The audio after the round trip.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> g722(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """A wideband call: G.722 at 64 kbit/s."""
     return _round_trip(waveform, **CODECS["g722"])
 
 
 def opus(waveform: Waveform, rng: Generator) -> Waveform:
-    """Opus at 16 kbit/s, as in a voice message.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Unused. Every condition takes one.
-
-    Returns:
-        The audio after the round trip.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> opus(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """Opus at 16 kbit/s, as in a voice message."""
     return _round_trip(waveform, **CODECS["opus"])
 
 
 def mp3(waveform: Waveform, rng: Generator) -> Waveform:
-    """MP3 at 32 kbit/s.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Unused. Every condition takes one.
-
-    Returns:
-        The audio after the round trip.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> mp3(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """MP3 at 32 kbit/s."""
     return _round_trip(waveform, **CODECS["mp3"])
 
 
 def packet_loss(waveform: Waveform, rng: Generator, loss_rate: float = LOSS_RATE) -> Waveform:
-    """Silence in place of some 20 ms packets, with nothing to conceal the loss.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Draws the packets.
-        loss_rate: The share of the packets to lose.
-
-    Returns:
-        The audio with its gaps.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> packets = packet_loss(tone, np.random.default_rng(0), loss_rate=0.1).reshape(50, -1)
-        >>> sum(not packet.any() for packet in packets)
-        5
-    """
+    """Silence in place of some 20 ms packets, with nothing to conceal the loss."""
     size = RATE * PACKET_MS // 1000
     count = math.ceil(len(waveform) / size)
     is_lost = rng.permutation(count) < round(loss_rate * count)
@@ -129,21 +50,7 @@ def packet_loss(waveform: Waveform, rng: Generator, loss_rate: float = LOSS_RATE
 
 
 def reverb(waveform: Waveform, rng: Generator) -> Waveform:
-    """A simulated room with an RT60 of 0.3 to 0.6 s.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Draws the room, and the places of the mouth and the microphone.
-
-    Returns:
-        The audio in that room, aligned on the direct sound, at the dry clip's level.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> reverb(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """A simulated room with an RT60 of 0.3 to 0.6 s, aligned on the direct sound, at the dry level."""
     import pyroomacoustics as pra
     from scipy.signal import fftconvolve
 

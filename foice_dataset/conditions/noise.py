@@ -11,17 +11,8 @@ from numpy.random import Generator
 
 from foice_eer_metric import InputError
 
-from ..audio import (
-    MAX_SECONDS,
-    RATE,
-    UnreadableAudio,
-    Waveform,
-    audio_files,
-    decode,
-    is_silent,
-    power,
-    unclipped,
-)
+from ..audio import MAX_SECONDS, UnreadableAudio, audio_files, decode
+from ..audio.waveforms import RATE, Waveform, is_silent, power, unclipped
 from ..support.progress import note
 from . import rnnoise
 
@@ -35,24 +26,7 @@ _FRAME = RATE // 50
 def noisy(
     waveform: Waveform, rng: Generator, snr_db: float = DEFAULT_SNR_DB, recordings: Sequence[str | Path] = ()
 ) -> Waveform:
-    """Added noise. Silence stays silent.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Draws the noise.
-        snr_db: The signal-to-noise ratio, taken over the whole clip.
-        recordings: Files of noise, of which one is drawn. By default the noise is white.
-
-    Returns:
-        The mixture, turned down whole if it would clip.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> noise = noisy(tone, np.random.default_rng(0), snr_db=20) - tone
-        >>> round(float(tone.std() / noise.std()))
-        10
-    """
+    """Added noise, turned down with the speech if they would clip. Silence stays silent."""
     if recordings:
         recording = _recording(Path(recordings[int(rng.integers(len(recordings)))]))
         # Starting on an audible sample keeps a short clip from drawing only a gap in the recording.
@@ -67,46 +41,14 @@ def noisy(
 def denoised(
     waveform: Waveform, rng: Generator, snr_db: float = DEFAULT_SNR_DB, recordings: Sequence[str | Path] = ()
 ) -> Waveform:
-    """The same audio as `noisy`, through RNNoise.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Draws the noise.
-        snr_db: The signal-to-noise ratio, taken over the whole clip.
-        recordings: Files of noise, of which one is drawn. By default the noise is white.
-
-    Returns:
-        What RNNoise leaves, with its delay removed.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> denoised(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """The same audio as `noisy`, through RNNoise."""
     return rnnoise.suppress([noisy(waveform, rng, snr_db, recordings)])[0]
 
 
 def denoised_fft(
     waveform: Waveform, rng: Generator, snr_db: float = DEFAULT_SNR_DB, recordings: Sequence[str | Path] = ()
 ) -> Waveform:
-    """The same audio as `noisy`, through FFmpeg's `afftdn`: a classical spectral filter, with no network.
-
-    Args:
-        waveform: Mono samples at 16 kHz.
-        rng: Draws the noise.
-        snr_db: The signal-to-noise ratio, taken over the whole clip.
-        recordings: Files of noise, of which one is drawn. By default the noise is white.
-
-    Returns:
-        What the filter leaves, with its delay removed.
-
-    Example:
-        >>> import numpy as np
-        >>> tone = 0.1 * np.sin(np.arange(16_000, dtype=np.float32) / 5)
-        >>> denoised_fft(tone, np.random.default_rng(0)).shape
-        (16000,)
-    """
+    """The same audio as `noisy`, through FFmpeg's `afftdn`: a classical spectral filter, with no network."""
     return afftdn(noisy(waveform, rng, snr_db, recordings), rng)
 
 

@@ -1,8 +1,9 @@
 """The generators that `synthesize` can run. Each loads its models only when it is chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from foice_eer_metric.problems import InputError
 
 from ..audio import RATE, Waveform, resample
 from ..clips import Clip
+from .vocoders import griffin_lim, world
 
 Voice = Callable[[Clip, Waveform, int], Waveform]  # a real clip, its audio and a seed, to a fake
 
@@ -24,24 +26,11 @@ class Models:
     speaker_embeddings: str | None = None
 
 
-@dataclass(frozen=True)
-class Generator:
+class Generator(NamedTuple):
     load: Callable[[Models, int], Voice]
-    defaults: Models = field(default_factory=Models)
+    defaults: Models = Models()
     speaks_text: bool = False
     needs_modules: tuple[str, ...] = ()  # installed by the extra of the generator's name
-
-
-def _world(models: Models, seed: int) -> Voice:
-    from .vocoders import world
-
-    return lambda clip, waveform, seed: world(waveform)
-
-
-def _griffin_lim(models: Models, seed: int) -> Voice:
-    from .vocoders import griffin_lim
-
-    return lambda clip, waveform, seed: griffin_lim(waveform, seed)
 
 
 def _piper(models: Models, seed: int) -> Voice:
@@ -93,6 +82,6 @@ GENERATORS = {
         needs_modules=("sentencepiece", "num2words"),
     ),
     "piper": Generator(_piper, Models("en_US-ljspeech-medium"), speaks_text=True, needs_modules=("piper",)),
-    "world": Generator(_world, needs_modules=("pyworld",)),
-    "griffinlim": Generator(_griffin_lim),
+    "world": Generator(lambda *_: lambda clip, waveform, seed: world(waveform), needs_modules=("pyworld",)),
+    "griffinlim": Generator(lambda *_: lambda clip, waveform, seed: griffin_lim(waveform, seed)),
 }

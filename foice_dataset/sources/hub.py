@@ -1,26 +1,64 @@
 """Clips from a `datasets` dataset: an object, a local folder or a Hub id."""
 
 import glob
+import shutil
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import datasets
 import numpy as np
+from filelock import FileLock
 
 from foice_eer_metric.problems import InputError, option
 
 from ..audio import encode, unclipped
 from ..clips import Clip, require_split
-from ..support.files import digest
+from ..support.files import cache_dir, digest
 from ..support.progress import track
-from .scratch import ScratchFolder
 from .source import Source, TableReader, row_clip
 
 _PATH_COLUMNS = ("file_name", "filename", "audio_path", "file_path", "path", "file", "wav")
 _ARRAY_COLUMNS = ("waveform", "speech", "array")
+
+
+class ScratchFolder:
+    """Room for a dataset's audio, in the cache, since the system's temporary folder is often too small.
+
+    It is removed with this object, at exit, or after a kill by the next process.
+    """
+
+    def __init__(self) -> None:
+        root = cache_dir("audio")
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+            with FileLock(root.with_suffix(".lock")):  # or a new folder could be removed before it is locked
+                for abandoned in root.glob("foice-*"):
+                    with suppress(OSError):  # such as the lock's timeout, where the folder is in use
+                        _remove(abandoned, _lock(abandoned))
+                self._create(root)
+        except OSError:
+            self._create(None)
+
+    def _create(self, root: Path | None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="foice-", dir=root))
+        weakref.finalize(self, _remove, self.path, _lock(self.path))
+
+
+def _lock(folder: Path) -> FileLock:
+    lock = FileLock(folder / ".lock", timeout=0, thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def _remove(folder: Path, lock: FileLock) -> None:
+    lock.release()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def read_dataset(source: Any, config: str | None, reader: TableReader) -> Source:

@@ -43,14 +43,7 @@ def _by_protocols(
         found = ((re.search(f"(^|/){pattern}$", name), path) for name, path in folder.tables.items())
         parts = {path: match.groupdict().get("part", "") for match, path in found if match}
         return [
-            Protocol(
-                path,
-                reader,
-                split_named(part) or split,
-                part or None,
-                True,
-                {"part": part} if keeps_part else {},
-            )
+            Protocol(path, reader, split_named(part) or split, part or None, True, keeps_part)
             for path, part in parts.items()
         ]
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -24,7 +24,7 @@ class Protocol:
     split: str | None = None
     audio_folder: str | None = None  # the name of the folder that holds its clips, where names recur
     is_optional: bool = False  # people download a part of a corpus, with the protocols of all of it
-    extra: Mapping[str, str] = field(default_factory=dict)  # columns that hold for all its clips
+    keeps_part: bool = False  # whether its clips get `audio_folder` as their column `part`
 
     @classmethod
     def parse(cls, given: str | Path, reader: TableReader) -> "Protocol":
@@ -40,7 +40,8 @@ class Protocol:
 
     def clip(self, table: Table, row: int, name: str, path: Path, is_fake: bool) -> Clip:
         clip = row_clip(table, row, name, path, is_fake)
-        return replace(clip, split=self.split or clip.split, extra={**self.extra, **clip.extra})
+        part = {"part": str(self.audio_folder)} if self.keeps_part else {}
+        return replace(clip, split=self.split or clip.split, extra={**part, **clip.extra})
 
 
 def read_protocols(folder: Folder, protocols: Sequence[Protocol]) -> Source:

@@ -14,7 +14,6 @@ from ..clips import UNKNOWN_GENERATOR, Clip, generator_named, require_split, spl
 from ..support.progress import examples, note
 from ..tables import LabelValues, Need, ReadAs, Table, as_table, read_table
 from ..tables.words import is_audio_name
-from .scratch import ScratchFolder
 from .segments import span_of, with_segment_roles
 
 _TABLE_DEPTH = 5  # public corpora keep their protocols no deeper
@@ -25,7 +24,7 @@ class Source:
     clips: list[Clip]
     read_as: list[ReadAs] = field(default_factory=list)  # for each table that was read
     layout: str | None = None
-    scratch: ScratchFolder | None = None  # holds the audio of a `datasets` source while this object lives
+    scratch: object = None  # keeps the audio of a `datasets` source on disk while this object lives
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from ..support.outputs import OutputKind, finish_swap
 from ..support.progress import examples, note
 from ..tables import ReadAs
 from .columns import BASE_COLUMNS, ColumnKind, schema
-from .shards import DAMAGE, ClipWarning, RowHashes, Shard, is_intact
+from .shards import DAMAGE, ClipWarning, RowHashes, Shard, is_intact, row_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,12 +51,8 @@ DATASET = OutputKind("dataset", [MANIFEST, CARD], _is_ours)
 def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     """A manifest of any release, with today's keys."""
     if record["format"] == 1 and isinstance(shards := record.get("shards"), list):
-        added: dict[str, Any] = {"columns": {}, "warnings": [], "read_as": [], "layout": None}
-        record = {
-            **record,
-            **added,
-            "shards": [{**shard, "details": None} if isinstance(shard, dict) else shard for shard in shards],
-        }
+        shards = [{**shard, "details": None} if isinstance(shard, dict) else shard for shard in shards]
+        record = {**record, "columns": {}, "warnings": [], "read_as": [], "layout": None, "shards": shards}
     return {"copies": None, "shares": None, **record}
 
 
@@ -111,8 +107,7 @@ class BuiltDataset:
         return {name: list(by_split.values()) for name, by_split in counts.items()}
 
     def speakers(self, split: str) -> set[str]:
-        shards = self.select(split, self.plainest_condition)
-        return {speaker for shard in shards for speaker in self._details(shard)["speaker"].to_pylist()} - {""}
+        return set(self.describe(self.select(split, self.plainest_condition)).speaker) - {""}
 
     def find_generators(self, names: Sequence[str], split: str) -> list[str]:
         """The dataset's spelling of each name."""
@@ -145,7 +140,7 @@ class BuiltDataset:
 
     def configs(self) -> dict[str, dict[str, list[str]]]:
         """The files of each split, for each config name."""
-        prefixes = config_prefixes(self.generators())
+        prefixes = _config_prefixes(self.generators())
         configs = {}
         for condition in self.conditions:
             for generator in (None, *prefixes):
@@ -197,10 +192,8 @@ class BuiltDataset:
         self, split: str, condition: str | None = None, generators: Sequence[str] | None = None
     ) -> list[StoredClip]:
         """`clips_on_disk` of a split, without those that a later split would then test."""
-        clips, leaked = (
-            list(self.clips_on_disk(self.select(split, condition, generators))),
-            self.leaked_ids(split),
-        )
+        clips = list(self.clips_on_disk(self.select(split, condition, generators)))
+        leaked = self.leaked_ids(split)
         kept = [clip for clip in clips if clip.id not in leaked]
         if emptied := {clip.label for clip in clips} - {clip.label for clip in kept}:
             raise InputError(
@@ -219,9 +212,7 @@ class BuiltDataset:
         for shard in shards:
             if not is_intact(self.folder / shard["file"], shard):
                 raise self._damaged(shard)
-            with pq.ParquetFile(self.folder / shard["file"]) as parquet:
-                for group in range(parquet.num_row_groups):
-                    yield parquet.read_row_group(group, use_threads=False)
+            yield from row_groups(self.folder / shard["file"])
 
     def _clip(self, row: Mapping[str, Any], audio: bytes | Callable[[], bytes]) -> StoredClip:
         extra = {name: row[name] for name in self.columns}
@@ -237,7 +228,7 @@ class BuiltDataset:
             hashes.add(table.to_pylist())
         except DAMAGE:
             raise self._damaged(shard) from None
-        if hashes.details != shard["details"]:
+        if hashes.summary()["details"] != shard["details"]:
             raise self._damaged(shard)
         return table
 
@@ -273,7 +264,7 @@ def _audio_of_group(path: Path, group: int) -> pa.ChunkedArray:
         return parquet.read_row_group(group, ["audio"], use_threads=False)["audio"]
 
 
-def config_prefixes(generators: Sequence[str]) -> dict[str, str]:
+def _config_prefixes(generators: Sequence[str]) -> dict[str, str]:
     """Each generator's part of a config name, without the characters that `datasets` refuses.
 
     They become hyphens, or percent codes where two generators would then share a name.

@@ -15,16 +15,19 @@ from typing_extensions import TypedDict
 
 from ..audio import RATE, Waveform, encode
 from ..clips import Clip, Skipped
-from ..conditions import Condition, in_groups
+from ..conditions.condition import Condition, in_groups
 from ..preparation import Preparation, audio_digest
 from ..support.files import digest, file_digest, replacing
 from ..version import VERSION
 from .columns import BASE_COLUMNS, ColumnKinds, parse_cell, schema
 
+ClipWarning = Skipped  # the same keys, for a fault of a clip that was kept
+Summary = dict[str, Any]  # what a finished shard says of itself, in its footer
+
 # What reading a damaged Parquet file raises, or using the rows that it gives.
 DAMAGE = (OSError, pa.ArrowException, ValueError, LookupError, TypeError)
 UNFINISHED = "shards/unfinished"  # where they are written
-_ROW_GROUP_BYTES = 4_000_000
+_SUMMARY_KEYS = {"clips", "contents", "details", "skipped", "warnings", "digests"}
 _SHARD_SIZES = (64, 128, 256, 512)
 _FEWEST_SHARDS = 64  # of a split, to keep many workers busy
 
@@ -41,26 +44,8 @@ class Shard(TypedDict):
     details: str | None  # a hash of every column but the audio, if one was stored
 
 
-class ClipWarning(TypedDict):
-    """A fault of a clip that was kept."""
-
-    id: str
-    reason: str
-
-
 class Written(NamedTuple):
     shards: list[Shard]
-    skipped: list[Skipped]
-    warnings: list[ClipWarning]
-    digests: dict[str, str]  # of each clip's audio before any condition, by id
-
-
-class _Summary(TypedDict):
-    """What a finished shard says of itself."""
-
-    clips: int
-    contents: str
-    details: str
     skipped: list[Skipped]
     warnings: list[ClipWarning]
     digests: dict[str, str]  # of each clip's audio before any condition, by id
@@ -70,35 +55,37 @@ class RowHashes:
     """`contents` covers the audio and the base columns. `details` covers every column but the audio."""
 
     def __init__(self) -> None:
-        self._contents, self._details = hashlib.sha256(), hashlib.sha256()
+        self._count, self._contents, self._details = 0, hashlib.sha256(), hashlib.sha256()
 
     def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
         for row in rows:
+            self._count += 1
             details = {name: value for name, value in row.items() if name != "audio"}
             self._details.update(json.dumps(details, sort_keys=True).encode())
             if "audio" in row:
                 base = {name: row[name] for name in BASE_COLUMNS}
                 self._contents.update(json.dumps(base).encode() + row["audio"]["bytes"])
 
-    @property
-    def contents(self) -> str:
-        return self._contents.hexdigest()[:24]
+    def summary(self) -> Summary:
+        contents, details = self._contents.hexdigest()[:24], self._details.hexdigest()[:24]
+        return {"clips": self._count, "contents": contents, "details": details}
 
-    @property
-    def details(self) -> str:
-        return self._details.hexdigest()[:24]
+
+def row_groups(path: Path) -> Iterator[pa.Table]:
+    with pq.ParquetFile(path) as parquet:
+        for group in range(parquet.num_row_groups):
+            yield parquet.read_row_group(group, use_threads=False)
 
 
 def is_intact(path: Path, stored: Mapping[str, Any]) -> bool:
     """Whether the file has the `stored` hashes."""
     hashes = RowHashes()
     try:
-        with pq.ParquetFile(path) as parquet:
-            for group in range(parquet.num_row_groups):
-                hashes.add(parquet.read_row_group(group, use_threads=False).to_pylist())
+        hashes.add(row for table in row_groups(path) for row in table.to_pylist())
     except DAMAGE:
         return False
-    return stored["contents"] == hashes.contents and stored["details"] in (None, hashes.details)
+    found = hashes.summary()
+    return stored["contents"] == found["contents"] and stored["details"] in (None, found["details"])
 
 
 def in_shards(clips: Sequence[Clip]) -> list[list[Clip]]:
@@ -137,16 +124,15 @@ def write_shards(
         for clip in clips
     ]
     common = digest([VERSION, inputs, list(columns.items()), asdict(preparation)])
-    named = {
-        f"foice-{digest([common, each.name, each.settings, each.is_custom and salt])}.parquet": each
-        for each in conditions
-    }
     targets, summaries = {}, {}
-    for name, condition in named.items():
-        if name in earlier and (summary := _read_summary(out / earlier[name], columns)):
-            targets[out / earlier[name]], summaries[out / earlier[name]] = condition, summary
+    for condition in conditions:
+        key = digest([common, condition.name, condition.settings, condition.is_custom and salt])
+        name = f"foice-{key}.parquet"
+        if name in earlier and (summary := _read_summary(path := out / earlier[name], columns)):
+            summaries[path] = summary
         else:
-            targets[out / UNFINISHED / name] = condition
+            path = out / UNFINISHED / name
+        targets[path] = condition
     if missing := {path: each for path, each in targets.items() if path not in summaries}:
         summaries |= _write(clips, columns, missing, preparation)
     shards = [
@@ -178,13 +164,13 @@ def _content(path: Path) -> str | None:
     return None
 
 
-def _read_summary(path: Path, columns: ColumnKinds) -> _Summary | None:
+def _read_summary(path: Path, columns: ColumnKinds) -> Summary | None:
     """The summary of a shard that is there and whole, down to the footer that `load_dataset` reads."""
     with suppress(*DAMAGE):
         footer = pq.read_metadata(path)
         summary = json.loads(footer.metadata[b"foice"])
         if (
-            summary.keys() == _Summary.__required_keys__
+            summary.keys() == _SUMMARY_KEYS
             and summary["clips"] == footer.num_rows
             and footer.schema.to_arrow_schema().metadata == schema(columns).metadata
             and is_intact(path, summary)
@@ -195,7 +181,7 @@ def _read_summary(path: Path, columns: ColumnKinds) -> _Summary | None:
 
 def _write(
     clips: Sequence[Clip], columns: ColumnKinds, targets: dict[Path, Condition], preparation: Preparation
-) -> dict[Path, _Summary]:
+) -> dict[Path, Summary]:
     skipped: list[Skipped] = []
     warnings: list[ClipWarning] = []
     digests: dict[str, str] = {}
@@ -211,21 +197,26 @@ def _write(
             yield waveform, clip
 
     with ExitStack() as stack:
-        writers = {}
+        writers, hashes = {}, {path: RowHashes() for path in targets}
         for path in targets:
             scratch = stack.enter_context(replacing(path))
-            parquet = pq.ParquetWriter(
+            writer = pq.ParquetWriter(
                 scratch, schema(columns), compression="none", use_dictionary=False, write_statistics=False
             )
-            writers[path] = _Writer(stack.enter_context(parquet))
+            writers[path] = stack.enter_context(writer)
+        # Each group becomes a row group, so that neither writing nor reading holds a whole shard.
         for group in in_groups(readable()):
             for path, condition in targets.items():
-                changed = condition.apply_all(
-                    [(waveform, clip.id) for waveform, clip in group], preparation.seed
-                )
-                for (_, clip), waveform in zip(group, changed, strict=True):
-                    writers[path].add(_row(clip, columns, condition.name, waveform))
-        return {path: writer.finish(skipped, warnings, digests) for path, writer in writers.items()}
+                audio = condition.apply_all([(each, clip.id) for each, clip in group], preparation.seed)
+                pairs = zip(group, audio, strict=True)
+                rows = [_row(clip, columns, condition.name, waveform) for (_, clip), waveform in pairs]
+                writers[path].write_table(pa.Table.from_pylist(rows, schema(columns)))
+                hashes[path].add(rows)
+        of_sources = {"skipped": skipped, "warnings": warnings, "digests": digests}
+        summaries = {path: hashes[path].summary() | of_sources for path in targets}
+        for path, summary in summaries.items():
+            writers[path].add_key_value_metadata({"foice": json.dumps(summary)})
+    return summaries
 
 
 def _row(clip: Clip, columns: ColumnKinds, condition: str, waveform: Waveform) -> dict[str, Any]:
@@ -239,39 +230,3 @@ def _row(clip: Clip, columns: ColumnKinds, condition: str, waveform: Waveform) -
         "condition": condition,
         "duration": len(waveform) / RATE,
     }
-
-
-class _Writer:
-    """Buffers rows into small row groups, so that neither writing nor reading holds a whole shard."""
-
-    def __init__(self, parquet: pq.ParquetWriter) -> None:
-        self.parquet = parquet
-        self.rows: list[dict[str, Any]] = []
-        self.hashes, self.count = RowHashes(), 0
-
-    def add(self, row: dict[str, Any]) -> None:
-        self.rows.append(row)
-        if sum(len(row["audio"]["bytes"]) for row in self.rows) > _ROW_GROUP_BYTES:
-            self._flush()
-
-    def finish(
-        self, skipped: list[Skipped], warnings: list[ClipWarning], digests: dict[str, str]
-    ) -> _Summary:
-        self._flush()
-        summary = _Summary(
-            clips=self.count,
-            contents=self.hashes.contents,
-            details=self.hashes.details,
-            skipped=skipped,
-            warnings=warnings,
-            digests=digests,
-        )
-        self.parquet.add_key_value_metadata({"foice": json.dumps(summary)})
-        return summary
-
-    def _flush(self) -> None:
-        if self.rows:
-            self.parquet.write_table(pa.Table.from_pylist(self.rows, self.parquet.schema))
-        self.hashes.add(self.rows)
-        self.count += len(self.rows)
-        self.rows = []

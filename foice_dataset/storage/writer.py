@@ -75,7 +75,7 @@ def _place(out: Path, shards: Sequence[Shard]) -> list[Shard]:
     """Puts each shard where it belongs, and leaves the earlier dataset whole."""
     generators = [REAL, *sorted({shard["generator"] for shard in shards} - {REAL})]
     numbers = {name: str(number).zfill(len(str(len(generators)))) for number, name in enumerate(generators)}
-    names = [_name(shard["file"]) for shard in shards]
+    names = [shard["file"][shard["file"].rindex("foice-") :] for shard in shards]
     held = defaultdict(list)
     for name, shard in zip(names, shards, strict=True):
         held[shard["condition"]].append([name, shard["contents"]])
@@ -114,10 +114,6 @@ def _remove_others(out: Path, shards: Sequence[Shard]) -> None:
 def _our_files(out: Path) -> dict[str, str]:
     found = (path.relative_to(out).as_posix() for path in (out / "shards").rglob("*foice-*"))
     return {file: match["name"] for file in found if (match := _OURS.fullmatch(file))}
-
-
-def _name(file: str) -> str:
-    return file[file.rindex("foice-") :]
 
 
 def _put(source: Path, target: Path, is_in_use: bool) -> None:

@@ -7,7 +7,7 @@ from support import waveforms, write
 
 from foice_dataset import SAMPLE, audit, build
 from foice_dataset.audio.coding import decode
-from foice_dataset.auditing import cues
+from foice_dataset.auditing import shortcuts
 
 SHORTCUTS = {
     "padded": lambda clip: np.pad(clip, (6000, 0)),
@@ -95,15 +95,9 @@ def test_leaks(tmp_path, foice):
 
 @pytest.mark.parametrize("last_block", [1, 300, 2560])
 def test_a_long_clip_is_measured_in_blocks_as_if_whole(monkeypatch, last_block):
-    def cues_of(pieces):
-        sound = cues._Sound()
-        for block in pieces:
-            sound.add(block)
-        return sound.cues()
-
     muffled = np.float32(SHORTCUTS["muffled"](waveforms()[0][:16_000]))
     clip = np.pad(muffled, (3000, 9 * 2560 + last_block - 19_000))
-    monkeypatch.setattr(cues, "_BLOCK", 2560)
-    blocks = list(cues._blocks(np.array_split(clip, 7)))
+    monkeypatch.setattr(shortcuts, "_BLOCK", 2560)
+    blocks = list(shortcuts._blocks(np.array_split(clip, 7)))
     assert list(map(len, blocks)) == [2560] * 9 + [last_block]
-    assert cues_of(blocks) == pytest.approx(cues_of([clip]), abs=1e-6)
+    assert shortcuts._measure_cues(blocks) == pytest.approx(shortcuts._measure_cues([clip]), abs=1e-6)

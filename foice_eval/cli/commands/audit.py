@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from foice_dataset.auditing import Audit, Finding, audit
+from foice_dataset import Audit, Finding, audit
 from foice_dataset.support.progress import examples
 from foice_eer_metric.problems import option
 

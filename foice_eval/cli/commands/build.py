@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foice_dataset.building import build
+from foice_dataset import build
 from foice_dataset.clips import REAL
 from foice_dataset.storage import MANIFEST, BuiltDataset
 from foice_dataset.support import processes
