@@ -145,6 +145,7 @@ def build(
         clips = _choose_clips(clips, shares, known, preparation, options)
         present = (clip.id for clip in clips if clip.path.is_file())
         earlier.refuse_loss(present, [each.name for each in resolved])
+        earlier.refuse_moves(clips, shares)
         batches = write_clips(out, clips, columns, resolved, preparation, options["workers"])
         dataset = assemble(out, batches, found, columns, resolved, preparation)
         gone = {clip["id"] for clip in dataset.skipped} | earlier.replaced_ids(batches, preparation)

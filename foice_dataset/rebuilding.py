@@ -15,6 +15,8 @@ _EDITS = ("trim_silence", "normalize_loudness")  # which change the audio of eve
 
 
 class EarlierBuild:
+    """The dataset in a folder, if there is one."""
+
     def __init__(self, folder: Path, overwrite: bool) -> None:
         self.overwrite, self.dataset = overwrite, _open(folder, overwrite)
         self.clips = {clip.id: clip for clip in _list_clips(self.dataset)} if self.dataset else {}
@@ -38,6 +40,21 @@ class EarlierBuild:
                 conditions=dropped,
             )
 
+    def refuse_moves(self, clips: Sequence[Clip], shares: list[float] | None) -> None:
+        """Other shares, or no splits at all, would test a detector on the clips that it was trained on."""
+        if self.overwrite or not (dataset := self.dataset):
+            return
+        is_changed = dataset.shares != shares if dataset.shares else all(c.split == "test" for c in clips)
+        moved = [clip.id for clip in clips if self.clips.get(clip.id, clip).split != clip.split]
+        if is_changed and moved:
+            same = option("splits", dataset.shares) if dataset.shares else "the options that gave its splits"
+            raise InputError(
+                f"Clips of {dataset.folder} would change splits: {examples(moved)}. "
+                f"Pass {same} again, or {option('overwrite', True)} to move them.",
+                "would_move_speakers",
+                shares=dataset.shares,
+            )
+
     def replaced_ids(self, batches: Sequence[Written], preparation: Preparation) -> set[str]:
         """The clips whose audio is gone, if most are. Then the source is another one, with the same names."""
         if not (dataset := self.dataset):
@@ -56,16 +73,9 @@ class EarlierBuild:
         if not (dataset := self.dataset):
             return []
         is_same = dataset.shares in (None, shares) and dataset.preparation.get("seed") == seed
-        if self.overwrite and not is_same:
+        if shares is None or dataset.shares not in (None, shares) or (self.overwrite and not is_same):
             return []
-        if dataset.shares and dataset.shares != shares:
-            raise InputError(
-                f"{dataset.folder} was built with {option('splits', dataset.shares)}, and its speakers would "
-                f"change splits. Pass the same shares, or {option('overwrite', True)} to move them.",
-                "would_move_speakers",
-                shares=dataset.shares,
-            )
-        if shares is None or not (dataset.shares or self._was_divided(source, shares)):
+        if not (dataset.shares or self._was_divided(source, shares)):
             return []
         if not (is_same and dataset.shares):
             note(

@@ -81,10 +81,10 @@ class Selection:
 
     def apply(self, clips: pd.DataFrame, read_as: TableRecords = ()) -> pd.DataFrame:
         """The clips that meet every condition of `where`."""
-        keep = np.ones(len(clips), bool)
+        keep, is_real = np.ones(len(clips), bool), (clips.label == 0).to_numpy()
         for column, wanted in Selection(self.where).resolve(clips, read_as).where.items():
             values = _texts(clips[column])
-            meets = (clips.label == 0).to_numpy() & describes_fakes_alone(clips, values)
+            meets = np.zeros(len(clips), bool)
             for value in wanted:
                 if not (found := _matches(values, value)).any():
                     raise InputError(
@@ -94,7 +94,7 @@ class Selection:
                         value=value,
                     )
                 meets = meets | found
-            keep &= meets
+            keep &= meets | is_real if _chooses_among_fakes(clips, values, meets) else meets
         if self.where and not keep.any():
             message = f"No clip meets the conditions on {' and '.join(self.where)} together."
             raise InputError(message, "empty_selection", where=self.where)
@@ -186,6 +186,13 @@ def subset_notice(chosen: int, total: int) -> str:
 
 def as_text(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _chooses_among_fakes(clips: pd.DataFrame, values: pd.Series, chosen: np.ndarray) -> bool:
+    """Also where real clips have a word of their own, such as `original`, and only fakes are asked for."""
+    is_real = clips.label == 0
+    is_apart = not (is_real & (chosen | values.isin(values[~is_real].unique()))).any()
+    return describes_fakes_alone(clips, values) or (is_apart and values.name not in ("label", "id", "split"))
 
 
 def _split_names(names: str | Iterable[str]) -> list[str]:

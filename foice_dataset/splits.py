@@ -60,7 +60,10 @@ def assign_splits(
     is_whole = ~_is_divisible(counts, targets) & ~is_real & ("test" in wanted)
     # Every generator is compared with the real clips, so they weigh more.
     balancer = _Balancer(counts, np.where(is_real, max(1, np.sum(~is_whole) / 2), ~is_whole), targets, seed)
-    fixed = np.where(counts @ is_whole, len(wanted) - 1, _FREE)
+    # Generators that cannot be divided go to test, but leave a real speaker for each other split.
+    whole_clips, real_groups = counts @ is_whole, np.flatnonzero(counts @ is_real)
+    fixed = np.where(whole_clips, len(wanted) - 1, _FREE)
+    fixed[real_groups[np.argsort(whole_clips[real_groups], kind="stable")[: len(wanted) - 1]]] = _FREE
     chosen = balancer.balance(fixed)[groups]
 
     known = {_voice(clip): wanted.index(clip.split) for clip in earlier if clip.split in wanted}
@@ -72,15 +75,20 @@ def assign_splits(
         chosen = np.where(kept == _FREE, chosen, kept)
 
     if len(set(chosen[is_real[strata]] if is_real.any() else chosen)) < len(wanted):
-        raise _too_few_speakers(len(wanted), names[is_whole].tolist())
+        raise InputError(
+            f"There are too few separate speakers to put a real one in each of {len(wanted)} splits. "
+            f"Add speakers, or give a split no share, as in {option('splits', [0.8, 0, 0.2])}.",
+            "too_few_speakers",
+        )
     return [replace(clip, split=wanted[at]) for clip, at in zip(clips, chosen, strict=True)]
 
 
 def related_groups(clips: Sequence[Clip | StoredClip]) -> list[str]:
     """A name for each clip's group: its speaker's clips, and the fakes that carry their file names."""
     groups, names = _group(clips, (), np.ones(1)).tolist(), dict[int, str]()
-    for group, clip in sorted(zip(groups, clips, strict=True), key=_real_speakers_first):
-        names.setdefault(group, _voice(clip))
+    voices = [(clip.generator != REAL, _voice(clip)) for clip in clips]  # a real speaker's name comes first
+    for (_, voice), group in sorted(zip(voices, groups, strict=True)):
+        names.setdefault(group, voice)
     return [names[group] for group in groups]
 
 
@@ -112,24 +120,11 @@ def note_weaknesses(clips: Sequence[Clip], shares: Sequence[float]) -> None:
         )
 
 
-def _too_few_speakers(splits: int, whole: list[str]) -> InputError:
-    cause = f" The voices of {examples(whole)} cannot be divided, and take theirs to test." if whole else ""
-    return InputError(
-        f"There are too few separate real speakers for {splits} splits.{cause} "
-        f"Add speakers, or give a split no share, as in {option('splits', [0.8, 0, 0.2])}.",
-        "too_few_speakers",
-    )
-
-
 def _voice(clip: Clip | StoredClip) -> str:
     """The speaker, or where there is none, the recording."""
     if clip.speaker:
         return f"speaker {clip.speaker.casefold()}"
     return "clip " + re.sub(r"#[\d.]+-[\d.]*$", "", clip.id)
-
-
-def _real_speakers_first(pair: tuple[int, Clip | StoredClip]) -> tuple[bool, str]:
-    return pair[1].generator != REAL, _voice(pair[1])
 
 
 def _originals(clips: Sequence[Clip | StoredClip]) -> dict[int, list[int]]:

@@ -19,10 +19,10 @@ from ..support.options import Option, options_of
 from ..support.progress import examples, note
 from ..tables import Columns, LabelValues, chosen_columns, describe, refuse_duplicates
 from .foice import with_people
-from .folders import metadata_files, note_speaker_folders, read_folders
+from .folders import is_sorted, metadata_files, note_speaker_folders, read_folders
 from .kaldi import RECORDINGS, read_kaldi
 from .layouts import LAYOUTS, PLAIN_FOLDERS, layout_named, read_layout, recognise_layout
-from .protocols import Protocol, read_manifest, read_protocols
+from .protocols import Protocol, drop_repeated_real_clips, read_manifest, read_protocols
 from .source import Folder, Source, TableReader
 
 _TABLES_DESCRIBED = 3
@@ -75,6 +75,7 @@ def read_source(source: Any, **given: Unpack[SourceOptions]) -> Source:
         found = with_people(found, is_certain=layout == "foice")
     clips = _select(replace(found, clips=unify_spelling(found.clips)), selection)
     clips = LAYOUTS[found.layout].drop_repeats(clips) if found.layout else clips
+    clips = drop_repeated_real_clips(clips) if found.read_as else clips
     refuse_duplicates(
         [clip.id for clip in clips], source if isinstance(source, str | Path) else "The dataset"
     )
@@ -101,7 +102,11 @@ def _read(source: Any, layout: str | None, selection: Selection, options: Source
     ]
 
     if kaldi:
-        return read_kaldi(kaldi, manifests, protocols)
+        try:
+            return read_kaldi(kaldi, manifests, protocols)
+        except InputError as error:  # a stray wav.scp must not hide real/ and fake/
+            if error.code != "no_labels" or not folder or is_file or not is_sorted(folder):
+                raise
     if folder is None or (not protocols and not layout and _is_dataset(source, folder)):
         from .hub import read_dataset  # `datasets` is slow to import
 

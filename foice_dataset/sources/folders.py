@@ -32,6 +32,11 @@ def read_folders(folder: Folder, reader: TableReader, placed: Iterable[Clip] = (
     return _with_metadata(list(clips.values()), folder, reader)
 
 
+def is_sorted(folder: Folder) -> bool:
+    """Whether it has audio, and its folders give the class of every file."""
+    return 0 < len(clips_by_folder(folder.audio)) == len(folder.audio)
+
+
 def metadata_files(folder: Path) -> list[Path]:
     return [folder / name for name in _METADATA if (folder / name).is_file()]
 

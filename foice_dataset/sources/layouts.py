@@ -9,10 +9,9 @@ from pathlib import Path
 from foice_eer_metric.problems import InputError, option
 
 from ..clips import REAL, UNKNOWN_GENERATOR, Clip, generator_named, split_named
-from ..support.files import file_digest
 from ..support.progress import note
 from .foice import foice_clip
-from .folders import add_table, clips_by_folder, read_folders
+from .folders import add_table, is_sorted, read_folders
 from .protocols import Protocol, read_protocols
 from .source import Folder, Source, TableReader
 
@@ -121,25 +120,6 @@ def _drop_wavefake_repeats(clips: list[Clip]) -> list[Clip]:
     return [clip for clip in clips if clip.path.parent not in repeats]
 
 
-def _drop_codecfake_repeats(clips: list[Clip]) -> list[Clip]:
-    """The test parts list the same real files again and again."""
-    namesakes = defaultdict(list)
-    for clip in clips:
-        if not clip.is_fake:
-            namesakes[clip.split, clip.path.name].append(clip)
-    real: list[Clip] = []
-    for same in namesakes.values():
-        present = [clip for clip in same[::-1] if clip.path.is_file()] if same[1:] else []
-        real += {file_digest(clip.path): clip for clip in present}.values() or same[:1]
-    if not (repeats := sum(map(len, namesakes.values())) - len(real)):
-        return clips
-    note(f"Several parts list the same real clips, so each is kept once. Repeats left out: {repeats:,}.")
-    # With no part of their own, the real clips are compared with the fakes of every part.
-    return [replace(clip, extra={**clip.extra, "part": ""}) for clip in real] + [
-        c for c in clips if c.is_fake
-    ]
-
-
 def _mlaad_model_folders(folder: Folder) -> set[Path]:
     tables = [path for path in folder.tables.values() if path.name == "meta.csv"]
     return {path.parent for path in tables if re.search(r"model_name\W+architecture", _first_line(path))}
@@ -218,15 +198,12 @@ LAYOUTS: dict[str, Layout] = {
         r"metadata/(?P<part>train|development|evaluation)\.csv",
         first_line=r"^\W?file\W+speaker\W+attack\b",
     ),
-    "codecfake": replace(
-        _by_protocols(
-            "label/train.txt or label/dev.txt, beside folders of those names",
-            r"label/(?P<part>\w+)\.txt",
-            first_line=r"^\S+ (real|fake) \d+$",
-            split="test",
-            keeps_part=True,
-        ),
-        drop_repeats=_drop_codecfake_repeats,
+    "codecfake": _by_protocols(
+        "label/train.txt or label/dev.txt, beside folders of those names",
+        r"label/(?P<part>\w+)\.txt",
+        first_line=r"^\S+ (real|fake) \d+$",
+        split="test",
+        keeps_part=True,
     ),
     "dfadd": _by_names(
         "folders such as DATASET_VCTK_BONAFIDE/test/", _dfadd_clip, "(^|/)DATASET_VCTK_BONAFIDE/"
@@ -246,7 +223,7 @@ def layout_named(given: str) -> str:
 def recognise_layout(folder: Folder) -> str | None:
     """Audio that the user has sorted into real/ and fake/ stays as they sorted it."""
     names = [name for name, layout in LAYOUTS.items() if layout.recognises(folder)]
-    if len(clips_by_folder(folder.audio)) == len(folder.audio):
+    if is_sorted(folder):
         # FOICE's people are found wherever its files lie.
         if unused := [name for name in names if not LAYOUTS[name].looks_sorted and name != "foice"]:
             note(

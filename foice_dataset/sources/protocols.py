@@ -1,7 +1,8 @@
 """Clips from protocols and manifests: tables that list each clip with its label."""
 
+import glob
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +12,9 @@ from foice_eer_metric.inputs import word_is_fake
 from foice_eer_metric.problems import InputError, option
 
 from ..clips import Clip, generator_named, require_split, split_in
+from ..support.files import file_digest
 from ..support.progress import examples, note
-from ..tables import Table, match, refuse_duplicates
+from ..tables import Table, match, refuse_duplicates, stem
 from .folders import clips_by_folder
 from .source import Folder, Source, TableReader, fill_in, relative_name, row_clip
 
@@ -103,6 +105,29 @@ def label_clips(source: Source, protocols: Sequence[Protocol]) -> Source:
     return replace(source, clips=_with_splits_from_names(listed, None), read_as=read_as)
 
 
+def drop_repeated_real_clips(clips: list[Clip]) -> list[Clip]:
+    """Tables may list one real file for each part of a corpus, as Codecfake's do. It must count once."""
+    namesakes = defaultdict(list)
+    for clip in (clip for clip in clips if not clip.is_fake):
+        said = frozenset(pair for pair in clip.extra.items() if pair[0] not in ("part", "source_id"))
+        namesakes[stem(clip.id), clip.span, clip.split, clip.speaker, said].append(clip)
+    real: list[Clip] = []
+    for same in namesakes.values():
+        present = [clip for clip in same[::-1] if clip.path.is_file()] if same[1:] else []
+        is_known = present and (len(present) == len(same) or "part" in same[0].extra)
+        real += {file_digest(clip.path): clip for clip in present}.values() if is_known else same
+    if not (repeats := sum(map(len, namesakes.values())) - len(real)):
+        return clips
+    note(
+        f"The same real files are listed several times, so each is kept once. Repeats left out: {repeats:,}."
+    )
+    # With no part of their own, the real clips are compared with the fakes of every part.
+    real = [
+        replace(clip, extra={**clip.extra, "part": ""}) if "part" in clip.extra else clip for clip in real
+    ]
+    return real + [clip for clip in clips if clip.is_fake]
+
+
 def _audio_for(protocol: Protocol, protocols: Sequence[Protocol], folder: Folder) -> dict[str, Path]:
     """The files in the protocol's own folder or, where it has none, those in no other protocol's."""
     own = {name: path for name, path in folder.audio.items() if protocol.audio_folder in name.split("/")}
@@ -117,6 +142,8 @@ def _listed_clips(
     roots = [root, beside] if beside.resolve().is_relative_to(root.resolve()) else [root]
     if protocol.audio_folder == beside.name:
         roots.reverse()
+    # The clips of C1.txt may be in C1/, under names that other folders have too.
+    roots += [root / protocol.path.stem, *root.glob(f"*/{glob.escape(protocol.path.stem)}/")]
     # Of a table's paths and its ids, the first that leads to audio is what names its clips.
     for names in [table.cells("path"), table.ids()] if all(table.cells("path")) else [table.ids()]:
         paths = _locate(names, roots, files)
@@ -132,7 +159,8 @@ def _listed_clips(
 
 def _locate(ids: list[str], roots: list[Path], files: Mapping[str, Path]) -> list[Path]:
     """The file of each id. The path returned for a missing clip does not exist."""
-    found = {name: root / name for root in reversed(roots) for name in ids if (root / name).is_file()}
+    present = filter(Path.is_dir, reversed(roots))
+    found = {name: root / name for root in present for name in ids if (root / name).is_file()}
     rest, paths = list(dict.fromkeys(name for name in ids if name not in found)), list(files.values())
     matches = zip(rest, match(rest, list(files)), strict=True)
     found |= {name: paths[index] for name, index in matches if index is not None}

@@ -18,7 +18,7 @@ _UNIT = "(time)?(in)?(s|secs?|seconds|ms|milliseconds)?"
 def with_segment_roles(table: Table, chosen: Collection[str]) -> Table:
     """The table with the roles of a segment, for those that the user has not `chosen`.
 
-    A `duration` or a start alone describes the file, and cuts nothing.
+    An `offset` alone runs to the end. A `duration` or a `start` alone describes the file, and cuts nothing.
     """
     found: dict[str, str] = {}
     for role, words in _HEADERS.items():
@@ -26,12 +26,14 @@ def with_segment_roles(table: Table, chosen: Collection[str]) -> Table:
             header
             for word in words.split("|")
             for header, cells in table.extra.items()
-            if re.fullmatch(f"(seg|segment)?{word}{_UNIT}", plain(header)) and _holds_times(cells)
+            if re.fullmatch(f"(t|time|seg|segment|clip|utt|utterance)?{word}{_UNIT}", plain(header))
+            and _holds_times(cells)
         )
         if role not in chosen and (header := next((h for h in headers if h not in found.values()), None)):
             found[role] = header
     roles = {*found, *table.columns}
-    if "offset" not in roles or roles.isdisjoint(("end", "duration")):
+    has_end = not roles.isdisjoint(("end", "duration")) or "offset" in plain(found.get("offset", ""))
+    if "offset" not in roles or not has_end:
         return table
     read_as = table.read_as.copy()
     read_as["columns"] = {**read_as["columns"], **found}

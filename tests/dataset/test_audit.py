@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -6,7 +7,6 @@ from scipy.signal import butter, sosfilt
 from support import waveforms, write
 
 from foice_dataset import SAMPLE, audit, build
-from foice_dataset.audio.coding import decode
 from foice_dataset.auditing import shortcuts
 
 SHORTCUTS = {
@@ -37,7 +37,8 @@ def test_shortcuts_are_found_and_build_removes_them(tmp_path):
 def test_quiet_when_both_classes_come_from_one_corpus(tmp_path, seed):
     paths = sorted(SAMPLE.glob("*/real/*/*.wav"))
     for index, is_fake in enumerate(np.random.default_rng(seed).permutation(len(paths)) % 2):
-        write(tmp_path / f"source/{'fake' if is_fake else 'real'}/{index}.flac", decode(paths[index]))
+        (folder := tmp_path / "source" / ("fake" if is_fake else "real")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(paths[index], folder / f"{index}.wav")
     assert kinds(tmp_path / "source", tmp_path / "data") == set()
 
 

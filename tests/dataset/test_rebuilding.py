@@ -110,6 +110,15 @@ def test_a_rebuild_keeps_each_known_speakers_split(tmp_path, stores_shares):
     assert splits(build(source, data, splits=SHARES, seed=2, overwrite=True, **CLEAN)) != after
 
 
+def test_a_rebuild_is_refused_only_if_clips_would_change_splits(tmp_path):
+    source = speakers(tmp_path / "source", range(5))
+    before = splits(data := build(source, tmp_path / "data", splits=SHARES, **CLEAN))
+    assert splits(build(source, data, splits=[0.62, 0.19, 0.19], **CLEAN)) == before
+    record = json.loads((data / "foice.json").read_text())
+    (data / "foice.json").write_text(json.dumps({**record, "shares": None}))
+    assert code_of(build, source, data, **CLEAN) == "would_move_speakers"
+
+
 def test_splits_replace_those_of_the_source_and_keep_copies_together(tmp_path):
     source = tmp_path / "source"
     for split, numbers in (("train", [0]), ("dev", [1]), ("test", range(2, 10))):

@@ -91,6 +91,11 @@ def test_a_generator_that_cannot_be_divided_goes_to_test(sizes, prefix, caplog):
     assert len(caplog.messages) == 1 and "tts" in caplog.text
 
 
+def test_a_generator_never_takes_the_last_real_speaker_of_a_split_to_test():
+    placed = assign_splits([*clips_of("real", [3] * 3), *clips_of("tts", [2, 2])], SHARES)
+    assert list(counts(placed, "real")) == [3, 3, 3] and counts(placed, "tts")[-1] == 2
+
+
 def test_too_few_real_speakers_are_refused():
     clips = [*clips_of("real", [5, 5]), *clips_of("tts", [1] * 9, "voice")]
     with pytest.raises(InputError) as error:

@@ -169,6 +169,22 @@ def test_codecfakes_real_clips_count_once(tmp_path):
     ]
 
 
+def test_repeated_real_files_count_once_through_protocols_and_manifests(tmp_path):
+    rows = ["file,label"]
+    for part in ("C1", "C2"):
+        listing = f"u.wav real 0\nv.wav real 0\nF_u.wav fake {part[1]}"
+        write(tmp_path, {f"label/{part}.txt": listing, f"test/{part}/u.wav": "vctk"})
+        write(tmp_path, {f"test/{part}/v.wav": part, f"test/{part}/F_u.wav": part})
+        rows += [f"test/{part}/{row}" for row in ("u.wav,real", "v.wav,real", "F_u.wav,fake")]
+    write(tmp_path, {"all.csv": "\n".join(rows)})
+    for found in (
+        read_source(tmp_path, protocols=sorted(tmp_path.glob("label/*"))),
+        read_source(tmp_path / "all.csv"),
+    ):
+        real = [clip.path.read_text() for clip in found.clips if not clip.is_fake]
+        assert sorted(real) == ["C1", "C2", "vctk"] and len(found.clips) == 5
+
+
 def test_wavefakes_second_copy_is_left_out(tmp_path):
     folder = "common_voices_prompts_from_conformer_fastspeech2_pwg_ljspeech"
     assert len(read_source(write(tmp_path, [f"{folder}/generated/gen_0.wav"])).clips) == 1

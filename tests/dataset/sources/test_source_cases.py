@@ -74,7 +74,9 @@ def test_columns_and_labels_can_be_named(built, source, tmp_path):
         clips = [(clip.id, clip.generator, clip.extra["source_label"]) for clip in stored(summary["folder"])]
         assert clips == [(first, "real", "fake"), (second, "tts", "real")]
         assert summary["read_as"][0]["labels"] == {"1": "real", "0": "fake"}
-    rows = foice_dataset.load("tts_clean", table, "test", columns=f"{roles},generator=4", real_label="1")
+    rows = foice_dataset.load(
+        "tts_clean", table, "test", columns=f"{roles},generator=4", real_label="1", workers=1
+    )
     assert list(zip(rows["id"], rows["label"], strict=True)) == [(first, 0), (second, 1)]
 
 
@@ -112,6 +114,9 @@ def test_a_manifest_of_segments(built, manifest, expected):
         ("from;to", "0.5;1", ["--columns", "offset=from,end=to"], 0.5),
         ("offset;duration", "0.5;0.5", ["--columns", "offset="], 1.5),
         ("begin_time;end_time", "100;101.5", [], 1.5),  # cut already
+        ("t_start;t_end", "0.5;1", [], 0.5),
+        ("snr;offset", "1;0.5", [], 1),
+        ("snr;start", "1;0.5", [], 1.5),
         ("snr;duration", "1;0.5", [], 1.5),
         ("offset;duration", "0;500", [], None),  # milliseconds that do not say so
     ],

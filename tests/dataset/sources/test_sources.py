@@ -56,6 +56,11 @@ def test_audio_of_no_class_is_refused_not_dropped(tmp_path):
     assert error.value.data == {"files": ["odd.ending", "other/2.wav"]}
 
 
+def test_a_stray_wav_scp_does_not_hide_the_folders(tmp_path):
+    (touch(tmp_path, "real/a.wav", "fake/b.wav") / "wav.scp").write_text("a real/a.wav\nb fake/b.wav\n")
+    assert [clip.label for clip in read_source(tmp_path).clips] == ["fake", "real"]
+
+
 def test_leftovers_of_a_download_are_no_clips(tmp_path, caplog):
     touch(tmp_path, "real/1.wav", "fake/2.wav", "corpus.tar.gz", "fake/best.ckpt", "Makefile", "x/y.weights")
     assert [clip.id for clip in read_source(tmp_path).clips] == ["fake/2.wav", "real/1.wav"]
