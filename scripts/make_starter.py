@@ -1,4 +1,4 @@
-"""Remake the head of the `starter` detector, from openly licensed audio alone.
+"""Fit a head for the `starter` detector, from openly licensed audio alone.
 
 pip install ".[piper,world]"
 python scripts/make_starter.py ../shared/data WORK
@@ -9,7 +9,6 @@ foice_eval/detectors/starter/README.md has the credits.
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import pandas as pd
@@ -18,17 +17,18 @@ from foice_dataset import build, synthesize
 from foice_dataset.audio import RATE, decode, encode
 from foice_dataset.support.files import seed_from
 from foice_eval import finetune, load_model
-from foice_eval.detectors.classifiers.starter import save_head
 from foice_eval.detectors.starter import HEAD
+from foice_eval.detectors.starter.loading import save_head
 
 ENCODER = "facebook/wav2vec2-base-960h"
+LAYERS = 4
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 CLIPS = {"world": 90, "griffinlim": 45, "piper": 20}  # for Piper, of each voice
 SECONDS = 5
 WORDS = 14
 
 
-def recorded(data):
+def list_recordings(data):
     libri = pd.read_csv(data / "librispeech/metadata.csv", dtype=str)
     libri = libri.assign(path=[data / "librispeech" / name for name in libri.file_name], corpus="librispeech")
     zoo = pd.read_csv(data / "zoo/metadata.csv")
@@ -44,7 +44,7 @@ def recorded(data):
     return clips[["path", "generator", "speaker", "corpus", "text"]]
 
 
-def synthesised(real, generator, folder, **options):
+def make_fakes(real, generator, folder, **options):
     """Fakes of a fixed sample of the real clips, each under its original's speaker and corpus."""
     chosen = real.sample(CLIPS[generator], random_state=seed_from(folder.name))
     (folder / "real").mkdir(parents=True, exist_ok=True)
@@ -59,10 +59,10 @@ def synthesised(real, generator, folder, **options):
 
 
 def training_data(data, work):
-    clips = recorded(data)
+    clips = list_recordings(data)
     real = clips[clips.generator == "real"]
-    fakes = [synthesised(real, vocoder, work / vocoder) for vocoder in ("world", "griffinlim")]
-    fakes += [synthesised(real.dropna(subset="text"), "piper", work / voice, model=voice) for voice in VOICES]
+    fakes = [make_fakes(real, vocoder, work / vocoder) for vocoder in ("world", "griffinlim")]
+    fakes += [make_fakes(real.dropna(subset="text"), "piper", work / voice, model=voice) for voice in VOICES]
     clips = pd.concat([clips, *fakes], ignore_index=True)
     (work / "source").mkdir(exist_ok=True)
     clips["file_name"] = [f"{number}.flac" for number in clips.index]
@@ -83,9 +83,9 @@ def main():
     parser.add_argument("--encoder", default=ENCODER)
     arguments = parser.parse_args()
     data = training_data(arguments.data.resolve(), arguments.work.resolve())
-    probe = finetune(arguments.encoder, data, arguments.work / "probe", on="all", method="probe")
-    layers = json.loads((probe / "training.json").read_text())["settings"]["layers"]
-    save_head(load_model(probe), layers, HEAD)
+    # Without these copies, a probe takes real speech from a microphone with noise suppression for fake.
+    options = {"on": "all", "method": "probe", "layers": LAYERS, "augment": "noisy,denoised"}
+    save_head(load_model(finetune(arguments.encoder, data, arguments.work / "probe", **options)), HEAD)
 
 
 if __name__ == "__main__":

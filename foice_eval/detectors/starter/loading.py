@@ -17,7 +17,6 @@ from foice_dataset.support.progress import examples
 from foice_eer_metric.problems import InputError, option
 
 from ...models.probe import EncoderRecord, ProbeConfig, ProbeForAudioClassification
-from ..calibrated import Calibration
 from ..network import tensors_digest
 from ..pretrained import PretrainedNetwork, loading, read_config, read_model, resolved_revision
 from ..spec import DetectorSpec
@@ -102,15 +101,14 @@ def as_detector(probe: Any, spec: DetectorSpec, generators_seen: Sequence[str]) 
     return PretrainedNetwork(spec, probe, probe.config.feature_extractor())
 
 
-def save_head(probe: PretrainedNetwork, calibration: Calibration, path: Path) -> None:
+def save_head(probe: Any, path: Path) -> None:
     """The head alone, with what `load_starter` needs to fetch and check the encoders."""
     described = {
-        "encoders": {each["name"]: Encoder(each, {}).layers for each in probe.model.config.encoders},
-        "weights": _pretrained_digest(probe.model),
-        "generators_seen": probe.generators_seen,
-        "calibration": calibration,
+        "encoders": {each["name"]: Encoder(each, {}).layers for each in probe.config.encoders},
+        "weights": _pretrained_digest(probe),
+        "generators_seen": probe.config.generators_seen,
     }
-    save_file(probe.model.classifier.state_dict(), path, {"probe": json.dumps(described)})
+    save_file(probe.classifier.state_dict(), path, {"probe": json.dumps(described)})
 
 
 def load_starter(spec: DetectorSpec) -> PretrainedNetwork:
@@ -129,9 +127,7 @@ def load_starter(spec: DetectorSpec) -> PretrainedNetwork:
             "changed_encoder",
         )
     probe.classifier.load_state_dict(head)
-    starter = as_detector(probe, spec, described["generators_seen"])
-    starter.calibration = described.get("calibration")
-    return starter
+    return as_detector(probe, spec, described["generators_seen"])
 
 
 def _pretrained_digest(probe: Any) -> str:

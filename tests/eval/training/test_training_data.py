@@ -10,7 +10,7 @@ from support import ROOT, stored, write
 from foice_dataset import build
 from foice_dataset.clips import StoredClip
 from foice_dataset.splits import related_groups
-from foice_dataset.storage import BuiltDataset, shards
+from foice_dataset.storage import BuiltDataset
 from foice_dataset.support.files import seed_from
 from foice_eer_metric import InputError
 from foice_eval.training.data import _hold_out, clips_in, read_training_data, threshold_clips
@@ -34,7 +34,7 @@ def test_the_pools_hold_no_audio_and_give_the_stored_clips(small_data):
 
 
 def test_audio_is_found_in_every_row_group_and_format(source, tmp_path, monkeypatch, foice):
-    monkeypatch.setattr(shards, "_ROW_GROUP_BYTES", 1)
+    monkeypatch.setattr("foice_dataset.conditions.condition._GROUP_SAMPLES", 1)
     foice("build", source, "--out", tmp_path / "data", "--conditions", "clean", "--workers", 1)
     for folder in (ROOT / "tests/stored/format-1/data", tmp_path / "data"):
         dataset = BuiltDataset.open(folder)
