@@ -1,12 +1,14 @@
 """`study`: each detector before and after fine-tuning, as in the paper."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Unpack
 
+from foice_dataset.audio import decode
+from foice_dataset.clips import StoredClip
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
 from foice_dataset.support.files import digest
@@ -82,7 +84,7 @@ def study(
         A run whose rows hold the change from the base, and whose `study` holds the findings.
 
     Raises:
-        InputError: A detector, the data or a setting is wrong, or a test speaker is also trained on.
+        InputError: A detector, the data or a setting is wrong, or the splits leak.
 
     Example:
         >>> from foice_dataset import SAMPLE, build
@@ -111,7 +113,7 @@ def study(
         for method in _items("methods", _DEFAULT_METHODS if methods is None else methods)
         for seed in _items("seeds", seeds)
     ]
-    _refuse_shared_speakers(main, datasets.values())
+    _refuse_leaks(*datasets.values())
     with claim(out, RUN, overwrite, shared=True):
         bases = [(base, _plans_for(base, plans, methods is None)) for base in specify(detectors, options)]
         loaders: dict[str, Callable[[], Detector]] = {}
@@ -187,16 +189,31 @@ def _items(name: str, given: Any) -> list[Any]:
     return list(dict.fromkeys(map(declared.convert, items)))
 
 
-def _refuse_shared_speakers(main: BuiltDataset, tested: Collection[BuiltDataset]) -> None:
-    trained = main.speakers("train") | main.speakers("validation")
-    for dataset in tested:
-        if shared := sorted(trained & dataset.speakers("test")):
+def _refuse_leaks(main: BuiltDataset, *others: BuiltDataset) -> None:
+    """Training leaves out copies of its own dataset's test clips, but it knows nothing of the others'."""
+    speakers = main.speakers("train") | main.speakers("validation")
+    for dataset in (main, *others):
+        if shared := sorted(speakers & dataset.speakers("test")):
             raise InputError(
                 f"The splits leak: {dataset.folder} tests on speakers that training uses "
                 f"({examples(shared)}). Keep each speaker in one split.",
                 "speaker_leak",
-                speakers=shared,
             )
+    trained = {digest(clip.audio) for clip in _clips(main, "train", "validation")} if others else set()
+    for dataset in others:
+        copies = (clip for clip in _clips(dataset, "test") if digest(clip.audio) in trained)
+        if shared := [clip.id for clip in copies if decode(clip.audio).any()]:
+            raise InputError(
+                f"The splits leak: {dataset.folder} tests on audio that training uses ({examples(shared)}). "
+                "Remove those clips from one of the datasets.",
+                "copies_between_splits",
+            )
+
+
+def _clips(dataset: BuiltDataset, *splits: str) -> Iterator[StoredClip]:
+    return dataset.clips(
+        [shard for split in splits for shard in dataset.select(split, dataset.plainest_condition)]
+    )
 
 
 def _plans_for(base: DetectorSpec, plans: Sequence[Settings], is_default: bool) -> Sequence[Settings]:

@@ -1,1 +1,1 @@
-"""Paired tests of detectors on the same clips: two files, a baseline, a study, a leaderboard."""
+"""Paired tests of detectors on the same clips: a baseline, a study, a leaderboard."""

@@ -88,6 +88,15 @@ def test_data_that_cannot_support_a_study(foice, tiny, source, tmp_path):
     assert "leak" in refusal("leaking")
 
 
+def test_a_further_dataset_may_not_hold_training_audio(small_data, source, tmp_path):
+    copied = sorted((small_data.parent / "source/train/real").rglob("*.wav"))[0]
+    shutil.copy(copied, source / "real/june/renamed.wav")
+    extra = build(source, tmp_path / "extra", conditions=["clean"], workers=1)
+    with pytest.raises(InputError, match="renamed") as raised:
+        study(Loudness(), small_data, tmp_path / "run", on="piper", also_test=extra)
+    assert raised.value.code == "copies_between_splits"
+
+
 def test_the_demo(foice, small_data, tmp_path, tmp_path_factory, monkeypatch):
     encoder = tmp_path_factory.mktemp("encoder")
     Wav2Vec2Model(Wav2Vec2Config(**TINY_WAV2VEC2 | {"num_hidden_layers": 2})).save_pretrained(encoder)
