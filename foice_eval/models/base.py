@@ -141,7 +141,7 @@ class WaveformClassifier(PreTrainedModel):
         else:
             logits = torch.cat([self.classify(batch) for batch in batches])
             loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
-        return SequenceClassifierOutput(loss=loss, logits=logits)  # type: ignore[arg-type]
+        return SequenceClassifierOutput(loss=loss, logits=logits)
 
     def _preprocess(self, samples: Tensor, mask: Tensor | None) -> list[Tensor]:
         """One batch, or one for each clip if their lengths still differ."""

@@ -30,8 +30,8 @@ class DfArenaForAudioClassification(ConformerClassifier):
     def classify(self, waveforms: Tensor) -> Tensor:
         output = self.xlsr(waveforms, output_hidden_states=True)
         # The authors read the last layer after the final norm, which `hidden_states` may not have applied.
-        first, *rest = *output.hidden_states[:-1], output.last_hidden_state
-        return self.classify_frames(sum(map(self._gated, rest), self._gated(first)))
+        *earlier, _ = output.hidden_states
+        return self.classify_frames(sum(map(self._gated, earlier), self._gated(output.last_hidden_state)))
 
     def _gated(self, frames: Tensor) -> Tensor:
         return frames * self.gate(self.frame_scorer(frames).softmax(dim=1).mT @ frames).sigmoid()

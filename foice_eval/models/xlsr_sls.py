@@ -30,7 +30,7 @@ class XlsrSlsForAudioClassification(EncoderClassifier):
 
     def __init__(self, config: XlsrSlsConfig) -> None:
         super().__init__(config)
-        self.xlsr.encoder.layer_norm = nn.Identity()  # type: ignore[assignment]
+        self.xlsr.encoder.layer_norm = nn.Identity()
         frames = ((config.input_samples or 400) - 400) // 320 + 1  # each covers 400 samples, every 320
         self.gate, self.norm = nn.Linear(self.width, 1), nn.BatchNorm2d(1)
         self.hidden = nn.Linear((frames // 3) * (self.width // 3), config.head_width)
