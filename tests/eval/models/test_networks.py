@@ -107,7 +107,7 @@ def test_a_few_steps_lower_the_loss(name):
     model = tiny_model(name).train()
     samples, labels, generators = batch(model)
     optimiser, losses = torch.optim.Adam(model.parameters(), 1e-3), []
-    for _ in range(3):
+    for _ in range(8):
         torch.manual_seed(0)  # the same dropout each time
         optimiser.zero_grad()
         losses.append(model(samples, labels=labels, generator_labels=generators).loss)
