@@ -1,7 +1,7 @@
 """Decoding, encoding and levels. Audio is mono float32."""
 
 # ruff: noqa: F401
-from .checks import SHORTEST_SECONDS, waveform_faults
+from .checks import waveform_faults
 from .coding import MAX_SECONDS, UnreadableAudio, decode, encode, resample, stream, stream_channels, to_pcm16
 from .listing import audio_files
 from .waveforms import (

@@ -143,7 +143,8 @@ def _listed_clips(
     if protocol.audio_folder == beside.name:
         roots.reverse()
     # The clips of C1.txt may be in C1/, under names that other folders have too.
-    roots += [root / protocol.path.stem, *root.glob(f"*/{glob.escape(protocol.path.stem)}/")]
+    homes = [home for above in ("", "*/") for home in root.glob(f"{above}{glob.escape(protocol.path.stem)}/")]
+    roots += homes if len(homes) == 1 else []
     # Of a table's paths and its ids, the first that leads to audio is what names its clips.
     for names in [table.cells("path"), table.ids()] if all(table.cells("path")) else [table.ids()]:
         paths = _locate(names, roots, files)
@@ -159,8 +160,7 @@ def _listed_clips(
 
 def _locate(ids: list[str], roots: list[Path], files: Mapping[str, Path]) -> list[Path]:
     """The file of each id. The path returned for a missing clip does not exist."""
-    present = filter(Path.is_dir, reversed(roots))
-    found = {name: root / name for root in present for name in ids if (root / name).is_file()}
+    found = {name: root / name for root in reversed(roots) for name in ids if (root / name).is_file()}
     rest, paths = list(dict.fromkeys(name for name in ids if name not in found)), list(files.values())
     matches = zip(rest, match(rest, list(files)), strict=True)
     found |= {name: paths[index] for name, index in matches if index is not None}

@@ -110,6 +110,12 @@ def test_a_missing_clip_is_never_replaced_by_its_namesake(tmp_path):
     assert fake.path == tmp_path / "source/fake/anna/1.wav" and not real.path.exists()
 
 
+def test_an_id_that_fits_two_folders_of_the_protocols_name_is_refused(tmp_path):
+    (touch(tmp_path, "a/test/1.wav", "b/test/1.wav") / "test.csv").write_text("file,label\n1.wav,real\n")
+    with pytest.raises(InputError, match="could mean"):
+        read_source(tmp_path, protocols=[tmp_path / "test.csv"])
+
+
 def test_metadata_names_generators_and_fakes_follow_their_real_clip(tmp_path):
     touch(tmp_path, "real/1.wav", "fake/world/1.flac", "fake/2.wav")
     (tmp_path / "metadata.csv").write_text(
