@@ -3,16 +3,18 @@
 python benchmarks/calls.py ../shared/data WORK simulated|probe [--music FOLDER]
 
 The first folder holds `librispeech`, `zoo` and `noise`. Half of the LibriSpeech speakers calibrate, and the
-calls are joined from the others. The fakes are YourTTS. Scores are cached, so a second run is quick.
+calls are joined from the others. The fakes are YourTTS. Scores are cached, so a second run resumes.
 """
 
 import argparse
 import wave
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from timing import peak_megabytes
 
 from foice_dataset import build
 from foice_dataset.audio import RATE, audio_files, decode, encode, normalised, resample, to_pcm16
@@ -20,7 +22,7 @@ from foice_dataset.conditions import telephone
 from foice_dataset.support.files import digest
 from foice_eval import calibrate, finetune, load_detector, score
 
-CALLS = {10: 200, 60: 100, 600: 50}  # how many real ones, by their length in seconds
+CALLS = {10: 200, 60: 100, 600: 24}  # how many real ones, by their length in seconds
 SPLICED_CALLS, SPLICED_SECONDS, SPLICE_SECONDS = 60, 120, 10
 FLAGGED = ("fake", "partly fake")
 GENERATOR, ENCODER = "yourtts", "openai/whisper-tiny"
@@ -77,11 +79,12 @@ def make_detector(data, work, is_simulated):
         return f"{__file__}:Simulated"
     zoo = pd.read_csv(data / "zoo/metadata.csv").query("split == 'train'")
     zoo = zoo[(zoo.label == "real") | (zoo.generator == GENERATOR)]
+    (work / "zoo").mkdir(exist_ok=True)
     zoo.assign(file_name=[data / "zoo" / name for name in zoo.file_name]).to_csv(
-        work / "zoo.csv", index=False
+        work / "zoo/clips.csv", index=False
     )
     conditions = ["clean", "telephone"]
-    training = build(work / "zoo.csv", work / "training", conditions=conditions, workers=1)
+    training = build(work / "zoo/clips.csv", work / "training", conditions=conditions, workers=1)
     return finetune(ENCODER, training, work / "probe", on=GENERATOR, method="probe", conditions=conditions)
 
 
@@ -124,21 +127,19 @@ def write_call(path, call, is_narrow):
     return path
 
 
-def judge_calls(detector, voices, music, folder, seconds, count, is_spliced=False):
+def judge_calls(detector, voices, music, seconds, count, is_spliced=False):
     """A quarter each are mono and stereo, at 16 and 8 kHz. Gives each verdict, with the splice's place."""
     places = []
-    for number in range(count):
-        rng = np.random.default_rng([seconds, number])
-        call = make_call(voices, music, seconds, rng, number % 2)
-        channel, start = rng.integers(len(call)), rng.integers(seconds - SPLICE_SECONDS + 1)
-        if is_spliced:
-            call[channel, start * RATE : (start + SPLICE_SECONDS) * RATE] = voices.splice(rng)
-        places.append((channel + 1 if number % 2 else None, start))
-        write_call(folder / f"{number:03}.wav", call, number % 4 >= 2)
-    results = score(detector, folder)["results"]
-    for file in audio_files(folder):
-        file.unlink()
-    return list(zip(results, places, strict=True))
+    with TemporaryDirectory() as folder:
+        for number in range(count):
+            rng = np.random.default_rng([seconds, number])
+            call = make_call(voices, music, seconds, rng, number % 2)
+            channel, start = rng.integers(len(call)), rng.integers(seconds - SPLICE_SECONDS + 1)
+            if is_spliced:
+                call[channel, start * RATE : (start + SPLICE_SECONDS) * RATE] = voices.splice(rng)
+            places.append((channel + 1 if number % 2 else None, start))
+            write_call(Path(folder, f"{number:03}.wav"), call, number % 4 >= 2)
+        return list(zip(score(detector, folder)["results"], places, strict=True))
 
 
 def is_found(result, channel, start):
@@ -175,26 +176,26 @@ def main(data, work, detector, music):
     print(f"Calibrated on {model.calibration['n_real']} clips: {model.calibration['errors']}", flush=True)
 
     voices = Voices(data, "test", is_simulated)
-    spliced = judge_calls(model, voices, tunes, work / "calls", SPLICED_SECONDS, SPLICED_CALLS, True)
-    print(
-        f"Splices found: {sum(is_found(each, *place) for each, place in spliced)} of {len(spliced)}",
-        flush=True,
-    )
+    spliced = judge_calls(model, voices, tunes, SPLICED_SECONDS, SPLICED_CALLS, is_spliced=True)
+    found = [is_found(result, *place) for result, place in spliced]
+    narrow = sum(found[2::4] + found[3::4])
+    print(f"Splices found: {sum(found)} of {len(found)}, of which {narrow} at 8 kHz", flush=True)
     for seconds, count in CALLS.items():
-        verdicts = Counter(
-            each["verdict"] for each, _ in judge_calls(model, voices, tunes, work / "calls", seconds, count)
-        )
-        print(
-            f"Real calls of {seconds} s flagged: {sum(map(verdicts.__getitem__, FLAGGED))} of {count}",
-            dict(verdicts),
-            flush=True,
-        )
+        judged = judge_calls(model, voices, tunes, seconds, count)
+        verdicts = Counter(result["verdict"] for result, _ in judged)
+        flagged = sum(verdicts[each] for each in FLAGGED)
+        print(f"Real calls of {seconds} s flagged: {flagged} of {count}", dict(verdicts), flush=True)
     sounds = [
         write_call(work / f"sounds/{number}.wav", each[None], False)
         for number, each in enumerate([*tones(), *tunes])
     ]
     verdicts = Counter(each["verdict"] for each in score(model, [data / "noise", *sounds])["results"])
-    print(f"Noise, music and tones: {dict(verdicts)}")
+    print(f"Noise, music and tones: {dict(verdicts)}", flush=True)
+    for minutes in (1, 60) if is_simulated else ():
+        call = make_call(voices, tunes, 60 * minutes, np.random.default_rng(0), is_stereo=False)
+        path = write_call(work / "long.wav", call, is_narrow=False)
+        peak = peak_megabytes("-m", "foice_eval", "score", work / "model", path, "--no-cache")
+        print(f"Memory for a call of {minutes} min: {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Reading a detector's code cannot show what it takes from a config file, the envi
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +16,24 @@ from .base import Detector, ScoringFailure
 ROUNDING = 1e-4  # in log-odds
 
 
-def reference_scores(detector: Detector) -> list[float] | None:
-    """None if the detector fails on these clips, so that it cannot be checked."""
+class Behaviour(NamedTuple):
+    scores: list[float]  # of the reference clips
+    is_repeatable: bool
+
+
+def observe(detector: Detector) -> Behaviour | None:
+    """None if the detector fails on the reference clips. One that is not repeatable is marked as random."""
     try:
-        return [_score(detector, clip) for clip in reference_clips()]
+        scores = reference_scores(detector)
+        is_repeatable = abs(_score(detector, reference_clips()[0]) - scores[0]) <= ROUNDING
     except ScoringFailure:
         return None
+    detector.is_random |= not is_repeatable
+    return Behaviour(scores, is_repeatable)
 
 
-def is_repeatable(detector: Detector, scores: list[float]) -> bool:
-    """Whether it gives the first of its `reference_scores` again. If not, it is marked as random."""
-    try:
-        is_same = abs(_score(detector, reference_clips()[0]) - scores[0]) <= ROUNDING
-    except ScoringFailure:
-        return False
-    detector.is_random |= not is_same
-    return is_same
+def reference_scores(detector: Detector) -> list[float]:
+    return [_score(detector, clip) for clip in reference_clips()]
 
 
 @cache

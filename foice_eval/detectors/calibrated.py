@@ -19,7 +19,7 @@ from foice_dataset.version import VERSION
 from foice_eer_metric.inputs import Scores
 
 from .base import Detector
-from .behaviour import is_repeatable, reference_scores
+from .behaviour import observe, reference_scores
 
 FORMAT = 2
 RECORD, MEMBERS = "detector.json", "members"
@@ -134,8 +134,8 @@ class CombinedDetector(Combination):
 
 def describe_member(detector: Detector, scale: float, offset: float, real_scores: ArrayLike) -> Member:
     """With what `changed_members` needs. `real_scores` are the detector's own, on the calibration's clips."""
-    scores = reference_scores(detector)
-    shift = _LARGEST_SHIFT if scores and is_repeatable(detector, scores) else _LARGEST_RANDOM_SHIFT
+    scores, is_repeatable = observe(detector) or (None, False)
+    shift = _LARGEST_SHIFT if is_repeatable else _LARGEST_RANDOM_SHIFT
     tolerance = max(shift * float(np.std(real_scores)), 1e-6)
     return Member(
         name=detector.name, scale=scale, offset=offset, reference_scores=scores, tolerance=tolerance
@@ -147,17 +147,11 @@ def changed_members(detector: Detector) -> list[str]:
     if not isinstance(detector, Combination):
         return []
     return [
-        each.name
-        for each, member in zip(detector.maps, detector.members, strict=True)
-        if _has_changed(member, each)
+        stored.name
+        for stored, member in zip(detector.maps, detector.members, strict=True)
+        if stored.reference_scores
+        and not np.allclose(reference_scores(member), stored.reference_scores, 0, stored.tolerance)
     ]
-
-
-def _has_changed(detector: Detector, stored: Member) -> bool:
-    if stored.reference_scores is None:
-        return False
-    scores = reference_scores(detector)
-    return scores is None or not np.allclose(scores, stored.reference_scores, 0, stored.tolerance)
 
 
 def member_folder(folder: Path, number: int) -> Path:

@@ -18,7 +18,7 @@ from foice_dataset.support import processes
 from foice_eer_metric.inputs import Scores
 
 from ..detectors.base import Detector, ScoringFailure
-from ..detectors.behaviour import is_repeatable, reference_scores
+from ..detectors.behaviour import observe
 from ..detectors.calibrated import Combination
 from .cache import ScoreCache, cache_folder
 
@@ -104,10 +104,8 @@ class Stream:
     @cached_property
     def references(self) -> dict[object, list[float] | None]:
         """The reference scores of each member; None for one whose scores cannot be checked or repeated."""
-        return {
-            key: scores if (scores := reference_scores(each)) and is_repeatable(each, scores) else None
-            for key, each in _innermost(self.detector).items()
-        }
+        seen = {key: observe(each) for key, each in _innermost(self.detector).items()}
+        return {key: own.scores if own and own.is_repeatable else None for key, own in seen.items()}
 
     @cached_property
     def _members(self) -> dict[object, _Member]:

@@ -207,6 +207,7 @@ def _judge_channel(channel: Channel, scores: list[float], limits: _Limits, secon
             places, own = zip(*run, strict=True)
             if is_high and (verdict == "fake" or max(own) >= limits.peak):
                 spans += [span for place in places for span in place]
+    merged = _merge(spans)
     result: ChannelResult = {
         "verdict": verdict,
         "reason": "",
@@ -214,8 +215,8 @@ def _judge_channel(channel: Channel, scores: list[float], limits: _Limits, secon
         "score": fmean(scores) if scores else None,
         "peak_score": max(scores, default=None),
         "speech_seconds": channel["speech_seconds"],
-        "fake_seconds": round(sum(end - start for start, end in _merge(spans)), 3),
-        "fake_spans": _merge(spans),
+        "fake_seconds": round(sum(end - start for start, end in merged), 3),
+        "fake_spans": merged,
     }
     return {**result, "reason": _reason(result, limits)}
 
@@ -259,5 +260,7 @@ def _reason(result: ChannelResult, limits: _Limits) -> str:
         )
     if verdict == "unsure":
         return f"{speech} scores {score:.2f}, too close to the threshold of {limits.mean:.2f} to decide."
+    if verdict == "real" and score is not None and score >= limits.mean:
+        return f"{speech} scores below the threshold of {limits.mean:.2f} in at least half of its windows."
     side = "above" if verdict == "fake" else "below"
     return f"{speech} scores {score:.2f}, {side} the threshold of {limits.mean:.2f}."

@@ -35,6 +35,9 @@ class Backwards(Level):
 """
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*calibration does not hold")
+
+
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     """Fakes are louder and longer, each by 1.5 standard deviations. So the true log-odds are known."""

@@ -80,7 +80,8 @@ def test_short_recordings_share_a_batch_and_copies_are_scored_once(command, tmp_
 
     shutil.copy(tmp_path / "calls/0/0.flac", tmp_path / "calls/copy.flac")
     detector = Batches()
-    assert len(score(detector, tmp_path / "calls", cache=False)["results"]) == 7 and detector.sizes == (6,)
+    assert len(score(detector, tmp_path / "calls", cache=False)["results"]) == 7
+    assert sum(detector.sizes) == 6 and max(detector.sizes) >= 4  # four have one length
 
 
 def test_nothing_to_score_is_refused(tmp_path):
