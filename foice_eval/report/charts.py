@@ -75,7 +75,9 @@ def _generators(run: Run) -> Chart:
         ranked = sorted(own, key=lambda row: -row["eer"])[:_MOST_BARS]
         draw = partial(_draw_generators, run, ranked, reach)
         panels.append(Panel(caption, draw, (4.2, 0.8 + 0.17 * len(ranked))))
-    note = f"At most {_MOST_BARS} generators, the hardest first, with 95% intervals."
+    note = "The hardest first, with 95% intervals."
+    if len({row["generator"] for row in rows}) > _MOST_BARS:
+        note += f" At most {_MOST_BARS} are drawn."
     return Chart("eer-by-generator", "EER by generator", note, panels)
 
 
@@ -84,20 +86,27 @@ def _draw_generators(run: Run, rows: Sequence[Row], reach: float, axes: Axes) ->
     for at, row in enumerate(rows):
         axes.plot(100 * np.array(row["eer_interval"] or [np.nan] * 2), [at, at], color=colour, alpha=0.45)
         axes.plot(100 * row["eer"], at, "o", color=colour, markersize=4, clip_on=False)
-    names = [label(row["generator"], 28) + (" (seen)" if row["seen"] else "") for row in rows]
+    marks = [row.get("role") or ("seen" if row["seen"] else "") for row in rows]
+    names = [_marked(row["generator"], mark) for row, mark in zip(rows, marks, strict=True)]
     axes.set_yticks(range(len(rows)), names)
     axes.set(xlabel="EER %", xlim=(0, 103 * reach), ylim=(len(rows) - 0.5, -0.5))
     style_axes(axes, grid="x")
 
 
+def _marked(name: str, mark: str) -> str:
+    return label(name, 28) + (f" ({mark})" if mark else "")
+
+
 def _bars_panel(picture: Table) -> Panel:
     """Each column of bars under its title."""
-    names, columns = picture.columns[0].texts, [each for each in picture.columns if each.bars]
+    first, columns = picture.columns[0], [each for each in picture.columns if each.bars]
+    marks = [""] * len(picture) if columns[0].heading else first.asides  # a method's phrase is too long
+    names = list(map(_marked, first.texts, marks))
     step, reach = len(names) + 1.5, picture.longest_bar
 
     def draw(axes: Axes) -> None:
         for place, column in enumerate(columns):
-            title = f"{column.group}: {column.title}" if column.group else column.title
+            title = f"{column.heading}: {column.title}" if column.heading else column.title
             axes.text(
                 0, place * step - 1, f" {label(title)}", va="center", fontweight="bold", fontsize="small"
             )
@@ -110,7 +119,7 @@ def _bars_panel(picture: Table) -> Panel:
                     )
                     axes.text(100 * (end + 0.02 * reach), y, text, va="center", fontsize="small")
         places = [place * step + row for place in range(len(columns)) for row in range(len(names))]
-        axes.set_yticks(places, [label(name, 28) for name in names] * len(columns))
+        axes.set_yticks(places, names * len(columns))
         axes.set(xticks=[], xlim=(0, 160 * reach), ylim=(places[-1] + 0.7, -1.7))
         style_axes(axes)
         axes.spines["bottom"].set_visible(False)
@@ -145,22 +154,25 @@ def _draw_distributions(run: Run, rows: Sequence[Row], keys: Sequence[str], axes
         shares = {is_fake: _shares(own.score, edges) for is_fake, own in clips.groupby("label")}
         top = 1.3 * max(each.max() for each in shares.values())
         for is_fake, own in shares.items():
-            name, colour, alpha = ("Fake", colours[row["detector"]], 0.6) if is_fake else ("Real", "shade", 1)
-            name = name if has_legend and not at else ""
-            axes.stairs(
-                own / top - at, edges, baseline=-at, fill=True, color=LIGHT[colour], alpha=alpha, label=name
-            )
+            style: dict[str, Any] = {
+                "facecolor": LIGHT["shade"],
+                "edgecolor": LIGHT["faint"],
+                "linewidth": 0.8,
+            }
+            if is_fake:
+                style = {"color": LIGHT[colours[row["detector"]]], "alpha": 0.6}
+            name = ("Fake" if is_fake else "Real") if has_legend and not at else ""
+            axes.stairs(own / top - at, edges, baseline=-at, fill=True, label=name, **style)
         if threshold.written is not None:
             axes.vlines(threshold.written, -at, 0.95 - at, LIGHT["ink"], linewidth=1.2)
             if not at or threshold != thresholds[at - 1]:
-                side = "right" if threshold.written > edges.mean() else "left"
-                axes.text(threshold.written, 0.95 - at, f" Threshold {threshold.text} ", va="top", ha=side)
+                side, gap = ("right", -3) if threshold.written > edges.mean() else ("left", 3)
+                text, top_of_line = f"Threshold {threshold.text}", (threshold.written, 0.95 - at)
+                axes.annotate(text, top_of_line, (gap, 0), textcoords="offset points", va="top", ha=side)
     names, scale = [label(system_name(run, row, keys), 28) for row in rows], thresholds[0].scale
     axes.set_yticks(0.3 - np.arange(len(rows)), names)
     meaning = f"{scale.name.capitalize()}; higher means {scale.higher_is}"
-    axes.set(
-        xlabel=meaning if has_legend else f"{meaning}\nReal clips are light grey", ylim=(1 - len(rows), 1)
-    )
+    axes.set(xlabel=meaning if has_legend else f"{meaning}\nReal clips are outlined", ylim=(1 - len(rows), 1))
     style_axes(axes)
     axes.spines["left"].set_visible(False)
 

@@ -28,13 +28,14 @@ COLOURS = {
 }
 LIGHT = {name: light for name, (light, _) in COLOURS.items()}
 _LINES = ("blue", "orange", "violet", "green", "gold", "pink")
+_METHOD_LINES = ("blue", "pink", "orange", "violet", "gold")  # beside a loss, green would read as a gain
 
 
 def method_colours(run: Run) -> dict[str, str]:
     """A training method has the same colour in every study."""
     found = (row["training"] for row in run.results if row.get("training", "base") != "base")
     methods = dict.fromkeys([*METHODS, "recalibrated", *found])
-    return {"base": "faint", **dict(zip(methods, cycle(_LINES)))}
+    return {"base": "faint", **dict(zip(methods, cycle(_METHOD_LINES)))}
 
 
 def detector_colours(run: Run) -> dict[str, str]:

@@ -104,7 +104,8 @@ def to_images(chart: Chart, formats: Sequence[str], limits: Sequence[str]) -> di
         figure = Figure(
             (width * columns, (height + 0.25) * rows + 0.4 + 0.15 * len(caption)), layout="constrained"
         )
-        figure.suptitle(label(chart.title, 80), fontsize=11, fontweight="bold")
+        title = textwrap.fill(label(chart.title, 150), int(9.5 * width * columns))
+        figure.suptitle(title, fontsize=11, fontweight="bold")
         body = figure.add_subfigure(figure.add_gridspec()[0])
         for at, panel in enumerate(panels, 1):
             axes = body.add_subplot(rows, columns, at)

@@ -16,10 +16,12 @@ from ..results.rows import systems
 from ..results.run import Run
 from .tables.builders import build_table
 from .tables.formats import TEXT_FORMATS
-from .wording import ERRORS, describe_thresholds, limits
+from .wording import ERRORS, describe_thresholds, limits, titled
 
 _FOLDERS_AND_ENDING = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _LONGEST_PART = 60  # bytes of a file name, of which three must fit in 255
+_ERROR_TITLES = ("FAR", "Missed fakes", "False alarms")
+_OTHER_DECISIONS = {"FRR", "Mistake", "Flipped %"}  # titles of columns that depend on the threshold too
 
 
 def table_text(run: Run, name: str, format: str, bare: bool = False) -> str:
@@ -29,8 +31,14 @@ def table_text(run: Run, name: str, format: str, bare: bool = False) -> str:
         is_default = all(row["threshold_source"] == "default" for row in run.pooled)
         table, notes = replace(table, title=""), ["" if is_default else describe_thresholds(run)]
     else:
-        has_errors = any(title.startswith(("FAR", "Missed fakes", "False alarms")) for title in table.titles)
-        notes = [table.note, ERRORS if has_errors else "", describe_thresholds(run)]
+        has_errors = any(title.startswith(_ERROR_TITLES) for title in table.titles)
+        needs_threshold = has_errors or _OTHER_DECISIONS.intersection(table.titles)
+        notes = [
+            table.note,
+            ERRORS if has_errors else "",
+            describe_thresholds(run) if needs_threshold else "",
+        ]
+        table = table if table.to_latex else replace(table, title=titled(run, table.title))
     note = " ".join(filter(None, [*notes, *limits(run)]))
     table = replace(table, note=note, label=table.label or f"tab:{name}")
     return TEXT_FORMATS[format].write(table)
@@ -44,7 +52,9 @@ def figure_files(run: Run, formats: Sequence[str]) -> dict[str, bytes]:
     return {
         f"figures/{chart.name}.{kind}": data
         for chart in track(all_charts(run), "Drawing", unit="figure")
-        for kind, data in to_images(chart, formats, limits(run)).items()
+        for kind, data in to_images(
+            replace(chart, title=titled(run, chart.title)), formats, limits(run)
+        ).items()
     }
 
 

@@ -11,12 +11,13 @@ from ..text import capitalize, counted, joined, percent, share, some
 from . import verdict
 from .tables.pictures import before_and_after, rank, sorted_bars
 from .tables.table import Table, decimals, records, rows_of
-from .wording import MEASURES, Row, place, varies
+from .wording import MEASURES, Row, against, place, varies
 
 _MOST_ROWS = 8
 _FIGURES = {
     "eer": ("Equal error rate (EER)", "0% is perfect, 50% is chance"),
     "mean_eer": ("Mean equal error rate (EER)", "0% is perfect, 50% is chance"),
+    "worst_eer": ("Worst EER", "on {worst}"),
     "far": ("Missed fakes (FAR)", "fakes that were called real"),
     "frr": ("False alarms (FRR)", "real clips that were called fake"),
 }
@@ -93,14 +94,15 @@ def _best_detector(run: Run, most_rows: int) -> Opening:
         boards[standing["condition"]].append(standing)
     first, *further = boards.values()
     best, datasets = first[0], first[0]["datasets"]
-    own = records(run, (row for row in run.pooled if row["dataset"] in datasets))
-    lead = rows_of(own[(own.detector == best["detector"]) & (own.condition == best["condition"])])[0]
+    lead: Row = best
     if len(datasets) > 1:
         picture = sorted_bars(run, records(run, run.leaderboard), "detector", "mean_eer", most_rows)
-        measure = f"mean EER over {len(datasets)} datasets{place(run, best)}"
+        measure, clips = f"mean EER over {len(datasets)} datasets", f"over {some(datasets)}"
     else:
+        own = records(run, (row for row in run.pooled if row["dataset"] in datasets))
+        lead = rows_of(own[(own.detector == best["detector"]) & (own.condition == best["condition"])])[0]
         picture = sorted_bars(run, own, "detector", "eer", most_rows)
-        measure = f"EER{place(run, lead)}"
+        measure, clips = f"EER{against(run)}", ""
     winners = defaultdict(list)
     for board in further:
         if _winner(board) != _winner(first):
@@ -109,8 +111,8 @@ def _best_detector(run: Run, most_rows: int) -> Opening:
     if (steady := min(first, key=lambda each: each["worst_eer"]))["worst_eer"] < best["worst_eer"]:
         eer = _rate(run, steady["worst_eer"])
         also.append(f"Judged by its worst dataset, {steady['detector']} comes first, with an EER of {eer}.")
-    sentence = _ranking_sentence(run, first, measure)
-    return Opening(sentence, picture, "detector", _figures(run, lead), _describe(run, lead), also)
+    sentence = _ranking_sentence(run, first, measure + place(run, lead))
+    return Opening(sentence, picture, "detector", _figures(run, lead), _describe(run, lead, clips), also)
 
 
 def _ranking_sentence(run: Run, board: Sequence[Row], measure: str) -> str:
@@ -151,7 +153,8 @@ def _overall(run: Run, row: Row) -> str:
         said = f"With no {absent} clips, {row['detector']} has no EER"
         error = f"; its {MEASURES[rate]}{place(run, row)} is "
         return said if pd.isna(row[rate]) else said + error + _rate(run, row[rate])
-    said = f"{row['detector']} has an equal error rate (EER) of {_rate(run, row['eer'])}{place(run, row)}"
+    eer = f"{_rate(run, row['eer'])}{against(run)}{place(run, row)}"
+    said = f"{row['detector']} has an equal error rate (EER) of {eer}"
     if row["eer_low"] > 0.5:
         return f"{said}, which is worse than chance"
     return f"{said}, which could be chance" if row["eer_high"] >= 0.5 else said
@@ -165,18 +168,27 @@ def _extremes(ranked: pd.DataFrame) -> tuple[Row, Row]:
 
 
 def _figures(run: Run, row: Row) -> list[Figure]:
-    figures = []
-    for rate in (rate for rate in _FIGURES if pd.notna(row.get(rate))):
-        interval = elsewhere = ""
+    figures, digits = [], decimals(run)
+    for rate, (label, meaning) in _FIGURES.items():
+        if pd.isna(row.get(rate)) or (rate == "worst_eer" and row.get("generators") == 1):
+            continue
+        interval = ""
         if pd.notna(row.get(f"{rate}_low")):
-            low, high = (percent(row[f"{rate}_{end}"], decimals(run)) for end in ("low", "high"))
+            low, high = (percent(row[f"{rate}_{end}"], digits) for end in ("low", "high"))
             interval = f"95% interval: {low}\u2013{high}%"
-        if rate in ("far", "frr") and "column" not in row:
-            own: list[Row] = [each for each in run.pooled if each["detector"] == row["detector"]]
-            if ((worst := max(own, key=lambda each: each[rate] or 0))[rate] or 0) > row[rate]:
-                elsewhere = f"up to {_rate(run, worst[rate])}{place(run, worst)}"
-        figures.append(Figure(row[rate], _rate(run, row[rate]), *_FIGURES[rate], interval, elsewhere))
+        text = max(f"{percent(row[rate], digits)}%", _rate(run, row[rate]), key=len)  # nearly none is not 0.0
+        meaning = meaning.format(worst=row.get("worst_dataset") or row.get("worst_generator"))
+        figures.append(Figure(row[rate], text, label, meaning, interval, _worse_elsewhere(run, row, rate)))
     return figures
+
+
+def _worse_elsewhere(run: Run, row: Row, rate: str) -> str:
+    """A threshold that suits one dataset or condition can fail in another."""
+    if rate not in ("far", "frr") or "column" in row:
+        return ""
+    own: list[Row] = [each for each in run.pooled if each["detector"] == row["detector"]]
+    worst = max(own, key=lambda each: each[rate] or 0)
+    return f"up to {_rate(run, worst[rate])}{place(run, worst)}" if (worst[rate] or 0) > row[rate] else ""
 
 
 def _shortcuts(run: Run) -> list[str]:

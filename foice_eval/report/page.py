@@ -102,7 +102,7 @@ def _part(name: str, *arguments: Any) -> str:
 def _title(run: Run) -> str:
     if run.study:
         bases = some(dict.fromkeys(row.get("base", row["detector"]) for row in run.results))
-        return f"What {bases} gains and forgets by fine-tuning on {joined(run.study['on'])}"
+        return f"Fine-tuning {bases} on {joined(run.study['on'])}: what is gained and forgotten"
     datasets = [name for name in run.scores.dataset.unique() if wording.is_named(name)]
     title = f"Deepfake detection results: {some(run.thresholds)}"
     return f"{title} on {some(datasets)}" if datasets else title
@@ -128,11 +128,11 @@ def _cues(audit: Audit) -> Table:
 def _detectors(run: Run) -> Table:
     rows, machines = [], set()
     for name, detector in run.provenance["detectors"].items():
-        seen = detector["generators_seen"]
+        trained_on = [some(seen, 8)] if (seen := detector["generators_seen"]) else []
         if not detector["training_data_known"]:
-            seen = [*seen, "unknown data"]
+            trained_on.append("the rest is unknown" if seen else "unknown")
         row: dict[str, Any] = {"detector": name, "threshold": run.thresholds[name].description}
-        row |= {"trained_on": some(seen, 8) if seen else None, "parameters": detector.get("parameters")}
+        row |= {"trained_on": "; ".join(trained_on) or None, "parameters": detector.get("parameters")}
         if speed := detector.get("speed"):
             row["times_real_time"] = speed["times_real_time"]
             machines.add(speed["this_machine"])

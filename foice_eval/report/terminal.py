@@ -1,6 +1,7 @@
 """Text, tables and JSON on standard output. A result fits one screen, and ends with its finding."""
 
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,21 +14,32 @@ from foice_dataset.support import processes
 from foice_dataset.support.files import to_json
 from foice_dataset.support.progress import note, printable
 from foice_eer_metric import Difference
+from foice_eer_metric.problems import option
 
+from ..detectors.names import has_seen
 from ..results.comparing.study import RECALIBRATED
 from ..results.rows import SYSTEM
 from ..results.run import Run
 from ..text import counted, percent, share
 from .opening import Opening, open_with
 from .tables.builders import build_table
-from .tables.table import Table
-from .wording import Row, describe_problem, describe_skipped, describe_test, limits, problems_of
+from .tables.table import Column, Table
+from .wording import (
+    Row,
+    describe_problem,
+    describe_skipped,
+    describe_test,
+    describe_training_data,
+    limits,
+    problems_of,
+)
 
 _SCREEN = (100, 24)  # columns and lines, where the output is not a terminal
-_FEWEST_ROWS = 3
-_MOST_FINDINGS = 2  # beside the main one
+_FEWEST_ROWS = 4
+_LINES_OF_FINDINGS = 4  # beside the main one, where a report has the rest
 _COSTS = {"auc": "AUC", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "min Cllr"}
-_SHORT_TITLES = {"Accuracy": "Acc.", "Precision": "Prec.", "Recall": "Rec."}
+# In the order in which they give way in a narrow window.
+_SHORT_TITLES = {"Recall": "Rec.", "Precision": "Prec.", "F1": "F1", "Accuracy": "Acc."}
 _SIGNIFICANCE = 0.05
 
 
@@ -48,16 +60,11 @@ def show_run(run: Run, report: Path | None = None) -> None:
     """Of several processes, only the first speaks."""
     if processes.rank() != 0:
         return
-    opening = open_with(run)
+    opening, head = open_with(run, sys.maxsize), _reading(run.provenance.get("reading", []))
     foot = [*_wrap([describe_test(run)]), *_wrap(limits(run, advise=True), "- ")]
     foot += [f"Report: {report.resolve()}"] if report else []
-    also = opening.also
-    if report and len(also) > _MOST_FINDINGS:
-        rest = counted(len(also) - _MOST_FINDINGS, "more finding")
-        also = [*also[:_MOST_FINDINGS], f"The report has {rest}."]
-    foot += ["", *_wrap([" ".join(also), opening.sentence])]
-    tables = _tables(run, opening, _room(foot))
-    _show(run.provenance.get("reading", []), [*tables, *foot])
+    foot += ["", *_wrap([_shorten(opening.also) if report else " ".join(opening.also), opening.sentence])]
+    say("\n".join([*head, *_tables(run, opening, _room(head, foot) - 1), "", *foot]))
 
 
 def show_limits(run: Run) -> None:
@@ -67,44 +74,72 @@ def show_limits(run: Run) -> None:
             note(line)
 
 
+def _shorten(findings: Sequence[str]) -> str:
+    kept = len(findings)
+    while kept > 1 and len(_wrap([" ".join(findings[:kept])])) > _LINES_OF_FINDINGS:
+        kept -= 1
+    rest = [f"The report has {counted(len(findings) - kept, 'more finding')}."] if findings[kept:] else []
+    return " ".join([*findings[:kept], *rest])
+
+
 def _tables(run: Run, opening: Opening, room: int) -> list[str]:
     """The question that was asked comes first when room is short."""
+    if opening.picture and opening.subject == "training":
+        return _study_lines(opening.picture, room)
+    overall = [*_pooled_lines(run), *_costs(run)]
+    if not opening.picture or (opening.subject in SYSTEM and len(overall) <= room):
+        return overall
+    above = [*overall, ""] if len(run.pooled) == 1 or len(overall) + len(opening.picture) + 3 <= room else []
+    return [*above, *_picture_lines(run, opening.picture, room - len(above))]
+
+
+def _picture_lines(run: Run, whole: Table, room: int) -> list[str]:
+    """Rows that do not fit are listed on one line, if it can hold them."""
+    picture = open_with(run, len(_first_rows(whole.lines(), room - 2))).picture or whole
+    shown = picture.columns[0].flat()
+    others = [f"{name} {figure}" for name, figure, *_ in whole.lines() if name not in shown]
+    rest = _wrap([f"The others: {', '.join(others)}."] if others else [])
+    if len(rest) > 1 or sum(bool(each.bars) for each in whole.columns) > 1:
+        rest = _wrap([f"{picture.note} {option('json')} has them all."] if picture.note else [])
+    return [picture.title, *_lines(picture.columns, picture.name_count), *rest]
+
+
+def _pooled_lines(run: Run) -> list[str]:
     pooled = build_table(run, "pooled")
     columns = [
         replace(each, title=_SHORT_TITLES.get(title := each.title.removesuffix(" %"), title))
         for each in pooled.columns
-        if each.title not in ("Real", "Fake") and set(each.texts) != {"n/a"}
+        if each.title not in ("Real clips", "Fakes") and set(each.texts) != {"n/a"}
     ]
-    overall = [*_lines(Table(f"{pooled.title}, in percent", pooled.frame, columns)), *_costs(run), ""]
-    if not (picture := opening.picture) or (opening.subject in SYSTEM and len(overall) <= room):
-        return overall
-    if run.study:
-        return [*_study_lines(picture, room - 1), ""]
-    overall = overall if len(run.pooled) == 1 or len(overall) + len(picture) + 3 <= room else []
-    picture = open_with(run, max(room - len(overall) - 3, _FEWEST_ROWS)).picture or picture
-    return [*overall, *_lines(picture), ""]
+    for title in _SHORT_TITLES.values():
+        if len(_lines(columns, pooled.name_count)[0]) > _width():
+            columns = [each for each in columns if each.title != title]
+    return [f"{pooled.title}, in percent", *_lines(columns, pooled.name_count)]
 
 
 def _study_lines(picture: Table, room: int) -> list[str]:
-    """Where room is short, the rows of recalibration alone are left to the report."""
+    """Where room is short, recalibration alone is the first to be left to the report."""
     methods, *changes = picture.columns
-    title = f"{picture.title}; an unmarked change could be chance"
-    lines = _lines(Table(title, picture.frame, [replace(methods, asides=()), *changes]))
-    if len(lines) <= room:
-        return lines
-    rows = zip(lines[-len(picture) :], picture.frame.training, strict=True)
-    return [*lines[: -len(picture)], *(line for line, method in rows if method != RECALIBRATED)]
-
-
-def _lines(table: Table) -> list[str]:
-    groups = [[each.group for each in table.columns]] if any(each.group for each in table.columns) else []
-    titles = [each.title for each in table.columns]
+    headings = ["", *(each.heading for each in changes)]
+    titles = [methods.title, *(each.title if "EER" in each.title else "FRR" for each in changes)]
     # Not every terminal's encoding has the arrow.
-    cells = [[cell.replace("\u2192", "to") for cell in line] for line in table.lines()]
-    return [
-        ". ".join(filter(None, (table.title, table.note))),
-        *_align([*groups, titles, *cells], table.name_count),
-    ]
+    cells = [[cell.replace("\u2192", "to") for cell in each.flat()] for each in changes]
+    rows = list(zip(methods.texts, *cells, strict=True))
+    if len(rows) + 3 > room:
+        rows = [row for row, name in zip(rows, picture.frame.training, strict=True) if name != RECALIBRATED]
+    lines = _align([headings, titles, *_first_rows(rows, room - 3)], len(titles))
+    if rest := len(rows) - len(lines[2:]):
+        lines.append(f"The report has {counted(rest, 'more method')}.")
+    return [f"{picture.title}; an unmarked change could be chance", *lines]
+
+
+def _first_rows(rows: Sequence[Any], room: int) -> Sequence[Any]:
+    """If some are left out, a line remains to say so."""
+    return rows if len(rows) <= max(room, _FEWEST_ROWS + 1) else rows[: max(room - 1, _FEWEST_ROWS)]
+
+
+def _lines(columns: Sequence[Column], names: int) -> list[str]:
+    return _align(list(zip(*([each.title, *each.flat()] for each in columns), strict=True)), names)
 
 
 def _costs(run: Run) -> list[str]:
@@ -123,21 +158,30 @@ def _costs(run: Run) -> list[str]:
 
 def show_comparison(compared: Mapping[str, Any]) -> None:
     """All generators together, then those that differ most, as far as there is room."""
-    pooled, rows = compared["pooled"], compared["comparisons"]
+    pooled, rows, head = compared["pooled"], compared["comparisons"], _reading(compared["reading"])
     units = " or ".join(sorted({row["resampled"] for row in pooled}))
     foot = _wrap([f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."])
     foot += [*_wrap(_comparison_limits(compared), "- "), "", *_wrap([_comparison_finding(pooled)])]
     ranked = sorted(rows, key=lambda row: -abs(row["eer"]["difference"]) if "eer" in row else 0)
     rows = [*pooled, *ranked] if len(rows) > len(pooled) else pooled
-    shown = rows[: max(_room(foot) - 3, _FEWEST_ROWS)]
-    varying = [key for key in ("dataset", "condition", "generator") if len({row[key] for row in rows}) > 1]
-    names = ["a", "b", *varying]
-    lines = [[*(row[key] for key in names), *_difference(row.get("eer"))] for row in shown]
-    titles = [*map(str.capitalize, names), "EER A %", "EER B %", "B - A", "95% interval", "p"]
-    table = _align([titles, *lines], len(names))
-    if len(shown) < len(rows):
-        table.append(f"The JSON has {counted(len(rows) - len(shown), 'more row')}.")
-    _show(compared["reading"], [*table, "", *foot])
+    is_one_pair = len({(row["a"], row["b"]) for row in rows}) == 1
+    names = [] if is_one_pair else ["a", "b"]
+    names += [key for key in ("dataset", "condition", "generator") if len({row[key] for row in rows}) > 1]
+    lines = [[*map(str.capitalize, names), "EER A", "EER B", "B - A", "95% interval", "p"]]
+    for row in _first_rows(rows, _room(head, foot) - 3):
+        seen = " and ".join(side.upper() for side in _sides_that_saw(compared, row))
+        cells = {**row, "generator": row["generator"] + (f" (seen by {seen})" if seen else "")}
+        lines.append([*(cells[key] for key in names), *_difference(row.get("eer"))])
+    sides = f". A is {rows[0]['a']}, and B is {rows[0]['b']}." if is_one_pair else ""
+    table = [f"EER in percent{sides}", *_align(lines, len(names))]
+    if rest := len(rows) - len(lines[1:]):
+        table.append(f"{option('json')} has {counted(rest, 'more row')}.")
+    say("\n".join([*head, *table, "", *foot]))
+
+
+def _sides_that_saw(compared: Row, row: Row) -> list[str]:
+    trained = {side: compared["training_data"][row[side]] for side in "ab"}
+    return [side for side, each in trained.items() if has_seen(row["generator"], **each)]
 
 
 def _comparison_limits(compared: Row) -> list[str]:
@@ -148,7 +192,10 @@ def _comparison_limits(compared: Row) -> list[str]:
         for each in problems
         if each.code not in ("unknown_scale", "one_sided")
     ]
-    return [*dict.fromkeys(said), describe_skipped(compared["skipped"])]
+    rows = compared["comparisons"]
+    seen = [(row[side], row["generator"]) for row in rows for side in _sides_that_saw(compared, row)]
+    said += [describe_skipped(compared["skipped"]), *describe_training_data(compared["training_data"], seen)]
+    return list(dict.fromkeys(said))
 
 
 def _difference(change: Difference | None) -> list[str]:
@@ -181,18 +228,22 @@ def _comparison_finding(pooled: Sequence[Row]) -> str:
     return f"{better} {claim} than {worse}: its EER is {share(low, 2)}, against {share(high, 2)}."
 
 
-def _show(reading: Sequence[str], result: Sequence[str]) -> None:
-    say("\n".join([*_wrap(reading), "", *result] if reading else result))
+def _reading(sentences: Sequence[str]) -> list[str]:
+    """How the files were read, as one paragraph."""
+    return [*_wrap([" ".join(sentences)]), ""] if sentences else []
 
 
-def _room(foot: Sequence[str]) -> int:
-    """The lines that are left for tables. How the files were read may scroll away, but the prompt may not."""
-    return shutil.get_terminal_size(_SCREEN).lines - 1 - len(foot)
+def _room(head: Sequence[str], foot: Sequence[str]) -> int:
+    """The lines that are left between the two, with one for the prompt."""
+    return shutil.get_terminal_size(_SCREEN).lines - 1 - len(head) - len(foot)
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size(_SCREEN).columns, _SCREEN[0])
 
 
 def _wrap(paragraphs: Iterable[str], bullet: str = "") -> list[str]:
-    width = min(shutil.get_terminal_size(_SCREEN).columns, _SCREEN[0])
-    wrapper = textwrap.TextWrapper(width, bullet, " " * len(bullet), break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(_width(), bullet, " " * len(bullet), break_on_hyphens=False)
     return [line for each in paragraphs for line in wrapper.wrap(printable(each))]
 
 

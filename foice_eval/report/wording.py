@@ -1,13 +1,14 @@
 """Whatever limits a run's figures, in words: its scope, its problems and its thresholds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
 import pandas as pd
 
 from foice_dataset import Audit, Finding
+from foice_dataset.clips import REAL, UNKNOWN_GENERATOR
 from foice_dataset.support.privacy import shareable, shareable_path
 from foice_eer_metric.cautions import describe
 from foice_eer_metric.problems import Problem, option
@@ -36,6 +37,7 @@ _PROBLEMS = {
     ),
     "stored_warning": "{text}",
 }
+_CHOSEN_BY_HAND = ("given", "slider", "eer_point", "false_alarm_point")  # sources of a threshold
 
 
 def varies(run: Run, key: str) -> bool:
@@ -49,6 +51,25 @@ def place(run: Run, row: Row) -> str:
     dataset = f" on {row['dataset']}" if "dataset" in row and varies(run, "dataset") else ""
     condition = plain_condition(row) if "dataset" in row else row["condition"]
     return f"{dataset} in {condition} audio" if varies(run, "condition") else dataset
+
+
+def against(run: Run) -> str:
+    """Such as " against speecht5", where the run has one generator with a name."""
+    generator, *others = {row["generator"] for row in run.results}
+    return "" if others or generator in (REAL, UNKNOWN_GENERATOR) else f" against {generator}"
+
+
+def titled(run: Run, title: str) -> str:
+    """An exported table or figure stands alone, so its title names what all its rows share."""
+    row = run.pooled[0]
+    shared = []
+    if len(bases := {each.get("base", each["detector"]) for each in run.results}) == 1:
+        shared += bases
+    if not varies(run, "dataset") and is_named(row["dataset"]):
+        shared.append(f"on {row['dataset']}")
+    if not varies(run, "condition") and is_named(row["condition"]):
+        shared.append(f"in {plain_condition(row)} audio")
+    return f"{title} ({' '.join(shared)})" if shared else title
 
 
 def system_name(run: Run, row: Row, keys: Sequence[str] = SYSTEM) -> str:
@@ -82,13 +103,14 @@ def describe_thresholds(run: Run, most: int | None = None) -> str:
     for row in run.pooled:
         if (threshold := run.threshold_of(row)).value is not None:
             side = "above" if threshold.scale.higher_is == "fake" else "below"
-            users[f"at or {side} {threshold.description}"].append(row["detector"])
+            users[f"at or {side} {threshold.description}"].append(short_name(run, row["detector"]))
     if most and len(users) > most:
         origin, *others = {each.origin for each in run.thresholds.values()}
         return f"Each detector decides at its own threshold{'' if others else f' ({origin})'}."
-    is_shared = [len(run.pooled)] == [len(names) for names in users.values()]
-    each = [at if is_shared else f"{at} for {joined(dict.fromkeys(names))}" for at, names in users.items()]
-    return f"A clip is called fake if it scores {'; '.join(each)}." if each else ""
+    if [len(names) for names in users.values()] == [len(run.pooled)]:
+        return f"Scores {next(iter(users))} are called fake."
+    each = [f"{at} for {joined(dict.fromkeys(names))}" for at, names in users.items()]
+    return f"Scores are called fake {'; '.join(each)}." if each else ""
 
 
 def describe_clips(run: Run) -> str:
@@ -96,8 +118,10 @@ def describe_clips(run: Run) -> str:
     sizes = rows.groupby(["detector", "condition"])[["n_real", "n_fake"]].sum()
     real, fake = sizes.max()
     bound = "up to " if len(sizes.drop_duplicates()) > 1 else ""
-    each = " in each condition" if varies(run, "condition") else ""
-    return f"Tested on {bound}{real:,} real and {counted(fake, 'fake clip')}{each}."
+    only = rows.condition[0]
+    audio = "" if only in ("clean", UNNAMED) else f" in {only} audio"
+    where = " in each condition" if varies(run, "condition") else audio
+    return f"Tested on {bound}{real:,} real and {counted(fake, 'fake clip')}{where}."
 
 
 def describe_test(run: Run) -> str:
@@ -108,7 +132,11 @@ def describe_test(run: Run) -> str:
 def limits(run: Run, advise: bool = False) -> list[str]:
     """All that a reader must know before using a figure, each thing once."""
     said = [shareable(each).removesuffix(".") + "." for each in _scope(run) if each]
-    return [*said, *_score_problems(run, advise, " ".join(said)), *_training_data(run)]
+    said += list(_score_problems(run, advise, " ".join(said)))
+    if run.study or not any(row["n_fake"] for row in run.pooled):  # a study gives each generator's role
+        return said
+    seen = [(row["detector"], row["generator"]) for row in run.results if row["seen"]]
+    return [*said, *describe_training_data(run.provenance["detectors"], seen)]
 
 
 def _scope(run: Run) -> Iterator[str]:
@@ -143,9 +171,8 @@ def describe_skipped(clips: Sequence[Row]) -> str:
     if not ids:
         return ""
     reason, *others = {clip["reason"] for clip in clips}
-    return (
-        f"The figures leave out {counted(len(ids), 'clip')}{'' if others else f' ({reason})'}: {some(ids)}."
-    )
+    why = "" if others else f" ({reason})"
+    return f"The figures leave out {counted(len(ids), 'clip')}{why}: {some(ids)}."
 
 
 def _score_problems(run: Run, advise: bool, known: str) -> Iterator[str]:
@@ -173,10 +200,12 @@ def _places(run: Run, rows: Sequence[Row]) -> str:
 def _advice(run: Run, row: Row, problem: Problem) -> str:
     """Advice is given only where following it leads to the right result."""
     match problem.code:
+        case "one_sided" if row["threshold_source"] in _CHOSEN_BY_HAND:
+            return ""
         case "one_sided" if run.is_score_file:
             return f"If that threshold does not suit these scores, set {option('threshold')}."
         case "one_sided":
-            return "Calibrate the detector to get a threshold that suits it."
+            return "Calibrate the detector on audio like this to get a threshold that suits it."
         case "unknown_scale":
             return f"Set {option('score_type')} or {option('threshold')} to get them."
         case "worse_than_chance" if _may_be_inverted(run, row["detector"]):
@@ -195,18 +224,15 @@ def _may_be_inverted(run: Run, detector: str) -> bool:
     return run.provenance["detectors"][detector].get("classes_known") is False
 
 
-def _training_data(run: Run) -> Iterator[str]:
-    if run.study:  # which gives each generator's role, and has limits of its own
-        return
-    seen: dict[str, dict[str, None]] = defaultdict(dict)
-    for row in run.results:
-        if row["seen"]:
-            seen[row["detector"]][row["generator"]] = None
-    for detector, generators in seen.items():
-        yield f"{detector} was trained on {some(generators)}, so it may do worse on new generators."
-    detectors = run.provenance["detectors"]
+def describe_training_data(detectors: Mapping[str, Row], seen: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """`seen` pairs a detector with each tested generator that it was trained on."""
+    generators = defaultdict(list)
+    for detector, generator in dict.fromkeys(seen):
+        generators[detector].append(generator)
+    for detector, own in generators.items():
+        yield f"{detector} was trained on {some(own)}, so it may do worse on new generators."
     if unknown := [name for name, each in detectors.items() if not each["training_data_known"]]:
-        yield f"The training data of {some(unknown)} is unknown, and may include these generators."
+        yield f"The training data of {some(unknown)} is unknown, and may include the tested generators."
 
 
 def describe_audit(audit: Audit) -> list[str]:

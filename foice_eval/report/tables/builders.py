@@ -13,7 +13,7 @@ from foice_eer_metric.problems import InputError, option
 
 from ...results.rows import FEWEST_CLIPS, SYSTEM
 from ...results.run import Run
-from ...text import joined, percent
+from ...text import capitalize, joined, percent
 from ..wording import Row, is_named, limits, short_name, varies
 from .paper import paper_table
 from .table import (
@@ -39,6 +39,7 @@ _MARKS = {
     "few clips": f"Few clips: fewer than {FEWEST_CLIPS} of a class.",
     "no interval": "No interval: too few clips or speakers for one that holds.",
     "one voice": "One voice: the interval holds for that voice only.",
+    "traded": "Traded: one error fell as the other rose.",
 }
 _CHANGES = {
     "target": "Target EER",
@@ -131,10 +132,11 @@ def _matrix(
         pairs = zip(own.asides or [""] * len(part), part.remark.fillna(""), strict=True)
         columns.append(replace(own, asides=[", ".join(filter(None, pair)) for pair in pairs]))
         fields |= {f"{key}:{name}": part[key] for key in interval_keys(["eer"])}
-    groups = frame.groupby(index, sort=False)
+    named_notes = (frame[across] + ": " + frame.notes).where(frame.notes != "", "")
+    groups = frame.assign(notes=named_notes).groupby(index, sort=False)
     is_one = (groups.threshold.nunique() == 1).to_numpy()
     lines = lines.assign(
-        notes=groups.notes.agg(lambda notes: " ".join(dict.fromkeys(notes)).strip()).to_numpy(),
+        notes=groups.notes.agg(lambda notes: " ".join(filter(None, notes))).to_numpy(),
         **{key: lines[key].where(is_one) for key in ("threshold", "file_threshold", "threshold_source")},
     )
     return lines.join(pd.DataFrame(fields)), columns, list(fields)
@@ -199,7 +201,8 @@ def _changes(run: Run) -> Table:
     findings: Sequence[Row] = run.study["findings"] if run.study else []
     names = ["base", "training", "condition"]
     frame, digits = pd.DataFrame(findings)[names], decimals(run)
-    columns = [column(frame, key) for key in names if key == "training" or frame[key].nunique() > 1]
+    shown = frame.rename(columns={"training": "method"})
+    columns = [column(shown, key) for key in map(str, shown) if key == "method" or shown[key].nunique() > 1]
     for key, title in _CHANGES.items():
         changes = [each[key] for each in findings]
         if any(changes):
@@ -208,9 +211,9 @@ def _changes(run: Run) -> Table:
             columns.append(Column(f"{title} %", list(texts), is_number=True, asides=asides))
     note = (
         "Each change has its paired 95% interval, in points. A change is called better or worse only "
-        "if it is clear after allowing for the number of tests. Traded: one error fell as the other rose."
+        "if it is clear after allowing for the number of tests."
     )
-    return Table("Before and after, in each condition", frame.assign(notes=""), columns, note)
+    return Table("Before and after, in each condition", frame, columns, _note(columns, note))
 
 
 def _change_fields(change: Row | None) -> dict[str, Any]:
@@ -236,7 +239,7 @@ def _sliced_by(frame: pd.DataFrame) -> str:
 def _groups(frame: pd.DataFrame, key: str) -> list[str | Column]:
     """Where all the rows slice one column, its name heads the values."""
     if frame.column.nunique() == 1:
-        return [*SYSTEM, column(frame, key, title=_sliced_by(frame))]
+        return [*SYSTEM, column(frame, key, title=capitalize(_sliced_by(frame)))]
     return [*SYSTEM, "column", key]
 
 
@@ -296,6 +299,7 @@ def _operating_points(run: Run) -> Table:
         for line, row in enumerate(rows)
         for point in row["operating_points"]
     )
+    points["text"] = _pad_decimals(points.text)
     keys = ["miss_rate", "threshold", "resolved", *(["file_threshold"] if _is_inverted(run) else [])]
     columns = []
     fields: dict[str, pd.Series] = {}
@@ -303,18 +307,26 @@ def _operating_points(run: Run) -> Table:
         fields |= {f"{key}:{rate}": part[key] for key in keys}
         resolved = part.resolved.eq(True)  # any other figure would claim what few clips cannot show
         if resolved.any():
-            group = f"At {100 * float(rate):g}% false alarms"
-            columns += [
-                replace(column(part.where(resolved), "miss_rate", digits), group=group),
-                Column("Threshold", list(part.text.where(resolved, "n/a")), is_number=True, group=group),
-            ]
+            title = f"At {100 * float(rate):g}% false alarms"
+            missed = column(part.where(resolved), "miss_rate", digits, title)
+            columns.append(replace(missed, asides=list(("threshold " + part.text).where(resolved, ""))))
     note = "Cllr is in bits, and its gap to min Cllr is what calibration could gain."
     if columns:
-        note = f"Thresholds are chosen on these same clips, which flatters them. {note}"
+        note = (
+            f"Missed fakes in percent, at thresholds chosen on these same clips, which flatters them. {note}"
+        )
     frame, costs = frame.join(pd.DataFrame(fields)), ["cllr", "min_cllr"]
     return _table(
         run, "Operating points", frame, [*SYSTEM, *columns, *costs], [*SYSTEM, *fields, *costs], note
     )
+
+
+def _pad_decimals(numbers: pd.Series) -> pd.Series:
+    """With zeros, since rounding a threshold could change its decisions."""
+    if not numbers.str.fullmatch(r"-?[\d.]+").all():  # one has an exponent
+        return numbers
+    whole, _, fraction = (part for _, part in numbers.str.partition(".").items())
+    return whole + "." + fraction.str.ljust(max(1, fraction.str.len().max()), "0")
 
 
 def _as_written(run: Run, row: Row, value: float) -> dict[str, Any]:

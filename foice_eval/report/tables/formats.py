@@ -63,11 +63,11 @@ def to_latex(table: Table) -> str:
         _row(rf"\textbf{{{cell}}}" if is_bold else cell for cell, is_bold in line)
         for line in _cells(table, escape_latex)
     ]
-    head = [*_latex_groups(table), _row(escape_latex(column.title) for column in table.columns)]
+    head = _row(map(escape_latex, table.titles))
     if not table.title:
         span = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
         foot = [_row([rf"{span}{{\footnotesize {escape_latex(table.note)}}}"])] if table.note else []
-        return _tabular(table, [r"\hline", *head, r"\hline", *body, r"\hline", *foot]) + "\n"
+        return _tabular(table, [r"\hline", head, r"\hline", *body, r"\hline", *foot]) + "\n"
     lines = [r"% Needs \usepackage{booktabs}."]
     for start in range(0, len(body), _LINES_ON_A_PAGE):  # a float cannot break across pages
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
@@ -78,7 +78,7 @@ def to_latex(table: Table) -> str:
             rf"\caption{{{escape_latex(caption)}}}",
             *([rf"\label{{{table.label}}}"] if table.label and not start else []),
             r"\smallskip",
-            _tabular(table, [r"\toprule", *head, r"\midrule", *page, r"\bottomrule"]),
+            _tabular(table, [r"\toprule", head, r"\midrule", *page, r"\bottomrule"]),
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
@@ -116,17 +116,6 @@ def _tabular(table: Table, lines: Sequence[str]) -> str:
 def _latex_size(table: Table) -> str:
     width = sum(1 + max(map(len, [column.title, *column.flat()])) for column in table.columns)
     return next((size for size, most in _LATEX_SIZES.items() if width <= most), r"\tiny")
-
-
-def _latex_groups(table: Table) -> list[str]:
-    """The headings that span several columns, and the rules under them."""
-    cells, rules, start = [], [], 1
-    for group, span in table.groups:
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{escape_latex(group)}}}")
-        if group:
-            rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
-        start += span
-    return [_row(cells), " ".join(rules)] if rules else []
 
 
 class TextFormat(NamedTuple):

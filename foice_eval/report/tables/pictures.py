@@ -20,8 +20,9 @@ _QUESTIONS = {
     "false_alarms": "False alarms",
 }
 _STUDY_NOTE = (
-    "The equal error rate (EER) is 0% for a perfect detector and 50% for chance. The target is the generator "
-    "that was fine-tuned on; seen ones were in earlier training. An unmarked change could be chance."
+    "Grey bars are before fine-tuning. An unmarked change could be chance. The equal error rate (EER) is 0% "
+    "for a perfect detector and 50% for guessing. The target is the generator that was fine-tuned on; seen "
+    "ones were in earlier training."
 )
 
 
@@ -29,7 +30,11 @@ def before_and_after(run: Run, findings: Sequence[Row]) -> Table:
     """A row for each method, and a column for each of a study's questions."""
     has_one_base = len({row["base"] for row in findings}) == 1
     names = [row["training"] if has_one_base else f"{row['base']} + {row['training']}" for row in findings]
-    columns = [Column("Method", names, asides=[verdict.METHODS.get(row["training"], "") for row in findings])]
+    methods = [row["training"] for row in findings]
+    phrases = [
+        "" if name in methods[:at] else verdict.METHODS.get(name, "") for at, name in enumerate(methods)
+    ]
+    columns = [Column("Method", names, asides=phrases)]
     columns += [_changes(run, findings, key) for key in _QUESTIONS if any(row[key] for row in findings)]
     return Table(f"Before and after{place(run, findings[0])}", pd.DataFrame(findings), columns, _STUDY_NOTE)
 
@@ -49,7 +54,7 @@ def _changes(run: Run, findings: Sequence[Row], key: str) -> Column:
         f"{verdict.rate(bar.before or 0)} \u2192 {verdict.rate(bar.value)}" if bar else "n/a" for bar in bars
     ]
     asides = [bar.direction if bar and bar.direction != "no clear change" else "" for bar in bars]
-    return Column(title, texts, is_number=True, asides=asides, group=_QUESTIONS[key], bars=bars)
+    return Column(title, texts, is_number=True, asides=asides, heading=_QUESTIONS[key], bars=bars)
 
 
 def rank(run: Run, frame: pd.DataFrame, key: str, rate: str) -> pd.DataFrame:
@@ -89,9 +94,11 @@ def sorted_bars(run: Run, frame: pd.DataFrame, key: str, rate: str, most_rows: i
         title += ", in percent"
     notes = []
     if len(shown) < len(ranked):
-        notes.append(
-            f"The {len(shown)} {'best' if key == 'detector' else 'worst'} of {len(ranked)} are shown."
-        )
+        which = f"{len(shown)} {'best' if key == 'detector' else 'worst'} of {len(ranked)}"
+        if len(parts) > 1:
+            which += f" for {lead['detector']}" if across == "detector" else f" in {lead['condition']} audio"
+        small = "" if shown.index.equals(ranked.index[:most_rows]) else ", apart from some with few clips"
+        notes.append(f"The {which} are shown{small}.")
     if len(parts) > _MOST_COLUMNS:
         notes.append(f"The first {_MOST_COLUMNS} of {len(parts)} {across}s are shown.")
     return Table(title, lines, columns, " ".join(notes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,13 @@ _OTHER_RATES = {
     "flipped": "Flipped",
 }
 _FORMS = {"times_real_time": "{:,.1f}", "cllr": "{:.3f}", "min_cllr": "{:.3f}"}
-_TITLES = {"n_real": "Real", "n_fake": "Fake", "cllr": "Cllr", "min_cllr": "min Cllr"}
+_TITLES = {
+    "n_real": "Real clips",
+    "n_fake": "Fakes",
+    "cllr": "Cllr",
+    "min_cllr": "min Cllr",
+    "times_real_time": "Speed, times real time",
+}
 # The metric gives 0 or 1 for these when a class is absent, which would read as a result.
 _NEEDS = {"recall": ["n_fake"], "precision": ["n_real", "n_fake"], "f1": ["n_real", "n_fake"]}
 _MARKS = {"no_interval": "no interval", "one_speaker": "one voice"}
@@ -52,7 +58,7 @@ class Column:
     texts: list[str]
     is_number: bool = False
     asides: Sequence[str] = ()  # small text beside each cell, such as its interval
-    group: str = ""  # a heading that it shares with its neighbours
+    heading: str = ""  # above its title, in a study's picture
     bold: Sequence[bool] = ()
     bars: Sequence[Bar | None] = ()
 
@@ -75,12 +81,7 @@ class Table:
 
     @property
     def titles(self) -> list[str]:
-        return [f"{each.group} {each.title}".strip() for each in self.columns]
-
-    @property
-    def groups(self) -> list[tuple[str, int]]:
-        """Each shared heading, with the number of columns under it."""
-        return [(group, len(list(own))) for group, own in groupby(each.group for each in self.columns)]
+        return [each.title for each in self.columns]
 
     @property
     def name_count(self) -> int:

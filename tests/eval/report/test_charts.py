@@ -59,6 +59,13 @@ def test_a_colour_means_one_method_in_every_chart_of_every_study():
         assert to_hex(bar.get_facecolor()) == colours[name.get_text()]
 
 
+def test_the_overview_marks_seen_generators():
+    run = run_of_means({"d": {"clean": NEAR | {"known": 3}}})
+    run = selected_run(run.scores, run.thresholds, {"detectors": {"d": {"generators_seen": ["known"]}}}, {})
+    names = run.plot("overview", Figure().add_subplot()).get_yticklabels()
+    assert [each.get_text() for each in names] == ["fake", "known (seen)"]
+
+
 def test_a_sweep_is_drawn_against_snr():
     run = run_of_means({"d": {"noisy-20": APART, "noisy-0": NEAR}})
     conditions = {f"noisy-{snr}": {"kind": "noisy", "snr_db": snr} for snr in (20, 0)}

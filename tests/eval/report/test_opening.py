@@ -17,7 +17,7 @@ def bars(picture):
     """The value of each bar, by its column's title and its row's name."""
     names = picture.columns[0].texts
     return {
-        column.group or column.title: {
+        column.heading or column.title: {
             name: round(bar.value, 4) for name, bar in zip(names, column.bars, strict=True)
         }
         for column in picture.columns
@@ -52,6 +52,22 @@ def test_detectors_are_ranked_and_only_a_clear_lead_is_called_one(a, b, order, i
     opening = open_with(run_of_means({"a": {"clean": a}, "b": {"clean": b}}))
     assert opening.picture.columns[0].texts == order and opening.sentence.startswith(order[0])
     assert ("not clearly" in opening.sentence) != is_clear
+
+
+def test_over_several_datasets_the_large_figures_are_the_sentence_s_own():
+    run = simulated_run({"good": 3, "poor": 1}, {"x": 2, "y": 3})
+    opening, best = open_with(run), run.leaderboard[0]
+    assert [each.value for each in opening.figures] == [best["mean_eer"], best["worst_eer"]]
+    assert opening.figures[1].meaning == f"on {best['worst_dataset']}"
+
+
+def test_a_lone_generator_is_named():
+    means = {"real": -0.5, "facevc": 0.5}
+    for detectors in ("a", "ab"):
+        assert (
+            "against facevc"
+            in open_with(run_of_means({name: {"clean": means} for name in detectors})).sentence
+        )
 
 
 def test_another_winner_in_another_condition_is_said():
@@ -106,7 +122,8 @@ def test_a_handful_of_clips_is_marked_and_is_never_named_the_worst():
     run = selected_run(scores, {"d": Threshold()}, {}, {})
     opening = open_with(run)
     assert opening.picture.columns[0].flat()[0] == "g0 (few clips)" and "g0" not in opening.sentence
-    assert "g0" not in open_with(run, most_rows=3).picture.columns[0].texts
+    short = open_with(run, most_rows=3).picture
+    assert "g0" not in short.columns[0].texts and "few clips" in short.note
 
 
 def test_fakes_alone_are_compared_by_their_misses():

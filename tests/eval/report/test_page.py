@@ -67,7 +67,7 @@ def test_a_large_report_opens_on_little_and_says_each_thing_once(large):
     in_view = text_of(re.sub(r"</summary>.*?</details>", "</summary>", markup, flags=re.DOTALL))
     assert len(in_view.split()) < 300 and markup.count("<i style") == 4
     whole = text_of(markup)
-    assert whole.count("is called fake if") == 1 and whole.count("is unknown") == 1
+    assert whole.count("are called fake") == 1 and whole.count("is unknown") == 1
     assert "(s)" not in whole and not re.search(r"\b1 (rows|clips|generators)\b", whole)
 
 

@@ -33,7 +33,9 @@ def test_each_table_is_a_data_frame_of_numbers_with_one_number_of_decimals(run):
         read = pd.read_csv(io.StringIO(to_csv(table)))
         pd.testing.assert_frame_equal(read[figures.columns], figures, check_dtype=False, rtol=1e-12)
         rates = " ".join(text for each in table.columns if "%" in each.title for text in each.flat())
-        assert {len(digits) for digits in re.findall(r"\.(\d+)", rates)} <= {1}, name
+        thresholds = re.compile(r"threshold -?\d+\.(\d+)")
+        assert len(set(map(len, thresholds.findall(rates)))) == (name == "operating-points")
+        assert set(map(len, re.findall(r"\.(\d+)", thresholds.sub("", rates)))) <= {1}, name
 
 
 def test_the_matrices_hold_the_runs_own_figures(run):
@@ -77,10 +79,17 @@ def test_scores_and_thresholds_are_on_the_users_own_scale(tmp_path):
     assert all(
         "at or below 40.25 " in table_text(run, "results", form, True) for form in ("markdown", "latex")
     )
-    shown = next(each for each in build_table(run, "operating-points").columns if each.title == "Threshold")
-    assert (scores.score[scores.label == 0] <= float(shown.texts[0])).mean() == 0.01
+    shown = next(each for each in build_table(run, "operating-points").columns if each.asides)
+    assert (scores.score[scores.label == 0] <= float(shown.asides[0].split()[-1])).mean() == 0.01
     axes = run.plot("distributions", Figure().add_subplot())
     assert axes.collections[0].get_segments()[0][:, 0].tolist() == [40.25] * 2
+
+
+def test_an_exported_table_names_what_its_rows_share_and_only_a_threshold_that_it_uses():
+    run = run_of_means({"tcm": {"noisy": {"real": -0.5, "a": 0.5, "b": 1}}})
+    generators, wide = (table_text(run, name, "markdown") for name in ("generators", "wide"))
+    assert "(tcm on data in noisy audio)" in generators
+    assert "(the default)" in generators and "(the default)" not in wide
 
 
 def test_names_stay_text():

@@ -102,6 +102,17 @@ def test_scores_on_one_side_get_the_advice_to_calibrate_once():
     assert said.count("Calibrate") == 1 and "output" not in said
 
 
+@pytest.mark.parametrize("source", ["slider", "given"])
+def test_a_threshold_that_was_moved_past_every_score_gets_no_advice(source):
+    moved = run_of_means({"d": {"clean": APART}}).at(9, source)
+    assert limits(moved, advise=True) == limits(moved) and "Every clip" in limits(moved)[0]
+
+
+def test_a_lone_condition_is_named_unless_it_is_clean():
+    for condition, is_named in (("clean", False), ("noisy", True)):
+        assert (condition in page.opening(run_of_means({"d": {condition: APART}}))) == is_named
+
+
 def test_only_a_rate_that_was_asked_for_is_warned_about(tmp_path, capsys):
     run_of_means({"d": {"clean": APART}}).scores[["id", "label", "score"]][50:].to_csv(
         file := tmp_path / "scores.csv", index=False
