@@ -69,6 +69,7 @@ def test_a_run_opens_whole_and_saves_again(path, tmp_path):
 
 @pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["1", "2"])
 def test_appending_knows_a_detector_of_an_earlier_release(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("foice_eval.report.page.render", repr)  # the tests above draw these reports
     monkeypatch.syspath_prepend(FORMAT_2)
     stored = Run.open(shutil.copytree(folder / "run", tmp_path / "run"))
     run = evaluate(

@@ -5,7 +5,7 @@ from .labels import LabelValues
 from .reading import as_table, chosen_columns, read_table
 from .roles import Columns, Need
 from .table import ReadAs, Table, describe
-from .words import SYNONYMS, may_be_decision
+from .words import SYNONYMS, label_in_id, may_be_decision
 
 __all__ = [
     "SYNONYMS",
@@ -18,6 +18,7 @@ __all__ = [
     "chosen_columns",
     "describe",
     "fitting_ids",
+    "label_in_id",
     "match",
     "may_be_decision",
     "read_table",

@@ -13,8 +13,7 @@ from foice_eer_metric import InputError
 
 from ..support.documents import parse_json
 from ..support.progress import examples, note
-from .grid import Grid, check_cell_count, grid_from
-from .rows import tidied
+from .grid import Grid, check_cell_count, grid_from, tidy_rows
 from .text import text_grid
 from .words import is_class_word, is_header_word
 
@@ -28,9 +27,9 @@ def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
         raise InputError(f"{path} is not a file; expected a table such as a CSV.")
     data = path.read_bytes()
     if data.startswith(b"PAR1"):
-        return _parquet(path)
+        return _read_parquet(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _spreadsheet(data, path, expected)
+        return _read_spreadsheet(data, path, expected)
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup if data and decoded.unicode_markup else ""
     if "\0" in text:
@@ -39,7 +38,7 @@ def read_grid(path: Path, expected: Collection[str] = ()) -> Grid:
         note(f"{path} has characters that could not be decoded; save it as UTF-8.")
     opening = "".join(text[:200].split())
     if opening.startswith(('{"', "{'", "{}", "[{", "[[", "[]")):
-        grid = _json(text, path, expected)
+        grid = _read_json(text, path, expected)
     else:
         grid = text_grid(text, path, expected)
     return replace(grid, encoding=decoded.original_encoding)
@@ -57,7 +56,7 @@ def named_grid(columns: Mapping[str, Sequence[object]], path: Path, format: str)
     return Grid(tuple(columns), cells, list(range(1, lengths.pop() + 1)), format)
 
 
-def _parquet(path: Path) -> Grid:
+def _read_parquet(path: Path) -> Grid:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -80,7 +79,7 @@ def _parquet(path: Path) -> Grid:
     return named_grid(columns, path, "Parquet")
 
 
-def _spreadsheet(data: bytes, path: Path, expected: Collection[str]) -> Grid:
+def _read_spreadsheet(data: bytes, path: Path, expected: Collection[str]) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -97,7 +96,7 @@ def _spreadsheet(data: bytes, path: Path, expected: Collection[str]) -> Grid:
     name, *others = tables
     if others:
         note(f"{path}: read the sheet {name!r} and not {examples(others)}. To read another, move it first.")
-    rows = tidied((line, map(_as_shown, cells)) for line, cells in enumerate(sheets.get(name, []), 1))
+    rows = tidy_rows((line, map(_as_shown, cells)) for line, cells in enumerate(sheets.get(name, []), 1))
     open_ends = {line: len(sheets[name][0]) - len(cells) for line, cells in rows[:100]}
     return replace(grid_from(rows, path, f"sheet {name}", expected, open_ends), unit="row")
 
@@ -107,7 +106,7 @@ def _as_shown(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _json(text: str, path: Path, expected: Collection[str]) -> Grid:
+def _read_json(text: str, path: Path, expected: Collection[str]) -> Grid:
     try:
         document = parse_json(text, path)
     except InputError as error:
@@ -119,7 +118,7 @@ def _json(text: str, path: Path, expected: Collection[str]) -> Grid:
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
-                records[number] = _flat(parse_json(line, f"{path}, line {number},"))
+                records[number] = _flatten(parse_json(line, f"{path}, line {number},"))
         except (InputError, AttributeError) as error:
             if getattr(error, "code", None) == "too_deep":
                 raise
@@ -131,10 +130,10 @@ def _json(text: str, path: Path, expected: Collection[str]) -> Grid:
 def _json_document(value: Any, path: Path, expected: Collection[str]) -> Grid:
     if isinstance(value, list):
         if all(isinstance(item, dict) for item in value):
-            return named_grid(_by_column(list(map(_flat, value)), path), path, "JSON")
+            return named_grid(_by_column(list(map(_flatten, value)), path), path, "JSON")
         if not all(isinstance(item, list) for item in value):
             raise InputError(f"{path} is a JSON array of mixed things; expected an object for each clip.")
-        rows = tidied(
+        rows = tidy_rows(
             (row, ("" if cell is None else str(cell) for cell in cells)) for row, cells in enumerate(value, 1)
         )
         return replace(grid_from(rows, path, "JSON", expected), unit="row")
@@ -163,12 +162,12 @@ def _json_document(value: Any, path: Path, expected: Collection[str]) -> Grid:
     return _json_document(records, path, expected)
 
 
-def _flat(record: Any, prefix: str = "") -> dict[str, object]:
+def _flatten(record: Any, prefix: str = "") -> dict[str, object]:
     flat: dict[str, object] = {}
     for key, value in record.items():
         name = prefix + key.strip().lower()
         if isinstance(value, dict):
-            flat |= _flat(value, f"{name}.")
+            flat |= _flatten(value, f"{name}.")
         else:
             flat[name] = value.strip() if isinstance(value, str) else value
     return flat

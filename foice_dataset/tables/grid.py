@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from foice_eer_metric import InputError
 
-from .rows import Cells, Row
 from .words import is_audio_name, is_class_word, is_header_word, is_value, mostly, plain
+
+Cells = tuple[str, ...]  # not a list, which the garbage collector would scan again and again
+Row = tuple[int, Cells]  # with its line number
 
 MAX_CELLS = 50_000_000
 _ROWS_ABOVE_HEADER = 30
@@ -35,6 +37,18 @@ class Grid:
         return ", ".join(
             name or f"{at + 1} ({self.columns[at][0]!r:.30})" for at, name in enumerate(self.header)
         )
+
+
+def tidy_rows(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
+    """The rows that are not blank, with cells stripped and trailing empty ones removed."""
+    kept = []
+    for line, raw in rows:
+        cells = tuple(map(str.strip, raw))
+        while cells and not cells[-1]:
+            cells = cells[:-1]
+        if cells:
+            kept.append((line, cells))
+    return kept
 
 
 def grid_from(

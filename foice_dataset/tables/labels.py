@@ -14,15 +14,15 @@ LabelValues = str | int | Sequence[str | int] | None  # a list, or text with com
 _FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-def _spelled(value: object) -> str:
+def _normalize(value: object) -> str:
     """One spelling for `1`, `1.0` and `True`, and for `Bona-Fide` and `bonafide`."""
     text = re.sub(r"(?<=\d)[.,]0+$|(?<=\w)[\s_-]+(?=\w)", "", str(value).strip().casefold())
     return _FLAGS.get(text, text)
 
 
-def _listed(values: LabelValues) -> frozenset[str]:
+def _parse_values(values: LabelValues) -> frozenset[str]:
     given = [values] if isinstance(values, str | int) else () if values is None else values
-    return frozenset(_spelled(item) for value in given for item in str(value).split(",") if item.strip())
+    return frozenset(_normalize(item) for value in given for item in str(value).split(",") if item.strip())
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class NamedLabels:
 
     @classmethod
     def parse(cls, real: LabelValues, fake: LabelValues) -> "NamedLabels":
-        named = cls(_listed(real), _listed(fake))
+        named = cls(_parse_values(real), _parse_values(fake))
         if both := named.real & named.fake:
             raise InputError(
                 f"{option('real_label')} and {option('fake_label')} both name {min(both)!r}; give it to one."
@@ -43,11 +43,11 @@ class NamedLabels:
 
     def occur_in(self, cells: Iterable[str]) -> bool:
         named = self.real | self.fake
-        return bool(named) and not named.isdisjoint(map(_spelled, set(cells)))
+        return bool(named) and not named.isdisjoint(map(_normalize, set(cells)))
 
     def meaning(self, cells: Iterable[str], one_means: Class | None) -> dict[str, bool]:
         """Whether each value is fake, for the values where that can be told."""
-        values = {cell: _spelled(cell) for cell in dict.fromkeys(cells)}
+        values = {cell: _normalize(cell) for cell in dict.fromkeys(cells)}
         # A file of one class need not hold the value that names the other.
         applies = self.occur_in(values) or (len(values) == 1 and word_is_fake(min(values)) is None)
         found = {cell: self._is_fake(value, applies, one_means) for cell, value in values.items()}

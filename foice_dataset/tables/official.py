@@ -35,7 +35,7 @@ _HEADERLESS = (
 )
 
 
-def recognised(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
+def recognise_corpus(grid: Grid, has_scores: bool) -> tuple[Grid, str | None]:
     """The grid with what its corpus leaves unsaid filled in, and the name of that corpus."""
     names = [name.lower() for name in grid.header]
     if {"model_name", "architecture"} <= set(names) and "label" not in names:

@@ -12,7 +12,7 @@ from ..support.progress import examples
 from .formats import named_grid, read_grid
 from .grid import Grid
 from .labels import LabelValues, NamedLabels
-from .official import IMPLIED_LABEL, recognised
+from .official import IMPLIED_LABEL, recognise_corpus
 from .roles import SCORE_ROLES, Columns, Need, Roles
 from .table import RUN_LAYOUT, ReadAs, Table, with_counts
 from .words import (
@@ -55,7 +55,7 @@ def read_table(
     if grid.format == "Parquet" and set(_RUN_COLUMNS) <= set(grid.header):
         # Our own scores, where 1 and higher mean fake whatever the options say of other files.
         found = {role: grid.header.index(role) for role in (*_RUN_COLUMNS, "dataset") if role in grid.header}
-        table = _table(Roles(grid, path, option, NamedLabels(), found), RUN_LAYOUT)
+        table = _build_table(Roles(grid, path, option, NamedLabels(), found), RUN_LAYOUT)
         return replace(table, score_direction="fake")
     return _with_roles(grid, path, need, chosen, NamedLabels.parse(real_label, fake_label), option)
 
@@ -99,11 +99,11 @@ def chosen_columns(columns: Columns, keyword: str = "columns") -> dict[str, str]
 def _with_roles(
     grid: Grid, path: Path, need: Need, chosen: dict[str, str], named: NamedLabels, keyword: str
 ) -> Table:
-    grid, layout = recognised(grid, has_scores=need == "score")
+    grid, layout = recognise_corpus(grid, has_scores=need == "score")
     roles = Roles(grid, path, keyword, named, settled=set(chosen))
-    roles.found = {role: _located(column, roles) for role, column in chosen.items() if column}
+    roles.found = {role: _column_index(column, roles) for role, column in chosen.items() if column}
     roles.guess(need)
-    table = _table(roles, layout)
+    table = _build_table(roles, layout)
     pairs = [role for role in SCORE_ROLES if mostly(table.cells(role)[:20], _is_pair)]
     if pairs:
         return _with_pairs_split(table, roles, pairs[0])
@@ -114,7 +114,7 @@ def _with_roles(
     return _with_one_score(table)
 
 
-def _located(column: str, roles: Roles) -> int:
+def _column_index(column: str, roles: Roles) -> int:
     header = roles.grid.header
     for names, wanted in ((header, column), (tuple(map(plain, header)), plain(column) or column)):
         if wanted in names:
@@ -127,7 +127,7 @@ def _located(column: str, roles: Roles) -> int:
     )
 
 
-def _table(roles: Roles, layout: str | None) -> Table:
+def _build_table(roles: Roles, layout: str | None) -> Table:
     grid, named = roles.grid, roles.named
     found = dict(sorted(roles.found.items(), key=lambda item: item[1]))
     columns = {role: grid.columns[at] for role, at in found.items()}
@@ -159,7 +159,7 @@ def _table(roles: Roles, layout: str | None) -> Table:
         roles.path,
         grid.lines,
         columns,
-        _extra(grid, rest),
+        _extra_columns(grid, rest),
         with_counts(read_as, columns.get("label")),
         direction,
         decisions,
@@ -196,7 +196,7 @@ def _refuse_absent(named: NamedLabels, cells: list[str], path: Path) -> None:
         )
 
 
-def _extra(grid: Grid, indexes: list[int]) -> dict[str, list[str]]:
+def _extra_columns(grid: Grid, indexes: list[int]) -> dict[str, list[str]]:
     extra: dict[str, list[str]] = {}
     for at in indexes:
         name = grid.header[at].strip().lower()

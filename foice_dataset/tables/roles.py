@@ -1,5 +1,6 @@
 """Which column holds what: first what the user chose, then what the names say, then what the cells show."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -9,7 +10,7 @@ from typing import Literal
 from foice_eer_metric.inputs import label_is_fake
 from foice_eer_metric.problems import InputError, option
 
-from ..clips import split_named
+from ..clips import split_in, split_named
 from . import words
 from .grid import Grid
 from .labels import NamedLabels
@@ -49,14 +50,14 @@ class Roles:
             self.settled.add("score")
         self._by_name(need)
         if need != "text":
-            self._split()
-        self._label()
+            self._find_split()
+        self._find_label()
         if need == "score" and "score" not in self.settled:
-            self._score()
+            self._find_score()
             self._refuse_confidence()
         if not any(map(words.is_header_word, self.grid.header)):
             self._by_position(need)
-        self._id()
+        self._find_id()
         self._generator_among_labels()
 
     def choice(self, columns: str) -> str:
@@ -88,15 +89,21 @@ class Roles:
                 )
             self._give(role, headed)
 
-    def _split(self) -> None:
+    def _find_split(self) -> None:
         """Under any header, a column that holds Train and Test gives the split."""
         if "split" in self.settled or "split" in self.found:
             return
         header, columns, candidates = self.grid.header, self.grid.columns, {}
         for at in self._free():
+            flag = re.fullmatch("is(train|test)(ing)?", plain(header[at]))
+            if flag and holds_flags(columns[at]):
+                meant = ("test", "train") if flag[1] == "train" else ("train", "test")
+                columns[at] = [cell and meant[cell[0] in "1tTyY"] for cell in columns[at]]
             if len(values := set(columns[at]) - {""}) > _MOST_SPLIT_VALUES:
                 continue
-            named = {value: split_named(value) for value in values}
+            # Beside a plain `train`, a value such as `test_a` is a split too.
+            read_split = split_in if "train" in map(split_named, values) else split_named
+            named = {value: read_split(value) for value in values}
             splits = set(named.values())
             is_subset = plain(header[at]) in ("proportion", "subset", "set", "part") and None not in splits
             if is_subset or splits == {"train"} or ("train" in splits and splits & {"validation", "test"}):
@@ -109,7 +116,7 @@ class Roles:
             )
         self._give("split", list(candidates))
 
-    def _label(self) -> None:
+    def _find_label(self) -> None:
         if "label" in self.settled:
             return
         header, columns = self.grid.header, self.grid.columns
@@ -143,7 +150,7 @@ class Roles:
             return
         rows = set(zip(*(self.grid.columns[at] for at in candidates), strict=True))
         if any({True, False} <= set(map(label_is_fake, cells)) for cells in rows):
-            names = ", ".join(map(self.grid.name, sorted(candidates)))
+            names = ", ".join(map(self.grid.name, sorted(set(candidates))))
             raise InputError(
                 f"{self.path} has columns of labels that disagree: {names}. "
                 f"Name the true one with {self.choice('label=COLUMN')}."
@@ -172,7 +179,7 @@ class Roles:
             return [at for at in numbers if not holds_flags(columns[at])]
         return numbers
 
-    def _score(self) -> None:
+    def _find_score(self) -> None:
         if "score" in self.found:
             return
         numbers = self._score_candidates()
@@ -232,7 +239,7 @@ class Roles:
         self._give("speaker", [at for at in before_label if at == id_at - 1])
         self._give("generator", [at for at in before_label[-1:] if at > id_at])
 
-    def _id(self) -> None:
+    def _find_id(self) -> None:
         header, columns, found = self.grid.header, self.grid.columns, self.found
         if "path" in found and "id" not in self.settled:
             # Beside a path, a `name` or an `id` that repeats is something else, such as the speaker's.

@@ -13,8 +13,8 @@ from foice_eer_metric.problems import InputError, option
 
 from ..support.progress import examples, note
 from .official import ASVSPOOF_2021
-from .rows import SEPARATORS
-from .words import Class, as_number, class_in
+from .text import SEPARATORS
+from .words import Class, as_number, class_in, says_decision, says_truth
 
 RUN_LAYOUT = "foice run"
 
@@ -101,6 +101,11 @@ class Table:
         """Whether the header of the labels says what 1 means, as `is_bonafide` does."""
         return class_in(self.header_of("label")) is not None
 
+    @property
+    def has_truth_and_decision(self) -> bool:
+        """Whether its headers tell the two apart, as `y_true` and `y_pred` do."""
+        return says_truth(self.header_of("label")) and any(map(says_decision, self.extra))
+
     def ids(self) -> list[str]:
         role = "id" if "id" in self.columns else "path"
         if role not in self.columns:
@@ -113,7 +118,9 @@ class Table:
         """True for each fake."""
         if "label" not in self.columns:
             raise InputError(f"{self.path} has no labels: {self.suggest('label=COLUMN')}", "no_labels")
-        return self._meant("label", {value: name == "fake" for value, name in self.read_as["labels"].items()})
+        return self._read_classes(
+            "label", {value: name == "fake" for value, name in self.read_as["labels"].items()}
+        )
 
     @property
     def has_decisions_only(self) -> bool:
@@ -128,12 +135,12 @@ class Table:
     def scores(self) -> Scores:
         """Shape (N,), or (N, 2) ordered real, fake. Decisions alone give 1 for fake and 0 for real."""
         if self.has_decisions_only:
-            return np.array(self._meant("decision", self.decisions), np.float64)
+            return np.array(self._read_classes("decision", self.decisions), np.float64)
         if "score_fake" in self.columns:
-            return np.column_stack([self._numbers("score_real"), self._numbers("score_fake")])
+            return np.column_stack([self._read_numbers("score_real"), self._read_numbers("score_fake")])
         if "score" not in self.columns:
             raise InputError(f"{self.path} has no scores: {self.suggest('score=COLUMN')}", "no_scores")
-        return self._numbers("score")
+        return self._read_numbers("score")
 
     def default_rows(self, selected_by: Collection[str] = ()) -> list[int]:
         """The rows to use: all, but for an ASVspoof 2021 key its `eval` phase, as the official scorer does.
@@ -163,7 +170,7 @@ class Table:
             read_as=with_counts(self.read_as, columns.get("label")),
         )
 
-    def _meant(self, role: str, meaning: dict[str, bool]) -> list[bool]:
+    def _read_classes(self, role: str, meaning: dict[str, bool]) -> list[bool]:
         cells = self.columns[role]
         if unknown := [cell for cell in dict.fromkeys(cells) if cell not in meaning]:
             # Naming the real labels would make a fake of a stray value, such as a typing error or a count.
@@ -182,7 +189,7 @@ class Table:
             )
         return [meaning[cell] for cell in cells]
 
-    def _numbers(self, role: str) -> Scores:
+    def _read_numbers(self, role: str) -> Scores:
         cells = self.columns[role]
         if self.has_percent_signs:
             cells = [cell.removesuffix("%") for cell in cells]

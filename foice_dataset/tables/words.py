@@ -30,6 +30,8 @@ SYNONYMS = [{"columns": {role: word}} for role in ("generator", "speaker") for w
 _HEADER_WORDS = frozenset(word for words in HEADERS.values() for word in words) | {"prediction"}
 _TRUTH_WORDS = frozenset({"truth", "true", "actual", "expected", "gt", "gold", "references"})
 _LABEL_WORDS = _TRUTH_WORDS | {"label", "labels", "class", "target", "key", "y"}
+# Under a name such as `nll_real`, a high value need not stand for the class that it names.
+_REVERSING_WORDS = frozenset({"anti", "neg", "negative", "nll", "loss", "distance", "dist"})
 _ID_WORDS = frozenset({"id", "name", "file", "filename", "path", "key", "utt", "utterance", "sample"})
 _OTHER_SCORES = frozenset({"mos", "utmos", "quality", "pesq", "stoi", "wer", "cer", "similarity", "asv"})
 _OTHER_QUANTITY = re.compile(
@@ -72,9 +74,14 @@ def class_in(name: str) -> Class | None:
             return "fake" if word_is_fake(word) == (digit == "1") else "real"
     words = words_in(name)
     found = {word_is_fake(word.removeprefix("is")) for word in words} - {None}
-    if len(found) != 1 or "anti" in words:
+    if len(found) != 1 or not _REVERSING_WORDS.isdisjoint(words):
         return None
     return "fake" if found.pop() != bool({"not", "non"} & set(words)) else "real"
+
+
+def label_in_id(clip_id: str) -> bool | None:
+    """Whether an id such as `deepfake/real/1.wav` says fake, by its last word for a class."""
+    return next(map(word_is_fake, filter(is_class_word, reversed(words_in(clip_id)))), None)
 
 
 def says_label(name: str) -> bool:
@@ -83,9 +90,13 @@ def says_label(name: str) -> bool:
     return (is_question or not _LABEL_WORDS.isdisjoint(words)) and not says_score(name)
 
 
+def says_truth(name: str) -> bool:
+    return not _TRUTH_WORDS.isdisjoint(words_in(name))
+
+
 def says_decision(name: str) -> bool:
     is_output = bool(re.search("pred|decision|verdict|output|hyp|detected|result", name.lower()))
-    return is_output and _TRUTH_WORDS.isdisjoint(words_in(name))
+    return is_output and not says_truth(name)
 
 
 def may_be_decision(name: str) -> bool:

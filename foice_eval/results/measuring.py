@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from math import inf
 from statistics import fmean
 from typing import Any
 
@@ -13,6 +14,7 @@ from foice_dataset.support.progress import track
 from foice_eer_metric import InputError, measure
 from foice_eer_metric.cautions import describe
 from foice_eer_metric.problems import Problem, option
+from foice_eer_metric.records import EerMethod
 
 from ..detectors.names import has_seen
 from .records import CrossRow, CrossSummary, Provenance
@@ -95,6 +97,27 @@ def mark_seen(row: dict[str, Any], detector: Mapping[str, Any]) -> dict[str, Any
     if generator in (ALL_GENERATORS, REAL):
         return row | {"seen": None}
     return row | {"seen": has_seen(generator, detector["generators_seen"], detector["training_data_known"])}
+
+
+def inverted_eers(
+    scores: pd.DataFrame, method: EerMethod, plainly: float = inf
+) -> tuple[float, float] | None:
+    """One detector's EER and that of its inverse, if it is worse than chance beyond doubt.
+
+    From an EER of `plainly` on, it is enough to be beyond chance.
+    """
+    measured = [
+        (measure(clips.score, clips.label, method=method, score_type="unknown", warn=False), len(clips))
+        for clips in systems(scores)
+    ]
+    # A detector that is good in some conditions and fooled in others has the right direction.
+    if sum((figures["auc"] - 0.5) * size for figures, size in measured if figures["auc"] is not None) >= 0:
+        return None
+    for figures, _ in measured:
+        for data in (each["data"] for each in figures["problems"] if each["code"] == "worse_than_chance"):
+            if data["beyond_doubt"] or data["eer"] >= plainly:
+                return data["eer"], data["inverted_eer"]
+    return None
 
 
 def check_size(scores: pd.DataFrame, by: Sequence[str], cross: Sequence[str]) -> None:

@@ -1,6 +1,8 @@
 """Which clips make up each row of results: those of a generator, of a slice, or of a group of real clips."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +45,15 @@ def row_name(row: Mapping[str, Any]) -> tuple[Any, ...]:
 def plain_condition(row: Mapping[str, Any]) -> str:
     """A study's further datasets have their names in their conditions too."""
     return str(row["condition"]).removesuffix(f"@{row['dataset']}")
+
+
+def without_shared_folder(names: list[str]) -> list[str]:
+    """Detectors that are named by their checkpoints' absolute paths get names that can be shared."""
+    paths = {name for name in set(names) if Path(name).is_absolute()}
+    if not paths:
+        return names
+    shared = os.path.commonpath([Path(path).parent for path in paths])
+    return [os.path.relpath(name, shared) if name in paths else name for name in names]
 
 
 def systems(scores: pd.DataFrame) -> list[pd.DataFrame]:

@@ -130,9 +130,9 @@ class Run:
 
     def table(self, name: str = "results") -> pd.DataFrame:
         """One of the tables that `export` gives, such as "results", "pooled" or "leaderboard"."""
-        from ..report.tables import frame
+        from ..report.tables.builders import build_table
 
-        return frame(self, name)
+        return build_table(self, name).frame
 
     def plot(self, name: str = "det", ax: "Axes | None" = None) -> "Axes":
         """Draw "det", "distributions" or "overview" on matplotlib axes, by default new ones."""

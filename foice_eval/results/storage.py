@@ -20,7 +20,7 @@ from ..detectors.names import free_name
 from .comparing.study import added_to_study
 from .measuring import MEASURED, mark_seen, measure_row
 from .records import Provenance
-from .rows import ALL_GENERATORS, SCORE_COLUMNS, UNNAMED, WRITTEN_SCORE, systems
+from .rows import ALL_GENERATORS, SCORE_COLUMNS, UNNAMED, WRITTEN_SCORE, systems, without_shared_folder
 from .thresholds import HigherIs, Scale, Threshold, ThresholdSource, TypeOrUnknown
 
 FORMAT = 3
@@ -160,7 +160,7 @@ def upgrade(scores: pd.DataFrame, record: dict[str, Any]) -> tuple[pd.DataFrame,
     """A run of any earlier format, in today's. No figure that it stored changes."""
     found = record["format"]
     if found == 1:
-        scores, record = _add_datasets(scores, record)
+        scores, record = _shorten_names(*_add_datasets(scores, record))
     if found <= 2:
         scores, record = _add_scales_and_problems(scores, record)
     if found == 1:
@@ -179,8 +179,6 @@ def _add_datasets(scores: pd.DataFrame, record: dict[str, Any]) -> tuple[pd.Data
     for further in described[1:]:  # its folder may have had the name of the first
         ending, further["name"] = f"@{further['name']}", free_name(further["name"], [first])
         endings[ending] = further["name"]
-    for name, detector in record["provenance"].get("detectors", {}).items():
-        detector.setdefault("source", name)  # it named a detector by what the user gave
     dataset_of = {
         condition: next((name for ending, name in endings.items() if condition.endswith(ending)), first)
         for condition in scores.condition.unique()
@@ -191,6 +189,24 @@ def _add_datasets(scores: pd.DataFrame, record: dict[str, Any]) -> tuple[pd.Data
         "results": [row | {"dataset": dataset_of[row["condition"]]} for row in record["results"]],
         "audits": {first: record["audit"]} if record["audit"] else {},
     }
+
+
+def _shorten_names(scores: pd.DataFrame, record: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Format 1 named a detector by what the user gave, which may be an absolute path."""
+    given = scores.detector.unique().tolist()
+    names = dict(zip(given, without_shared_folder(given), strict=True))
+
+    def rename(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {rename(key): rename(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(rename, value))
+        return names.get(value, value)
+
+    record = rename(record)
+    for source, name in names.items():
+        record["provenance"].get("detectors", {}).get(name, {}).setdefault("source", source)
+    return scores.assign(detector=scores.detector.map(names)), record
 
 
 def _add_scales_and_problems(

@@ -1,15 +1,13 @@
 """The true labels of a score file: its own, or those of a key that it is joined to."""
 
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import REAL, Skipped, generator_named, one_spelling
 from foice_dataset.support.progress import examples
-from foice_dataset.tables import Table, match, may_be_decision
+from foice_dataset.tables import Table, label_in_id, match, may_be_decision, stem
 from foice_eer_metric import InputError
 from foice_eer_metric.problems import option
 
@@ -18,7 +16,8 @@ from ..measuring import MAX_DETECTORS
 from ..rows import SCORE_COLUMNS, SYSTEM, WRITTEN_SCORE, systems
 
 _THEIRS = "file_"  # before the name of a user's column that is also one of ours, such as `dataset`
-_SYSTEM_NAMES = re.compile("model|system|checkpoint|ckpt|classifier|detector|condition", re.IGNORECASE)
+_DETECTOR_NAMES = "model|system|checkpoint|ckpt|classifier|detector"
+_CONDITION_NAMES = "condition|codec|noise|snr|augment"
 _FEWEST_TO_DOUBT = 8  # on fewer clips, most detectors make no mistake
 
 
@@ -32,15 +31,6 @@ def describe_clips(table: Table) -> pd.DataFrame:
     }
     labels = {"label": np.array(table.labels(), int)} if "label" in table.columns else {}
     return pd.DataFrame({**labels, **columns}, index=range(len(table)))
-
-
-def without_shared_folder(names: list[str]) -> list[str]:
-    """Detectors that are named by their checkpoints' absolute paths get names that can be shared."""
-    paths = {name for name in set(names) if Path(name).is_absolute()}
-    if not paths:
-        return names
-    shared = os.path.commonpath([Path(path).parent for path in paths])
-    return [os.path.relpath(name, shared) if name in paths else name for name in names]
 
 
 def with_generators(clips: pd.DataFrame) -> pd.DataFrame:
@@ -60,8 +50,14 @@ def drop_repeats(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
     distinct = facts.drop_duplicates([name for name in SCORE_COLUMNS if name in facts])
     if not len(conflicts := distinct.id[distinct.duplicated(keys)].unique()):
         return clips.loc[distinct.index]
-    if "score" in clips and (column := _column_of_systems(clips, table)):
-        advice = _name_systems(column, table)
+    headers = _grouping_columns(clips, table) if "score" in clips else {}
+    if apart := [headers[name] for name in headers if not clips.duplicated([*keys, name]).any()]:
+        advice = _name_systems(apart[0], table)
+    elif headers and not clips.duplicated([*keys, *headers]).any():
+        advice = (
+            f"The columns {examples(headers.values(), 8)} tell them apart: "
+            f"name two with {table.choice('detector=COLUMN,condition=COLUMN')}."
+        )
     else:
         advice = f"Keep one row for each clip. If the rows are different clips, {table.suggest('id=COLUMN')}"
         if {"label", "score"} <= set(clips) and not distinct.duplicated([*keys, "label"]).any():
@@ -75,14 +71,18 @@ def drop_repeats(clips: pd.DataFrame, table: Table) -> pd.DataFrame:
 
 
 def refuse_pooled_systems(clips: pd.DataFrame, table: Table) -> None:
-    """With no ids to repeat, only a column's name and its equal groups show several systems."""
-    if not table.has_ids and (column := _column_of_systems(clips, table)):
-        raise InputError(
-            f"{table.path} seems to hold several systems, which no figure should pool. "
-            f"{_name_systems(column, table)} If it is one system, pass {table.choice('detector=')}.",
-            "pooled_systems",
-            column=column,
-        )
+    """Where no id repeats, only a column's name and its equal groups show several systems."""
+    headers = _grouping_columns(clips, table, f"{_DETECTOR_NAMES}|{_CONDITION_NAMES}")
+    if headers and clips.duplicated([*SYSTEM, "id"]).any():
+        return  # `drop_repeats` tells them apart
+    for column, header in headers.items():
+        if all(_has_several_systems(own, column, header, table.has_ids) for own in systems(clips)):
+            raise InputError(
+                f"{table.path} seems to hold several systems, which no figure should pool. "
+                f"{_name_systems(header, table)} If it is one system, pass {table.choice('detector=')}.",
+                "pooled_systems",
+                column=header,
+            )
 
 
 def labels_follow_scores(clips: pd.DataFrame) -> bool:
@@ -91,7 +91,7 @@ def labels_follow_scores(clips: pd.DataFrame) -> bool:
     return bool(mixed) and all(_is_separated(own.score, own.label == 1) for own in mixed)
 
 
-def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table) -> None:
+def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table, even_odds: float | None) -> None:
     """Measured against its own decisions, any detector is perfect."""
     name = table.read_as["columns"]["label"]
     if len(clips) < _FEWEST_TO_DOUBT and not may_be_decision(name):
@@ -99,13 +99,16 @@ def refuse_decisions_as_labels(clips: pd.DataFrame, table: Table) -> None:
     is_confidence = _may_be_confidence(clips)
     if not (is_confidence or labels_follow_scores(clips)) or _is_corroborated(clips, table):
         return
+    if not (is_confidence or may_be_decision(name)) and _labels_follow_rows(clips, even_odds):
+        return
+    confirmation = table.choice(f"label={name.removeprefix('column ')}")
     evidence = f"{name} follows the score without one error, so it"
     if is_confidence:
         evidence = f"no score is below one half, as in a classifier's confidence, so {name}"
     raise InputError(
         f"In {table.path}, {evidence} may be the detector's own decision. "
-        f"If it is, give the true labels with {option('key')}. If it holds the true labels, "
-        f"confirm that with {table.choice(f'label={name}'.replace('=column ', '='))}.",
+        f"If it is, give the true labels with {option('key')} or name their column. "
+        f"If it holds the true labels, confirm that with {confirmation}.",
         "labels_follow_scores",
         column=name,
     )
@@ -169,23 +172,27 @@ def list_unmatched(
     return [{"id": name, "reason": reason} for ids, reason in sides for name in ids]
 
 
-def _column_of_systems(clips: pd.DataFrame, table: Table) -> str | None:
-    """The header of a column whose every value has the same clips, as detectors and conditions do."""
-    headers = {name: name for name in table.extra if name in clips}
-    if "generator" in clips:
-        headers["generator"] = table.header_of("generator")
-    for column, header in headers.items():
-        if not header or not 1 < clips[column].nunique() <= min(MAX_DETECTORS, len(clips) / 2):
-            continue
-        if table.has_ids:
-            if not clips.duplicated([*SYSTEM, "id", column]).any():
-                return header
-        elif (
-            _SYSTEM_NAMES.search(header)
-            and pd.crosstab(clips.label, clips[column]).nunique(axis=1).eq(1).all()
-        ):
-            return header
-    return None
+def _grouping_columns(clips: pd.DataFrame, table: Table, pattern: str = ".") -> dict[str, str]:
+    """The header of each column that has few enough values to name detectors or conditions."""
+    headers = {name: name for name in table.extra} | {"generator": table.header_of("generator")}
+    return {
+        column: header
+        for column, header in headers.items()
+        if column in clips
+        and re.search(pattern, header.lower())
+        and 1 < clips[column].nunique() <= min(MAX_DETECTORS, len(clips) / 2)
+    }
+
+
+def _has_several_systems(clips: pd.DataFrame, column: str, header: str, has_ids: bool) -> bool:
+    counts = pd.crosstab(clips.label, clips[column])
+    if min(counts.shape) < 2 or counts.nunique(axis=1).gt(1).any():
+        return False
+    if not has_ids:
+        return bool(re.search(f"{_DETECTOR_NAMES}|condition", header.lower()))
+    # The ids may number the rows, or have a folder for each system.
+    names_detectors = re.fullmatch(f"({_DETECTOR_NAMES})(.?name)?", header.lower())
+    return bool(names_detectors or clips.groupby(clips.id.map(stem))[column].nunique().min() > 1)
 
 
 def _name_systems(column: str, table: Table) -> str:
@@ -195,7 +202,8 @@ def _name_systems(column: str, table: Table) -> str:
 
 def _may_be_confidence(clips: pd.DataFrame) -> bool:
     """A pipeline writes its decision as `label`, and as `score` its confidence, which is high for both."""
-    if not clips.score.between(0.5, 1).all() or clips.score.nunique() < _FEWEST_TO_DOUBT:
+    is_high = any(clips.score.between(whole / 2, whole).all() for whole in (1, 100))
+    if not is_high or clips.score.nunique() < _FEWEST_TO_DOUBT:
         return False
     return bool(clips.label.nunique() == 2 and abs(clips.score.rank().corr(clips.label)) < 0.4)
 
@@ -210,10 +218,23 @@ def _is_separated(scores: pd.Series, is_fake: pd.Series) -> bool:
 def _is_corroborated(clips: pd.DataFrame, table: Table) -> bool:
     """Whether something that no detector writes agrees with the labels."""
     names = table.read_as["columns"]
-    if names.get("generator", names["label"]) != names["label"]:
+    if "generator" in clips:
         real, fake = (set(clips.generator[clips.label == label]) for label in (0, 1))
-        if real.isdisjoint(fake):
+        if real.isdisjoint(fake) and (len(fake) > 1 or names["generator"] != names["label"]):
             return True
+    labelled = zip(clips.id, clips.label, strict=True)
+    if table.has_truth_and_decision or all(label_in_id(name) == label for name, label in labelled):
+        return True
     # Several detectors or conditions that give each clip the same label have copied it from the truth.
     by_clip = clips.groupby(["dataset", "id"]).label
-    return table.has_ids and bool(by_clip.size().min() > 1 and by_clip.nunique().max() == 1)
+    is_shared = by_clip.size().min() > 1 and by_clip.nunique().max() == 1
+    return bool(is_shared) and not may_be_decision(names["label"])
+
+
+def _labels_follow_rows(clips: pd.DataFrame, even_odds: float | None) -> bool:
+    """Whether the classes alternate or form two blocks, and neither a sort nor even odds explains that."""
+    if even_odds is None or clips.score.is_monotonic_increasing or clips.score.is_monotonic_decreasing:
+        return False
+    lower, upper = sorted((clips.score[clips.label == label] for label in (0, 1)), key=pd.Series.mean)
+    n_changes = np.count_nonzero(np.diff(clips.label))
+    return n_changes in (1, len(clips) - 1) and not lower.max() <= even_odds <= upper.min()

@@ -33,7 +33,7 @@ from foice_eer_metric.records import EerMethod, ScoreType
 
 from ...text import counted
 from ..records import BareLabels, Provenance
-from ..rows import SYSTEM, UNNAMED, WRITTEN_SCORE
+from ..rows import SYSTEM, UNNAMED, WRITTEN_SCORE, without_shared_folder
 from ..run import Run, unmeasured_run
 from ..storage import RESULTS, RUN, SCORES
 from ..thresholds import HigherIs, Threshold
@@ -192,7 +192,7 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
     written, meaning = read_scale(table, key, reading.score_type, reading.higher_is)
     scale, named = meaning.scale, table.columns.get("detector")
     clips = described.assign(
-        detector=keys.without_shared_folder(named) if named else table.path.stem,
+        detector=without_shared_folder(named) if named else table.path.stem,
         dataset=table.columns.get("dataset", UNNAMED),
         condition=table.columns.get("condition", UNNAMED),
         id=list(map(str, ids)),
@@ -203,7 +203,7 @@ def _open_table(source: TableSource, key: Table | None, reading: Reading) -> _So
     chosen = table.columns if table.is_run else chosen_columns(reading.columns)
     if "label" in clips and "label" not in chosen:
         if not key:
-            keys.refuse_decisions_as_labels(clips, table)
+            keys.refuse_decisions_as_labels(clips, table, scale.even_odds)
         elif keys.labels_follow_scores(clips):
             note(f"The labels in {table.path.name} only follow its scores, so those of the key are used.")
             clips = clips.drop(columns="label")
@@ -289,6 +289,9 @@ def _sentences(records: list[Any], own: _Source, clips: pd.DataFrame) -> list[st
         if "phase" in record:
             sentences.append(f"Only the {record['phase']} phase of {record['file']} is used.")
     sentences.append(f"The scores of {own.table.path.name} are {own.meaning.description}.")
+    unclear = [name for name in clips.detector.unique() if own.thresholds[name].scale.score_type == "unknown"]
+    if unclear and own.meaning.scale.score_type != "unknown":
+        sentences[-1] += f" Those of {examples(unclear)} are on an unclear scale."
     labels = clips.drop_duplicates(["dataset", "id"]).label
     n_real, n_fake = (labels == 0).sum(), (labels == 1).sum()
     if not records or (n_real, n_fake) != (records[-1]["n_real"], records[-1]["n_fake"]):

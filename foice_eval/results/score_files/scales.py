@@ -1,7 +1,6 @@
 """What a file's scores mean: their type, and which class a higher one stands for. Right, or stop."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -9,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from foice_dataset.tables import Table
-from foice_eer_metric import InputError, measure
+from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores, as_scores
 from foice_eer_metric.problems import option
 from foice_eer_metric.records import EerMethod, ScoreType
 
+from ..measuring import inverted_eers
 from ..records import BareLabels
-from ..rows import systems
 from ..thresholds import HigherIs, Scale, Threshold, TypeOrUnknown
 
 # Where a fact came from: the user, a column's name, the format's standard, the scores' range, or nothing.
@@ -32,7 +31,7 @@ _SOURCES: dict[Source, str] = {
 # What a column's name can say, the most specific first.
 _TYPE_NAMES: dict[ScoreType, re.Pattern[str]] = {
     "log_odds": re.compile(r"logit|llr|\blog ?odds|\blog ?(likelihood|prob\w*) ratio"),
-    "log_probability": re.compile(r"\b(log|ln) ?(p\b|prob|posterior|softmax)|\b(p|prob\w*) log\b"),
+    "log_probability": re.compile(r"(log|\bln) ?(p\b|prob|posterior|softmax)|\b(p|prob\w*) log\b"),
     "percent": re.compile(r"percent|\bpct\b|\bperc\b|%"),
     "probability": re.compile(r"prob|posterior|softmax|sigmoid|confidence|\bconf\b|\bp\b"),
 }
@@ -76,20 +75,16 @@ def read_scale(
     named = signed or (None if values.ndim == 2 else _type_from_name(table.header_of("score"), values))
     scores, found = as_scores(values, score_type or named)
     source_of_type: Source = "given" if score_type else "columns" if named or values.ndim == 2 else "guessed"
-    if source_of_type == "guessed" and found == "log_odds" and not _has_both_signs(scores):
-        found = "unknown"
     direction, source = _direction(table, key, higher_is)
-    scale = Scale(found, direction)
-    return scores, Meaning(scale, source_of_type, source)
+    meaning = Meaning(Scale(found, direction), source_of_type, source)
+    return scores, meaning._replace(scale=default_threshold(scores, meaning).scale)
 
 
 def default_threshold(written: Scores, meaning: Meaning) -> Threshold:
-    """Even odds for one detector. Another detector's negative scores do not make its own log-odds."""
-    scale = meaning.scale
-    if (
-        meaning.score_type_source == "guessed"
-        and scale.score_type == "log_odds"
-        and not _has_both_signs(written)
+    """Even odds, unless one detector's own scores do not bear out the type that the whole file suggests."""
+    scale, source = meaning.scale, meaning.score_type_source
+    if (scale.score_type == "log_odds" and source == "guessed" and not _has_both_signs(written)) or (
+        scale.score_type == "percent" and source != "given" and written.max() <= 1
     ):
         scale = replace(scale, score_type="unknown")
     return Threshold(scale.even_odds, "default", scale)
@@ -100,15 +95,17 @@ def refuse_unclear_direction(
 ) -> None:
     """Stop where a detector is plainly worse than chance, and an assumption of ours may be the cause."""
     is_assumed = meaning.higher_is_source in ("format", "assumed")
-    assumed_labels = bare if bare and bare["assumed"] else None
-    if meaning.higher_is_source in ("given", "run") or not (is_assumed or assumed_labels):
+    fake = bare["fake"] if bare and bare["assumed"] else None
+    if meaning.higher_is_source in ("given", "run") or not (is_assumed or fake):
         return
-    found = (_inverted_eers(systems(own), method) for _, own in clips.groupby("detector", sort=False))
-    if (eers := next(filter(None, found), None)) is None:
+    found = {
+        key: inverted_eers(own, method, _PLAINLY_INVERTED)
+        for key, own in clips.groupby("detector", sort=False)
+    }
+    if not (inverted := {key: eers for key, eers in found.items() if eers}):
         return
-    as_fake, as_real = eers if meaning.scale.higher_is == "fake" else eers[::-1]
-    if assumed_labels and not is_assumed:
-        fake = assumed_labels["fake"]
+    detector, eers = next(iter(inverted.items()))
+    if not is_assumed:
         raise InputError(
             f"The labels of {name} are unclear: the EER is {eers[0]:.2%} if {fake} means fake, and "
             f"{eers[1]:.2%} if it means real. Say which with {option('real_label', fake)} or "
@@ -118,43 +115,22 @@ def refuse_unclear_direction(
             eer_if_fake=eers[0],
             eer_if_real=eers[1],
         )
-    relabel = ""
-    if assumed_labels:
-        fake = assumed_labels["fake"]
-        relabel = (
-            f" Both figures take the label {fake} for fake; if it means real, pass "
-            f"{option('real_label', fake)} instead."
-        )
-    raise InputError(
+    as_fake, as_real = eers if meaning.scale.higher_is == "fake" else eers[::-1]
+    message = (
         f"The direction of the scores in {name} is unclear: the EER is {as_fake:.2%} if a higher score means "
         f"fake, and {as_real:.2%} if it means real. Say which with {option('higher_is', 'real')} or "
-        f"{option('higher_is', 'fake')}.{relabel}",
-        "unclear_direction",
-        eer_if_fake=as_fake,
-        eer_if_real=as_real,
-        bare_labels=bare,
+        f"{option('higher_is', 'fake')}."
     )
+    if len(inverted) < len(found):
+        message += f" Not every detector is affected, so read this one alone: {option('detector', detector)}."
+    elif fake:
+        message += f" If the label {fake} means real, pass {option('real_label', fake)} instead."
+    raise InputError(message, "unclear_direction", eer_if_fake=as_fake, eer_if_real=as_real, bare_labels=bare)
 
 
 def _has_both_signs(scores: Scores) -> bool:
     """Rounding carries a log-probability a little over 0."""
     return bool(scores.min() < -_ROUNDING and scores.max() > _ROUNDING)
-
-
-def _inverted_eers(parts: Sequence[pd.DataFrame], method: EerMethod) -> tuple[float, float] | None:
-    """One detector's EER and that of its inverse, if it is plainly worse than chance and mostly so."""
-    measured = [
-        (measure(clips.score, clips.label, method=method, score_type="unknown", warn=False), len(clips))
-        for clips in parts
-    ]
-    # A detector that is good in some conditions and fooled in others has the right direction.
-    if sum((figures["auc"] - 0.5) * size for figures, size in measured if figures["auc"] is not None) >= 0:
-        return None
-    for figures, _ in measured:
-        for data in (each["data"] for each in figures["problems"] if each["code"] == "worse_than_chance"):
-            if data["beyond_doubt"] or data["eer"] >= _PLAINLY_INVERTED:
-                return data["eer"], data["inverted_eer"]
-    return None
 
 
 def _type_from_name(header: str, values: Scores) -> TypeOrUnknown | None:
@@ -165,8 +141,9 @@ def _type_from_name(header: str, values: Scores) -> TypeOrUnknown | None:
     if named == "log_odds" or named is None:
         return named
     if named == "log_probability":
-        return named if highest <= 0 else "unknown"
-    if lowest >= 0 and 2 < highest <= 100:
+        return named if highest <= 0 and not re.search(r"log_?(2|10)", header.lower()) else "unknown"
+    # Up to 10, a `confidence` may as well be a rating.
+    if lowest >= 0 and (2 if named == "percent" else 10) < highest <= 100:
         return "percent"
     if named == "probability" and _has_both_signs(values):
         return None  # such as a `confidence` that is a logit

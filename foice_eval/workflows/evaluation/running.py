@@ -21,8 +21,11 @@ from foice_eer_metric.problems import Problem
 from foice_eer_metric.records import EerMethod
 
 from ...detectors.base import Detector, ScoringFailure
+from ...detectors.custom.objects import ObjectDetector
+from ...detectors.custom.outputs import DescribedDetector
 from ...detectors.names import free_name
 from ...report.wording import describe_problem
+from ...results.measuring import inverted_eers
 from ...results.merging import merge_runs
 from ...results.records import FailedClip, Provenance, ShortcutRow
 from ...results.run import Run, measure_run, unmeasured_run
@@ -176,6 +179,8 @@ def _score_detector(
         tables.append(table)
         unreadable += scored.unreadable
         failed += [FailedClip(**clip, detector=name, dataset=dataset) for clip in scored.failed]
+    scores = pd.concat(tables)
+    _refuse_unclear_direction(detector, scores, plan.method)
     if failed:
         note(f"{name} failed on {counted(len(failed), 'clip')}, which its results leave out.")
     problems = [Problem("random")] if detector.is_random else []
@@ -190,7 +195,24 @@ def _score_detector(
         "problems": list(map(asdict, problems)),
         "warnings": list(map(describe_problem, problems)),
     }
-    return _Scored(name, pd.concat(tables), threshold, record, [*unreadable, *failed], shortcuts)
+    return _Scored(name, scores, threshold, record, [*unreadable, *failed], shortcuts)
+
+
+def _refuse_unclear_direction(detector: Detector, scores: pd.DataFrame, method: EerMethod) -> None:
+    """A `score` method promises the log-odds of fake. Of a network's one output, we only assume it."""
+    if detector.classes_known or not isinstance(detector, DescribedDetector):
+        return
+    if isinstance(detector, ObjectDetector) or detector.spec.has_labels or detector.description.stored:
+        return
+    if eers := inverted_eers(scores, method):
+        raise InputError(
+            f"The direction of the one output of {detector.name} is unclear: the EER is {eers[0]:.2%} if a "
+            f"higher value means fake, and {eers[1]:.2%} if it means real. Say which with `real_index: 0` or "
+            "`fake_index: 0`, in its YAML file or as an attribute of the model.",
+            "unclear_direction",
+            eer_if_fake=eers[0],
+            eer_if_real=eers[1],
+        )
 
 
 def _describe(scorer: Scorer) -> dict[str, Any]:

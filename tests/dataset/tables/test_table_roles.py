@@ -250,6 +250,10 @@ def in_memory(**columns):
 
 def test_a_column_of_train_and_test_is_the_split_under_any_header():
     assert in_memory(**{"Finetuning Set": ["Train", "Test"]}).cells("split") == ["Train", "Test"]
+    assert in_memory(is_train=[1, 0]).cells("split") == ["train", "test"]
+    assert in_memory(isTest=[True, False]).cells("split") == ["test", "train"]
+    assert "split" in in_memory(portion=["train", "test_a"]).columns
+    assert "split" not in in_memory(origin=["train-clean-100", "test-clean"]).columns
     assert "split" not in in_memory(scene=["train", "street"]).columns
     with pytest.raises(InputError, match="splits that disagree"):
         in_memory(fold_a=["train", "test"], fold_b=["test", "train"])

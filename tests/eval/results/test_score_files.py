@@ -154,6 +154,11 @@ def refusal(*arguments, **options):
         ("score", np.log(PROBABILITY / PROBABILITY.max()) + 1e-7, "unknown", None),
         ("fake_percent", PROBABILITY, "unknown", None),
         ("prob", np.log(PROBABILITY), "unknown", None),
+        ("fakelogprob", np.log(PROBABILITY), "log_probability", np.log(0.5)),
+        ("log10_prob_fake", np.log10(PROBABILITY), "unknown", None),
+        ("confidence", 10 * PROBABILITY, "unknown", None),
+        ("nll_real", -np.log(1 - PROBABILITY), "unknown", None),
+        ("distance_to_real", np.exp(LOG_ODDS), "unknown", None),
     ],
 )
 def test_the_scale_comes_from_the_name_or_is_left_open(name, values, score_type, threshold):
@@ -209,12 +214,58 @@ def test_a_pipelines_label_and_confidence_are_not_measured_against_each_other():
         label=np.where(LOG_ODDS >= 0, "fake", "real"), score=np.maximum(PROBABILITY, 1 - PROBABILITY)
     )
     assert refusal(table).code == "labels_follow_scores"
+    assert refusal(table.assign(score=100 * table.score)).code == "labels_follow_scores"
     assert metrics(clips(score=0.5 + PROBABILITY / 2)).pooled[0]["frr"] == 1
 
 
-def test_a_perfect_detector_is_believed_where_the_attacks_agree():
-    table = clips(score=LOG_ODDS + 20 * LABELS - 10, attack=np.where(LABELS, "A01", "-"))
-    assert metrics(table).pooled[0]["eer"] == 0
+PERFECT = LOG_ODDS + 20 * LABELS - 10
+
+
+@pytest.mark.parametrize(
+    ("evidence", "options"),
+    [
+        ({"attack": np.where(LABELS, "A01", "-")}, {}),
+        ({"label": np.where(LABELS, np.repeat(["A01", "A02"], 50), "real")}, {"real_label": "real"}),
+        ({"id": [f"deepfake/{'spoof' if row % 2 else 'bonafide'}/{row}.wav" for row in range(100)]}, {}),
+        ({"label": None, "y_true": LABELS, "y_pred": LABELS}, {}),
+        ({"score": PERFECT + 11}, {}),  # the classes alternate, and even odds lies among the real clips
+        ({}, {"key": clips()}),
+    ],
+)
+def test_a_perfect_detector_is_believed_where_something_else_agrees(evidence, options):
+    table = clips(score=PERFECT)
+    assert refusal(table).code == "labels_follow_scores"
+    assert metrics(table.assign(**evidence).dropna(axis=1), **options).pooled[0]["eer"] == 0
+
+
+def test_sorted_or_repeated_decisions_are_no_evidence():
+    assert refusal(clips(score=PERFECT + 11).sort_values("score")).code == "labels_follow_scores"
+    decided = clips(score=LOG_ODDS, is_fake=LOG_ODDS > 0).drop(columns="label")
+    both = pd.concat([decided.assign(condition=name) for name in ("wav", "flac")])
+    assert refusal(both).code == "labels_follow_scores"
+
+
+def test_detectors_of_one_file_may_differ_in_scale_and_direction():
+    def both(**columns):
+        ((name, scores),) = columns.items()
+        return pd.concat([clips(detector=key, **{name: own}) for key, own in zip("ab", scores, strict=True)])
+
+    run = metrics(both(prob=[PROBABILITY, 100 * PROBABILITY]))
+    assert [row["accuracy"] for row in run.pooled] == [None, ACCURACY]
+    opposite = both(score=[LOG_ODDS, -LOG_ODDS])
+    assert "detector='b'" in str(refusal(opposite))
+    assert metrics(opposite, detector="b", higher_is="real").pooled[0]["accuracy"] == ACCURACY
+
+
+def test_systems_are_not_pooled_where_no_id_repeats():
+    table = pd.concat([clips(score=LOG_ODDS + shift, part=f"p{shift}") for shift in (0, 1)])
+    numbered, in_folders = table.assign(id=range(200)), table.assign(id=table.part + "/" + table.id)
+    for source, header in ((numbered, "model"), (in_folders, "codec")):
+        assert refusal(source.rename(columns={"part": header})).data == {"column": header}
+    for header in ("mic_model", "codec"):
+        assert len(metrics(numbered.rename(columns={"part": header})).pooled) == 1
+    grid = pd.concat([table.assign(noise=snr, score=table.score + snr) for snr in (0, 5)])
+    assert "part, noise" in str(refusal(grid))
 
 
 def test_conditions_are_pooled_only_if_they_share_no_clips():

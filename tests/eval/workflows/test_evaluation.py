@@ -126,7 +126,8 @@ def test_mistakes(small_data, source, tmp_path, foice):
     assert "would be lost" in foice("evaluate", "aasist", "--data", small_data, "--out", tmp_path, fails=1)
 
 
-def test_a_significantly_worse_detector_fails_the_job(foice, tiny, small_data, tmp_path):
+def test_a_significantly_worse_detector_fails_the_job(foice, tiny, small_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("foice_eval.report.page.render", repr)  # drawing four reports is slow
     evaluate(Oracle(small_data), small_data, tmp_path / "good")
     command = ["evaluate", tiny, "--data", small_data, "--out"]
     assert "tiny" in foice(*command, tmp_path / "new", "--baseline", tmp_path / "good", fails=3)

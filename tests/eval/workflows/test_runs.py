@@ -15,7 +15,7 @@ from foice_dataset import SAMPLE, build
 from foice_dataset.audio import decode
 from foice_dataset.support.outputs import claim
 from foice_eer_metric import InputError
-from foice_eval import Run, evaluate
+from foice_eval import Run, evaluate, metrics
 from foice_eval.detectors.loading import open_detector
 from foice_eval.results.storage import RUN
 from foice_eval.workflows.evaluation import Plan, open_datasets, run_detectors
@@ -438,3 +438,30 @@ def test_unnamed_classes_are_no_fault_of_a_clip(easy, foice, tmp_path):
     (tmp_path / "opaque.py").write_text(OPAQUE)
     said = foice("evaluate", f"{tmp_path}/opaque.py:Pair", "--data", easy, "--out", tmp_path / "run", fails=1)
     assert "--fake-label INDEX" in said and "--skip-failures" not in said
+
+
+def test_a_networks_assumed_direction_stops_and_a_stated_one_is_obeyed(easy):
+    import torch
+
+    class Quietness(torch.nn.Module):
+        output = "log_odds"
+
+        def forward(self, waveforms):
+            return -waveforms.std(1, keepdim=True).log()
+
+    with pytest.raises(InputError) as raised:
+        evaluate(Quietness(), easy)
+    assert (raised.value.code, raised.value.data["eer_if_real"]) == ("unclear_direction", 0)
+    for name, eer in (("real_index", 0), ("fake_index", 1)):
+        assert evaluate(type("Stated", (Quietness,), {name: 0})(), easy).pooled[0]["eer"] == eer
+
+
+def test_a_detector_that_format_1_named_by_its_path_gets_a_name_to_share(tmp_path):
+    folder, path = shutil.copytree(ROOT / "tests/stored/format-1/run", tmp_path / "run"), "/home/ann/mine"
+    before, record = Run.open(folder), folder / "results.json"
+    record.write_text(record.read_text().replace('"checkpoint"', f'"{path}"'))
+    pd.read_parquet(folder / "scores.parquet").assign(detector=path).to_parquet(folder / "scores.parquet")
+    run = metrics(folder, detector=path)
+    assert (run.results[0]["detector"], run.results[0]["eer"]) == ("mine", before.results[0]["eer"])
+    Run.open(folder).save(tmp_path / "again")
+    assert "/home/ann" not in (tmp_path / "again/results.json").read_text()
