@@ -86,7 +86,7 @@ def read_scores(source: ScoreSource, reading: Reading, lenient: bool = False) ->
     where = _with_short_names(reading.selection.where, own.run)
     # Chosen first, so that no score is asked for in a system that is left out.
     of_systems = {name: where[name] for name in where if name.casefold() in set(SYSTEM) - set(own.unsaid)}
-    labelled = clips = Selection(of_systems).apply(clips)
+    labelled = clips = clips.loc[Selection(of_systems).apply(clips.assign(label=1)).index]  # of either class
     if key:
         clips, labelled, unmatched, record = _join(own, clips, key, reading)
         records, skipped = [*records, record], skipped + unmatched

@@ -78,6 +78,7 @@ def test_missing_extra_and_duplicate_ids(foice, files):
 def test_each_detector_must_score_every_clip(foice, files):
     scores, key = files("detector,id,score\nX,a,1\nX,b,2\nX,c,3\nX,d,4\nY,a,1\nY,d,4\n", KEY)
     assert "b (Y, all), c (Y, all)" in foice("metrics", scores, "--key", key, fails=1)
+    assert metrics(scores, key=key, detector="X").pooled[0]["n_real"] == 2
 
 
 def test_tiny_probabilities_of_real_keep_their_order(foice, files):
