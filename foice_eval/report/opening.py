@@ -41,6 +41,7 @@ class Opening:
     figures: list[Figure] = field(default_factory=list)
     figures_of: str = ""  # the detector and the clips that the figures describe
     also: list[str] = field(default_factory=list)  # findings that the sentence leaves out
+    further_pictures: list[Table] = field(default_factory=list)  # of the other questions that were asked
 
 
 def open_with(run: Run, most_rows: int = _MOST_ROWS) -> Opening:
@@ -51,7 +52,8 @@ def open_with(run: Run, most_rows: int = _MOST_ROWS) -> Opening:
     if run.leaderboard and not run.study:
         answers.append(_best_detector(run, most_rows))
     first, *others = answers or [_one_detector(run, most_rows)]
-    return replace(first, also=[*first.also, *(each.sentence for each in others), *_shortcuts(run)])
+    also = [*first.also, *(each.sentence for each in others), *_shortcuts(run)]
+    return replace(first, also=also, further_pictures=[each.picture for each in others if each.picture])
 
 
 def _study(run: Run) -> Iterator[Opening]:
@@ -74,6 +76,8 @@ def _slices(run: Run, rows: Sequence[Row], key: str, most_rows: int) -> Iterator
         finding = f"does worst on {clips}: {measure}, against {_rate(run, best[rate])} for {best[key]}"
         if worst[rate] == best[rate]:
             finding = f"does the same for each {name}: {measure}"
+        elif worst.get(f"{rate}_low", 1) <= best.get(f"{rate}_high", 0):
+            finding += ", though their intervals overlap"
         if key == "real":
             clips += f", against {counted(worst['generators'], 'generator')}"
         picture, figures = sorted_bars(run, frame, key, rate, most_rows), _figures(run, worst)

@@ -29,15 +29,15 @@ _SHOWN_OUTSIDE_A_STUDY = ("leaderboard", "mistakes", "operating-points")
 _NEED_SEVERAL = {"generators": "generator", "wide": "dataset"}
 _DOWNLOADS = ("results", "pooled", "changes", "leaderboard", "by", "cross", "cross-summary", "own-corpus")
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("foice_eval.report"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(counted=counted, shareable=shareable, shareable_path=shareable_path)
-_TEMPLATES.globals.update(
+TEMPLATES.filters.update(counted=counted, shareable=shareable, shareable_path=shareable_path)
+TEMPLATES.globals.update(
     colours=COLOURS,
     to_svg=to_svg,
     most_rows=_MOST_ROWS,
@@ -49,7 +49,7 @@ _TEMPLATES.globals.update(
 def render(run: Run) -> str:
     scores = "" if open_with(run).picture is None else _part("charts", [distributions(run)])
     folded = [tables(run), scores, charts(run), details(run)]
-    return _TEMPLATES.get_template("report.html.jinja").render(
+    return TEMPLATES.get_template("report.html.jinja").render(
         title=_title(run), opening=opening(run), folded=folded, downloads=_downloads(run)
     )
 
@@ -60,7 +60,7 @@ def notebook_view(run: Run) -> str:
 
 def stylesheet() -> str:
     """For the parts below, which belong inside an element of the class `foice`."""
-    return _TEMPLATES.get_template("report.css").render()
+    return TEMPLATES.get_template("report.css").render()
 
 
 def opening(run: Run, with_scores: bool = True) -> str:
@@ -96,7 +96,7 @@ def details(run: Run) -> str:
 
 
 def _part(name: str, *arguments: Any) -> str:
-    return str(getattr(_TEMPLATES.get_template("parts.html.jinja").module, name)(*arguments))
+    return str(getattr(TEMPLATES.get_template("parts.html.jinja").module, name)(*arguments))
 
 
 def _title(run: Run) -> str:

@@ -20,11 +20,12 @@ from ..detectors.names import has_seen
 from ..results.comparing.study import RECALIBRATED
 from ..results.rows import SYSTEM
 from ..results.run import Run
-from ..text import counted, percent, share
+from ..text import capitalize, counted, percent, share
 from .opening import Opening, open_with
 from .tables.builders import build_table
 from .tables.table import Column, Table
 from .wording import (
+    MEASURES,
     Row,
     describe_problem,
     describe_skipped,
@@ -40,6 +41,7 @@ _LINES_OF_FINDINGS = 4  # beside the main one, where a report has the rest
 _COSTS = {"auc": "AUC", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "min Cllr"}
 # In the order in which they give way in a narrow window.
 _SHORT_TITLES = {"Recall": "Rec.", "Precision": "Prec.", "F1": "F1", "Accuracy": "Acc."}
+_SIDES = {"a": "Detector A", "b": "Detector B"}
 _SIGNIFICANCE = 0.05
 
 
@@ -90,7 +92,11 @@ def _tables(run: Run, opening: Opening, room: int) -> list[str]:
     if not opening.picture or (opening.subject in SYSTEM and len(overall) <= room):
         return overall
     above = [*overall, ""] if len(run.pooled) == 1 or len(overall) + len(opening.picture) + 3 <= room else []
-    return [*above, *_picture_lines(run, opening.picture, room - len(above))]
+    lines = [*above, *_picture_lines(run, opening.picture, room - len(above))]
+    for each in opening.further_pictures:
+        if len(lines) + len(each) + 3 <= room:
+            lines += ["", each.title, *_lines(each.columns, each.name_count)]
+    return lines
 
 
 def _picture_lines(run: Run, whole: Table, room: int) -> list[str]:
@@ -159,21 +165,27 @@ def _costs(run: Run) -> list[str]:
 def show_comparison(compared: Mapping[str, Any]) -> None:
     """All generators together, then those that differ most, as far as there is room."""
     pooled, rows, head = compared["pooled"], compared["comparisons"], _reading(compared["reading"])
+    # With one class there is no EER, but there is one kind of error.
+    rate = next((rate for rate in MEASURES if any(row.get(rate) for row in pooled)), "eer")
     units = " or ".join(sorted({row["resampled"] for row in pooled}))
     foot = _wrap([f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."])
-    foot += [*_wrap(_comparison_limits(compared), "- "), "", *_wrap([_comparison_finding(pooled)])]
-    ranked = sorted(rows, key=lambda row: -abs(row["eer"]["difference"]) if "eer" in row else 0)
+    foot += [
+        *_wrap(_comparison_limits(compared, rate), "- "),
+        "",
+        *_wrap([_comparison_finding(pooled, rate)]),
+    ]
+    ranked = sorted(rows, key=lambda row: -abs(row[rate]["difference"]) if rate in row else 0)
     rows = [*pooled, *ranked] if len(rows) > len(pooled) else pooled
     is_one_pair = len({(row["a"], row["b"]) for row in rows}) == 1
     names = [] if is_one_pair else ["a", "b"]
     names += [key for key in ("dataset", "condition", "generator") if len({row[key] for row in rows}) > 1]
-    lines = [[*map(str.capitalize, names), "EER A", "EER B", "B - A", "95% interval", "p"]]
+    lines = [[*(_SIDES.get(key, key.capitalize()) for key in names), "A", "B", "B - A", "95% interval", "p"]]
     for row in _first_rows(rows, _room(head, foot) - 3):
         seen = " and ".join(side.upper() for side in _sides_that_saw(compared, row))
         cells = {**row, "generator": row["generator"] + (f" (seen by {seen})" if seen else "")}
-        lines.append([*(cells[key] for key in names), *_difference(row.get("eer"))])
+        lines.append([*(cells[key] for key in names), *_difference(row.get(rate))])
     sides = f". A is {rows[0]['a']}, and B is {rows[0]['b']}." if is_one_pair else ""
-    table = [f"EER in percent{sides}", *_align(lines, len(names))]
+    table = [f"{capitalize(MEASURES[rate])} in percent{sides}", *_align(lines, len(names))]
     if rest := len(rows) - len(lines[1:]):
         table.append(f"{option('json')} has {counted(rest, 'more row')}.")
     say("\n".join([*head, *table, "", *foot]))
@@ -184,13 +196,14 @@ def _sides_that_saw(compared: Row, row: Row) -> list[str]:
     return [side for side, each in trained.items() if has_seen(row["generator"], **each)]
 
 
-def _comparison_limits(compared: Row) -> list[str]:
-    """Only the EER is shown, so what concerns a threshold is left to the JSON."""
+def _comparison_limits(compared: Row, rate: str) -> list[str]:
+    """What concerns a threshold is left to the JSON, unless no EER is shown."""
+    left_out = ("unknown_scale", "one_sided") if rate == "eer" else ()
     problems = [each for owner in (compared, *compared["pooled"]) for each in problems_of(owner)]
     said = [
         ": ".join(filter(None, [each.data.get("file"), describe_problem(each)]))
         for each in problems
-        if each.code not in ("unknown_scale", "one_sided")
+        if each.code not in left_out
     ]
     rows = compared["comparisons"]
     seen = [(row[side], row["generator"]) for row in rows for side in _sides_that_saw(compared, row)]
@@ -207,25 +220,29 @@ def _difference(change: Difference | None) -> list[str]:
     return [*figures, interval, p_value]
 
 
-def _comparison_finding(pooled: Sequence[Row]) -> str:
-    if not (eers := [row["eer"] for row in pooled if "eer" in row]):
+def _comparison_finding(pooled: Sequence[Row], rate: str) -> str:
+    measure = MEASURES[rate]
+    if not (rows := [row for row in pooled if rate in row]):
         return "There is no EER to compare, because the clips are all of one class."
-    if all(each["interval"] is None for each in eers):
-        return "There are too few clips or speakers to test the difference in EER."
-    clear = [each for each in eers if each["p_value"] * len(eers) < _SIGNIFICANCE]  # Bonferroni
+    changes = [row[rate] for row in rows]
+    if all(each["interval"] is None for each in changes):
+        return f"There are too few clips or speakers to test the difference in {measure}."
+    clear = [each for each in changes if each["p_value"] * len(changes) < _SIGNIFICANCE]  # Bonferroni
     if len(pooled) > 1:
         wins = sum(each["difference"] > 0 for each in clear)
         return (
-            f"Of {counted(len(eers), 'comparison')} with all generators together, A has a clearly lower EER "
-            f"in {wins} and B in {len(clear) - wins}, allowing for their number."
+            f"Of {counted(len(changes), 'comparison')} with all generators together, A has a clearly lower "
+            f"{measure} in {wins} and B in {len(clear) - wins}, allowing for their number."
         )
     (low, better), (high, worse) = sorted(
-        (eers[0][side], f"{pooled[0][side]} ({side.upper()})") for side in "ab"
+        (changes[0][side], f"{rows[0][side]} ({side.upper()})") for side in "ab"
     )
     if low == high:
-        return f"{better} and {worse} have the same EER ({share(low, 2)})."
+        return f"{better} and {worse} have the same {measure} ({share(low, 2)})."
     claim = "is clearly better" if clear else "is not clearly better"
-    return f"{better} {claim} than {worse}: its EER is {share(low, 2)}, against {share(high, 2)}."
+    if rate != "eer":  # one error alone can be bought with the other
+        claim = "makes clearly fewer such errors" if clear else "does not make clearly fewer such errors"
+    return f"{better} {claim} than {worse}: its {measure} is {share(low, 2)}, against {share(high, 2)}."
 
 
 def _reading(sentences: Sequence[str]) -> list[str]:

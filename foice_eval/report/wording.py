@@ -232,7 +232,10 @@ def describe_training_data(detectors: Mapping[str, Row], seen: Iterable[tuple[st
     for detector, own in generators.items():
         yield f"{detector} was trained on {some(own)}, so it may do worse on new generators."
     if unknown := [name for name, each in detectors.items() if not each["training_data_known"]]:
-        yield f"The training data of {some(unknown)} is unknown, and may include the tested generators."
+        state = (
+            "not fully known" if any(detectors[name]["generators_seen"] for name in unknown) else "unknown"
+        )
+        yield f"The training data of {some(unknown)} is {state}, and may include the tested generators."
 
 
 def describe_audit(audit: Audit) -> list[str]:

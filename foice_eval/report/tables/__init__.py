@@ -1,5 +1,1 @@
-"""A run's tables: `table` has the type, `builders` and `paper` fill it, and `formats` writes it."""
-
-from .builders import TABLES, build_table, frame
-
-__all__ = ["TABLES", "build_table", "frame"]
+"""A run's tables: `table` has the type, `formats` writes it, and the others fill it."""

@@ -299,7 +299,7 @@ def _operating_points(run: Run) -> Table:
         for line, row in enumerate(rows)
         for point in row["operating_points"]
     )
-    points["text"] = _pad_decimals(points.text)
+    points["text"] = _pad_decimals(points.text.where(points.resolved, "0"))
     keys = ["miss_rate", "threshold", "resolved", *(["file_threshold"] if _is_inverted(run) else [])]
     columns = []
     fields: dict[str, pd.Series] = {}
@@ -310,15 +310,12 @@ def _operating_points(run: Run) -> Table:
             title = f"At {100 * float(rate):g}% false alarms"
             missed = column(part.where(resolved), "miss_rate", digits, title)
             columns.append(replace(missed, asides=list(("threshold " + part.text).where(resolved, ""))))
-    note = "Cllr is in bits, and its gap to min Cllr is what calibration could gain."
-    if columns:
-        note = (
-            f"Missed fakes in percent, at thresholds chosen on these same clips, which flatters them. {note}"
-        )
     frame, costs = frame.join(pd.DataFrame(fields)), ["cllr", "min_cllr"]
-    return _table(
-        run, "Operating points", frame, [*SYSTEM, *columns, *costs], [*SYSTEM, *fields, *costs], note
-    )
+    shown = [*SYSTEM, *columns, *(key for key in costs if frame[key].notna().any())]
+    title = "Operating points: missed fakes, in percent" if columns else "Operating points"
+    note = "The thresholds are chosen on these same clips, which flatters them. " if columns else ""
+    note += "Cllr is the cost of the scores in bits, and min Cllr is that cost after perfect calibration."
+    return _table(run, title, frame, shown, [*SYSTEM, *fields, *costs], note)
 
 
 def _pad_decimals(numbers: pd.Series) -> pd.Series:
@@ -356,7 +353,9 @@ def _mistakes(run: Run) -> Table:
     fields = ["detector", "dataset", "mistake", "id", "generator", "condition", "score"]
     frame = records(run, rows_of(worst[fields].assign(id=worst.id.map(shareable_path))))
     clip = column(frame, "id", title="Clip" if run.provenance.get("has_ids", True) else "Line")
-    shown: list[str | Column] = [clip if key == "id" else key for key in fields]
+    digits = 6 if frame.score.between(0, 1).all() else 3  # the worst probabilities are near 0 and 1
+    score = Column("Score", [f"{each:.{digits}f}" for each in frame.score], is_number=True)
+    shown: list[str | Column] = ["detector", "dataset", "mistake", clip, "generator", "condition", score]
     return _table(
         run, "Worst mistakes", frame, shown, fields, "The clips that score furthest on the wrong side."
     )
@@ -405,7 +404,3 @@ def build_table(run: Run, name: str) -> Table:
     table = kind.build(run)
     own = table.frame["notes"] if "notes" in table.frame else pd.Series("", table.frame.index)
     return replace(table, frame=table.frame.assign(notes=(own + " " + " ".join(limits(run))).str.strip()))
-
-
-def frame(run: Run, name: str) -> pd.DataFrame:
-    return build_table(run, name).frame

@@ -116,6 +116,13 @@ def test_the_question_asked_leads_and_each_other_gets_a_sentence():
     assert len(opening.also) == 1 and opening.also[0].startswith("good has the lowest EER")
 
 
+@pytest.mark.parametrize(("hard", "overlap"), [(0.4, True), (-0.5, False)])
+def test_the_worst_slice_says_when_the_best_is_close(hard, overlap):
+    run = run_of_means({"d": {"clean": {"real": -0.5, "easy": 0.5, "hard": hard}}})
+    sliced = selected_run(run.scores, run.thresholds, {}, {"by": "generator"})
+    assert ("overlap" in open_with(sliced).sentence) == overlap
+
+
 def test_a_handful_of_clips_is_marked_and_is_never_named_the_worst():
     scores = simulated_run({"d": 4}, {"data": 4}).scores
     scores.loc[scores.generator == "g0", "score"] = -2

@@ -107,6 +107,17 @@ def test_a_comparison_fits_one_screen_and_says_what_each_side_was_trained_on(cap
     assert len(capsys.readouterr().out.splitlines()) == 23
 
 
+def test_fakes_alone_are_compared_by_their_misses(capsys):
+    show_comparison(compare(run_of_means({"a": {"clean": {"fake": 0.5}}, "b": {"clean": {"fake": -0.5}}})))
+    assert re.search(r"^25.00 +75.00 +\+50.00 ", capsys.readouterr().out, re.M)
+
+
+def test_each_question_gets_its_table_while_there_is_room(capsys, monkeypatch):
+    monkeypatch.setenv("LINES", "40")
+    show_run(simulated_run({"d": 2}, {"zoo": 3}, by="generator", cross="corpus"))
+    assert re.findall(r"^(Corpus|Generator) ", capsys.readouterr().out, re.M) == ["Corpus", "Generator"]
+
+
 def test_a_table_lines_up_wide_letters_and_prints_no_control_character(capsys):
     show_table(["Name", "N"], [["\u58f0", "1"], ["\x1b[2J", "20"]], 1)
     assert capsys.readouterr().out == "Name      N\n\u58f0        1\n\\x1b[2J  20\n"
