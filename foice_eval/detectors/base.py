@@ -1,8 +1,7 @@
-"""What scores: the base class of every detector."""
+"""What scores: the base class of every detector, and how waveforms reach it."""
 
 from abc import ABC
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +11,10 @@ from foice_dataset.audio import RATE, Waveform, resample
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
-from .inputs import as_waveform, probe_signals
 from .seeding import seed_of, seeded
 from .spec import DetectorSpec
+
+_LONGEST_INPUT_SECONDS = 30
 
 
 class ScoringFailure(InputError):
@@ -55,7 +55,6 @@ class Detector(ABC):
     members: Sequence["Detector"] = ()
     fake_classes: tuple[int, ...] = (0,)  # its outputs that mean fake; a single score of real has none
     classes_known: bool = True  # False for a single score whose direction nobody stated
-    scale_known: bool = True  # False while its scores could be either probabilities or log-odds
     is_random: bool = False  # found while scoring
 
     _runs_foreign_code: bool = False
@@ -68,16 +67,10 @@ class Detector(ABC):
     def score(self, waveforms: Sequence[Any], sampling_rate: int = RATE) -> Scores:
         """The float64 log-odds of fake for each mono waveform."""
         clips = [
-            resample(as_waveform(waveform, index), sampling_rate, self.sampling_rate)
+            resample(_as_waveform(waveform, index), sampling_rate, self.sampling_rate)
             for index, waveform in enumerate(waveforms)
         ]
-        if not clips:
-            return np.empty(0)
-        scores = self._finite_scores(clips)
-        if not self.scale_known:
-            self._refuse_probabilities(scores)
-            self.scale_known = True
-        return scores
+        return self._checked_scores(clips) if clips else np.empty(0)
 
     def prepare(self) -> Self:
         """Get ready to score. A network can then not be trained or saved."""
@@ -94,12 +87,12 @@ class Detector(ABC):
         """The log-odds for at least one clip, each at the detector's own rate."""
         raise NotImplementedError
 
-    def _finite_scores(self, clips: list[Waveform]) -> Scores:
+    def _checked_scores(self, clips: list[Waveform]) -> Scores:
         try:
             scores = self._repeatable_scores(clips) if self._runs_foreign_code else self._score(clips)
         except (ScoringFailure, UnclearOutput):
             raise
-        except Exception as error:  # a user's code can raise anything
+        except (Exception, SystemExit) as error:  # `sys.exit()` in a user's code would pass for success
             reason = f"raised {type(error).__name__}"
             raise ScoringFailure(f"{self.name} {reason}: {error}", reason) from error
         if not np.isfinite(scores).all():
@@ -129,20 +122,29 @@ class Detector(ABC):
         with seeded(seed):
             return float(self._score([clip])[0])
 
-    def _refuse_probabilities(self, scores: Scores) -> None:
-        """One value outside [0, 1] rules them out. If the clips give none, very unlike signals may."""
-        if self._rules_out_probabilities(scores):
-            return
-        for signal in probe_signals(self.sampling_rate, self.input_samples):
-            with suppress(ScoringFailure):
-                if self._rules_out_probabilities(self._finite_scores([signal])):
-                    return
-        raise UnclearOutput(
-            f"Every score of {self.name} lies between 0 and 1, so they could be probabilities or log-odds. "
-            "Set `output` to probability or log_odds, in its YAML file or as an attribute of the model.",
-            "unclear_output",
-        )
 
-    def _rules_out_probabilities(self, scores: Scores) -> bool:
-        values = scores if self.fake_classes else -scores  # as the model gave them
-        return bool(((values < 0) | (values > 1)).any())
+def mean_over_windows(
+    score: Callable[[list[Waveform]], Scores], waveforms: list[Waveform], rate: int, input_samples: int | None
+) -> Scores:
+    """A clip that is too long to take whole gets the mean score of its windows."""
+    longest = _LONGEST_INPUT_SECONDS * rate
+    pieces, owners = [], []
+    for index, waveform in enumerate(waveforms):
+        length = min(longest, input_samples or longest) if len(waveform) > longest else len(waveform)
+        last = len(waveform) - length  # it reaches back, to be as long as the others
+        for start in (*range(0, last, length), last):
+            pieces.append(waveform[start : start + length])
+            owners.append(index)
+    return np.bincount(owners, score(pieces)) / np.bincount(owners)
+
+
+def _as_waveform(waveform: Any, index: int) -> Waveform:
+    samples = np.asarray(waveform)
+    if samples.ndim != 1 or not samples.size or not np.isfinite(samples).all():
+        raise InputError(
+            f"waveforms[{index}] has shape {samples.shape} or holds NaN; "
+            "expected a list of mono arrays of finite samples."
+        )
+    if samples.dtype in (np.int16, np.int32):  # PCM, as scipy's WAV reader returns it
+        samples = samples / -float(np.iinfo(samples.dtype).min)
+    return samples.astype(np.float32, copy=False)

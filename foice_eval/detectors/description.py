@@ -9,12 +9,13 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
-from foice_dataset.audio import RATE, Waveform
+from foice_dataset.audio import Waveform
 from foice_dataset.support.documents import read_yaml, validate
 from foice_eer_metric import InputError
 
 from ..preprocessing import Normalize, Padding, preprocess
 from ..text import names_in
+from .spec import DetectorSpec
 
 STORED = "detector.yaml"  # in a folder that we wrote
 FORMAT = 2
@@ -30,7 +31,7 @@ SETTINGS = _ATTRIBUTES | PREPROCESSING
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _split_at_commas = BeforeValidator(lambda value: names_in(value) if isinstance(value, str) else value)
 _Indices = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], Field(min_length=1), _as_list]
-_Output = Literal["logits", "log_odds", "probability"]
+_Output = Literal["logits", "log_odds", "probability", "percent", "log_probability"]
 _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
@@ -84,10 +85,6 @@ class Description(BaseModel):
         return (self.model or "").lower().endswith(".onnx")
 
     @property
-    def rate(self) -> int:
-        return self.sampling_rate or RATE
-
-    @property
     def stated(self) -> dict[str, Any]:
         """The settings that have a value."""
         return self.model_dump(include=SETTINGS, exclude_none=True)
@@ -125,6 +122,18 @@ class Description(BaseModel):
         if settings.get("output") not in get_args(_Output):
             settings.pop("output", None)
         return self.with_settings(settings, origin)
+
+
+def is_yaml(text: str) -> bool:
+    return text.lower().endswith((".yaml", ".yml")) and not Path(text).is_dir()
+
+
+def describe(spec: DetectorSpec) -> Description:
+    """A user's own model, however it was given."""
+    file = Path(spec.text) if is_yaml(spec.text) else Path(spec.text, STORED)
+    has_file = is_yaml(spec.text) or (spec.text and file.is_file())
+    description = read_description(file) if has_file else Description(model=spec.text or None)
+    return description.with_settings(spec.settings, spec.name)
 
 
 def read_description(path: Path) -> Description:

@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, Unpack, cast
 
 from foice_dataset.support.options import Option, command
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from .base import Detector
+from .calibrated import CombinedDetector
+from .custom.code import build, has_score, model_and_extractor
 from .custom.objects import ObjectDetector
-from .description import Description
-from .sources import is_loaded, kind_of
+from .custom.onnx import OnnxDetector
+from .custom.outputs import DescribedDetector
+from .description import Description, describe
 from .spec import DetectorSource, DetectorSpec, ModelOptions, OneDetector, Precision
-from .specifying import specify
+from .specifying import kind_of, specify
 
 __all__ = ["build_detector", "load_detector", "load_model", "open_detector", "specify", "store_detector"]
 
@@ -24,7 +28,7 @@ T = TypeVar("T")
 
 
 def _settings_as_keywords(function: Callable[..., T]) -> Callable[..., T]:
-    """Let `filter_rate=16_000` stand for `settings={"filter_rate": 16_000}`. No model knows a typo."""
+    """Let `filter_rate=16_000` stand for `settings={"filter_rate": 16_000}`. `specify` refuses a typo."""
     own = inspect.signature(function).parameters
 
     @wraps(function)
@@ -103,18 +107,6 @@ def build_detector(detector: DetectorSource) -> Detector:
     return _build(_specify_one(detector, {}))
 
 
-def _build(spec: DetectorSpec) -> Detector:
-    if is_loaded(spec.source):  # preparing it has used it up
-        spec = replace(cast(Detector, spec.source).spec, name=spec.name)
-    built = kind_of(spec).build(spec)
-    built.spec, built.name, built.source = spec, spec.name, spec.written
-    if (seen := spec.settings.get("generators_seen")) is not None:
-        seen = Description().with_settings({"generators_seen": seen}, spec.name).generators_seen or []
-        built.generators_seen = list(dict.fromkeys([*built.generators_seen, *seen]))
-        built.training_data_known = True
-    return built
-
-
 def store_detector(detector: DetectorSource, folder: Path, *, remember: bool = False) -> Path:
     """Write a detector that opens with no options, wherever the folder is moved. Code stays where it is.
 
@@ -134,10 +126,68 @@ def _specify_one(detector: DetectorSource, options: Any) -> DetectorSpec:
 
 
 def _open(spec: DetectorSpec) -> Detector:
-    if not is_loaded(spec.source):
+    if kind_of(spec) != "loaded" or spec.overrides_classes:
         return _build(spec).prepare()
     loaded: Any = spec.source
     if getattr(loaded, "name", None) != spec.name:
         loaded = copy.copy(loaded)
         loaded.name = spec.name
     return loaded
+
+
+def _build(spec: DetectorSpec) -> Detector:
+    if kind_of(spec) == "loaded":  # preparing it has used it up, so it is built again
+        own = replace(cast(Detector, spec.source).spec, name=spec.name)
+        labels: Any = {key: getattr(spec, key) for key in ("fake_label", "real_label", "on_label_conflict")}
+        spec = replace(own, **labels) if spec.overrides_classes else own
+    built = _build_by_kind(spec)
+    built.spec, built.name, built.source = spec, spec.name, spec.written
+    if isinstance(built, DescribedDetector):
+        built.refuse_changed_code()
+    if (seen := Description().with_settings(spec.settings, spec.name).generators_seen) is not None:
+        built.generators_seen = list(dict.fromkeys([*built.generators_seen, *seen]))
+        built.training_data_known = True
+    return built
+
+
+def _build_by_kind(spec: DetectorSpec) -> Detector:
+    if (kind := kind_of(spec)) == "custom":
+        return _build_custom(spec)
+    if kind == "combined":
+        return _build_combined(spec)
+    # Only the other kinds are sure to need torch.
+    from .pretrained import load_from_catalogue, load_from_hub
+    from .starter.loading import load_starter
+
+    return {"catalogue": load_from_catalogue, "starter": load_starter, "hub": load_from_hub}[kind](spec)
+
+
+def _build_custom(spec: DetectorSpec) -> Detector:
+    description = describe(spec)
+    if description.is_onnx:
+        return OnnxDetector(spec, description)
+    built, code = build(description, spec.name) if description.model else (spec.source, None)
+    if has_score(built):
+        return ObjectDetector(spec, description, built, code)
+    from .custom import modules
+
+    if spec.text and not description.model:
+        return modules.open_remembered(spec, description)
+    if pair := model_and_extractor(built):
+        return modules.open_with_extractor(spec, *pair)
+    return modules.open_module(spec, description, built, code)
+
+
+def _build_combined(spec: DetectorSpec) -> Detector:
+    running: Any = {key: getattr(spec, key) for key in ("name", "precision", "device", "trust_remote_code")}
+
+    def open_member(folder: Path) -> Detector:
+        """Changed code is no error here, since the calibration checks its members itself."""
+        member = _build_by_kind(DetectorSpec(folder, **running)).prepare()
+        if isinstance(member, DescribedDetector):
+            member.scale_known = True  # it was calibrated on its values as they are
+        return member
+
+    if spec.has_labels:
+        note(f"{spec.name} keeps the classes that it was calibrated with.")
+    return CombinedDetector(Path(spec.text), open_member)

@@ -23,8 +23,7 @@ from .acceleration.devices import (
     on_cores,
 )
 from .acceleration.layers import accelerate
-from .base import Detector
-from .inputs import mean_over_windows
+from .base import Detector, mean_over_windows
 
 _ACCELERATOR_BATCH = 32
 _MOST_PADDING = 0.3  # as a share of a batch's longest clip

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,13 +15,14 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file, extract_commit_hash
 
 from foice_dataset.audio import Waveform
+from foice_dataset.support.documents import read_json
 from foice_dataset.support.files import digest, file_digest
 from foice_dataset.support.progress import examples, note
 from foice_eer_metric.problems import InputError, option
 
 from ..models.base import WaveformClassifier
 from ..models.probe import ProbeForAudioClassification
-from ..models.state_dicts import read_state_dict
+from ..models.state_dicts import StateDict, mismatch, read_state_dict
 from ..preprocessing import preprocess
 from . import catalogue
 from .acceleration.wav2vec2 import can_pad, mask_front_end
@@ -29,6 +31,7 @@ from .labels import fake_classes
 from .network import Network, count_parameters
 from .spec import EXPECTED_FORMS, DetectorSpec
 
+_ADAPTER_CONFIG, _ADAPTER_PREFIX = "adapter_config.json", "base_model.model."
 _OUR_NETWORKS = (WaveformClassifier, ProbeForAudioClassification)
 # What saving rewrites in a configuration. None of it bears on a score, given the classes and their code.
 _BOOKKEEPING = (
@@ -64,7 +67,7 @@ class PretrainedNetwork(Network):
 
     @property
     def output_layer(self) -> tuple[str, nn.Linear] | None:
-        return output_layer(self.model)
+        return _output_layer(self.model)
 
     def inputs(self, waveforms: Sequence[Waveform]) -> dict[str, Tensor]:
         if isinstance(self.model, WaveformClassifier):
@@ -143,7 +146,7 @@ def _describe_class(kind: type) -> list[str]:
     return [kind.__name__, *sorted(file_digest(Path(file)) for file in files)]
 
 
-def output_layer(model: Any) -> tuple[str, nn.Linear] | None:
+def _output_layer(model: Any) -> tuple[str, nn.Linear] | None:
     layers = [(name, layer) for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
     return next((each for each in reversed(layers) if each[1].out_features == model.config.num_labels), None)
 
@@ -159,8 +162,22 @@ def load_from_catalogue(spec: DetectorSpec) -> PretrainedNetwork:
     return PretrainedNetwork(spec, model, model.config.feature_extractor(), revision)
 
 
+def load_from_hub(spec: DetectorSpec) -> PretrainedNetwork:
+    """A Hub id or a folder holds a whole model, or a PEFT adapter, which is merged into its base."""
+    with loading(spec.text):
+        adapter = find_file(spec, _ADAPTER_CONFIG)
+        return _load_adapter(spec, adapter) if adapter else load_pretrained(spec)
+
+
+def unused_settings(spec: DetectorSpec) -> set[str]:
+    with loading(spec.text):
+        adapter = find_file(spec, _ADAPTER_CONFIG)
+        _, unused = read_config(_base_of(spec, adapter) if adapter else spec, return_unused_kwargs=True)
+    return spec.overrides.keys() & unused.keys()
+
+
 def load_pretrained(spec: DetectorSpec) -> PretrainedNetwork:
-    """From a Hub id or a folder. No code of theirs runs without `trust_remote_code`."""
+    """A whole model. No code of its authors runs without `trust_remote_code`."""
     with loading(spec.text):
         model, untrained = read_model(spec, read_config(spec))
         extractor = read_extractor(spec, model)
@@ -219,7 +236,7 @@ def _require_trained(model: Any, untrained: Sequence[str], name: str) -> None:
         return
     found = f"{name} is not a trained classifier: it lacks {examples(untrained, 2)}."
     encoder, _ = max(model.named_children(), key=lambda child: len(child[1].state_dict()))
-    head = output_layer(model)
+    head = _output_layer(model)
     if head and f"{head[0]}.weight" in untrained and not any(k.startswith(f"{encoder}.") for k in untrained):
         raise BareEncoder(f"{found} Train it with `foice finetune`.", "bare_encoder")
     raise InputError(f"{found} If it has a class of its own, name that as FILE.py:NAME.", "missing_weights")
@@ -231,6 +248,77 @@ def resolved_revision(spec: DetectorSpec, file: str = "config.json") -> str | No
         return None
     cached = spec.hub | {"local_files_only": True, "force_download": False}
     return extract_commit_hash(cached_file(spec.text, file, **cached), None)
+
+
+def _load_adapter(spec: DetectorSpec, file: Path) -> PretrainedNetwork:
+    try:
+        import peft
+    except ImportError:
+        extra = 'pip install "foice-detection-eval[peft]"'
+        message = f"{spec.text} is a PEFT adapter, which needs an extra: {extra}."
+        raise InputError(message, "missing_extra") from None
+    config: Any = peft.PeftConfig.from_pretrained(str(file.parent))
+    # With the first, PEFT imports whatever module the file names. The others load further models.
+    if getattr(config, "megatron_config", None) or config.is_prompt_learning or config.peft_type == "XLORA":
+        raise InputError(
+            f"The adapter {spec.text} would load more than its own weights; expected one such as LoRA. "
+            "If you trust it, load it in a function of your own, and name that as FILE.py:NAME."
+        )
+    weights, base = _adapter_weights(spec), _base_of(spec, file)
+    model, untrained = read_model(base, _adapted_config(spec, base, weights))
+    # An adapter on a bare encoder brings the head with it.
+    if lacking := [key for key in untrained if _ADAPTER_PREFIX + key not in weights]:
+        raise InputError(
+            f"Neither the adapter {spec.text} nor its base, {base.text}, holds {examples(lacking, 2)}. "
+            "An adapter must save the layers that were new in training, as `modules_to_save`."
+        )
+    has_extractor = find_file(spec, "preprocessor_config.json")
+    extractor = read_extractor(spec if has_extractor else base, model)
+    adapted = peft.PeftModel(model, config)
+    if complaint := mismatch(weights, peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)):
+        raise InputError(f"The adapter {spec.text} does not fit its base, {base.text}: {complaint}.")
+    peft.set_peft_model_state_dict(adapted, weights)
+    merged = adapted.merge_and_unload().requires_grad_(True).eval()
+    revision = resolved_revision(spec, _ADAPTER_CONFIG)
+    return PretrainedNetwork(spec, merged, extractor, revision)
+
+
+def _adapter_weights(spec: DetectorSpec) -> StateDict:
+    file = find_file(spec, "adapter_model.safetensors") or find_file(spec, "adapter_model.bin")
+    if file is None:
+        raise InputError(f"The adapter {spec.text} has no adapter_model.safetensors.")
+    return read_state_dict(file)
+
+
+def _base_of(spec: DetectorSpec, file: Path) -> DetectorSpec:
+    """A relative path was written from wherever training ran, which is usually a folder above the adapter."""
+    settings, is_folder = read_json(file), Path(spec.text).is_dir()
+    if is_folder and any(file.parent.glob("model*.safetensors")):
+        return spec
+    base = settings.get("base_model_name_or_path") or ""
+    places = [*file.resolve().parents, Path.cwd()] if is_folder else []
+    found = [place / base for place in places if (place / base / "config.json").is_file()]
+    if not base or (is_folder and not found and (base.count("/") != 1 or base[0] in "./")):
+        raise InputError(
+            f"Cannot find {base!r}, the base model of {spec.text}. Set base_model_name_or_path in {file} "
+            "to its folder, or to a Hub id such as owner/model."
+        )
+    if found and not Path(base).is_absolute():
+        note(f"Using {found[0]} as the base model of {spec.text}.")
+    return replace(
+        spec, source=found[0] if found else base, revision=settings.get("revision"), subfolder=None
+    )
+
+
+def _adapted_config(spec: DetectorSpec, base: DetectorSpec, weights: StateDict) -> Any:
+    """One saved beside the adapter names the labels of its head, which the base may never have had."""
+    if find_file(spec, "config.json"):
+        return read_config(spec)
+    config = read_config(base)
+    head = weights.get(f"{_ADAPTER_PREFIX}classifier.weight")
+    if head is not None and len(head) != config.num_labels:
+        config.num_labels = len(head)
+    return config
 
 
 @contextmanager

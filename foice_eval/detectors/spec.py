@@ -115,6 +115,11 @@ class DetectorSpec:
         return self.fake_label is not None or self.real_label is not None
 
     @property
+    def overrides_classes(self) -> bool:
+        """Whether its labels win over the classes that the model names itself."""
+        return self.has_labels and self.on_label_conflict == "obey"
+
+    @property
     def hub(self) -> dict[str, Any]:
         """For every `from_pretrained`, so that the config, the weights and the extractor belong together."""
         given = {"revision": self.revision, "token": self.token, "subfolder": self.subfolder}

@@ -1,22 +1,36 @@
-"""From the detectors and the options of one call to a `DetectorSpec` for each. Nothing is loaded."""
+"""From the detectors and the options of one call to a checked `DetectorSpec` for each. Nothing is loaded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from foice_dataset.support.options import UnknownKeyword
 from foice_dataset.support.privacy import shareable_path
 from foice_eer_metric import InputError
 
-from . import catalogue
-from .custom.code import model_and_extractor
-from .description import CLASSES, Description, read_description
+from . import catalogue, starter
+from .base import Detector
+from .calibrated import is_combined
+from .custom.code import is_model, locate, model_and_extractor
+from .description import (
+    CLASSES,
+    CODE_REFERENCE,
+    PREPROCESSING,
+    SETTINGS,
+    STORED,
+    Description,
+    describe,
+    is_yaml,
+    read_description,
+)
 from .names import free_name, short_names
-from .sources import CATALOGUE, CUSTOM, HUB, STARTER, Kind, is_loaded, is_yaml, kind_of
-from .spec import DetectorSource, DetectorSpec, LoadOptions
+from .spec import EXPECTED_FORMS, DetectorSource, DetectorSpec, LoadOptions
 
 _LABELS = ("fake_label", "real_label")
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
 def specify(
@@ -34,18 +48,31 @@ def specify(
     specs = [each if isinstance(each, DetectorSpec) else DetectorSpec(each) for each in sources]
     given = {key: options[key] for key in LoadOptions.__annotations__ if options.get(key) is not None}
     if len(specs) > 1:
-        specs = _share(given, _with_names([_follow_yaml(spec) for spec in specs]))
-    else:
-        (spec,), has_own_labels = specs, specs[0].has_labels
-        specs = _with_names([_follow_yaml(_fill(spec, given))])
-        # These classes are certain, so a flag that disagrees was meant for another detector.
-        if given.keys() & _LABELS and not has_own_labels and kind_of(specs[0]) in (CATALOGUE, STARTER):
-            specs = [replace(specs[0], on_label_conflict="refuse")]
-    for spec in specs:
-        kind_of(spec).check(spec)
-        Description().with_settings(spec.settings, spec.name)  # refuses a wrong value
-        _refuse_unknown(spec.overrides.keys() - _known_settings(spec), spec.name)
-    return specs
+        return _share(given, _with_names([_follow_yaml(spec) for spec in specs]))
+    (spec,) = _with_names([_follow_yaml(_fill(specs[0], given))])
+    # These classes are certain, so a flag that disagrees was meant for another detector.
+    if given.keys() & _LABELS and not specs[0].has_labels and kind_of(spec) in ("catalogue", "starter"):
+        spec = replace(spec, on_label_conflict="refuse")
+    _check(spec)
+    return [spec]
+
+
+def kind_of(spec: DetectorSpec) -> Literal["loaded", "combined", "custom", "catalogue", "starter", "hub"]:
+    """Only "custom" runs a user's code, and a Hub id never leads to it."""
+    if not (text := spec.text):
+        # A user's subclass of `Detector` has a `score` of its own, and needs the adapter.
+        return "loaded" if getattr(type(spec.source), "score", None) is Detector.score else "custom"
+    if is_combined(text):
+        return "combined"
+    is_transformers = Path(text, "config.json").is_file()
+    if is_yaml(text) or (Path(text, STORED).is_file() and not is_transformers):
+        return "custom"
+    if catalogue.matches(text):
+        return "catalogue"
+    is_code = CODE_REFERENCE.fullmatch(text) and not Path(text).exists()
+    if is_code or (text.lower().endswith(".onnx") and not Path(text).is_dir()):
+        return "custom"
+    return "starter" if text.lower() == starter.NAME and not is_transformers else "hub"
 
 
 def _fill(spec: DetectorSpec, options: Mapping[str, Any]) -> DetectorSpec:
@@ -64,38 +91,25 @@ def _fill(spec: DetectorSpec, options: Mapping[str, Any]) -> DetectorSpec:
 def _share(options: dict[str, Any], specs: list[DetectorSpec]) -> list[DetectorSpec]:
     """Each detector takes only the options that can be meant for it."""
     settings = options.get("settings", {})
-    kinds: dict[str, set[Kind]] = {key: set() for key in DetectorSpec(None, settings=settings).overrides}
+    takers: dict[str, set[str]] = {key: set() for key in DetectorSpec(None, settings=settings).overrides}
     shared = []
     for spec in specs:
-        kind = kind_of(spec)
-        kind.check(spec)
-        known = _known_settings(replace(spec, settings=settings))
-        for key in known:
-            kinds[key].add(kind)
-        foreign = (kinds.keys() - known) | (set() if kind is CUSTOM else {"generators_seen"})
+        _check(spec)
+        kind, foreign = kind_of(spec), _unknown_settings(replace(spec, settings=settings))
+        for key in takers.keys() - foreign:
+            takers[key].add(kind)
+        foreign |= set() if kind == "custom" else {"generators_seen"}
         taken = options | {"settings": {key: settings[key] for key in settings.keys() - foreign}}
-        filled = _fill(spec, taken if kind is HUB else taken | {"revision": None, "subfolder": None})
+        filled = _fill(spec, taken if kind == "hub" else taken | {"revision": None, "subfolder": None})
         shared.append(filled if spec.has_labels else replace(filled, on_label_conflict="ignore"))
-    _refuse_unknown({key for key in kinds if not kinds[key]}, "any of the detectors")
-    if unclear := [key for key in kinds if len(kinds[key]) > 1]:
+    _check_settings(settings, {key for key in takers if not takers[key]}, "any of the detectors")
+    if unclear := [key for key in takers if len(takers[key]) > 1]:
         raise InputError(
             f"The setting `{unclear[0]}` would change detectors of different kinds. Give it to the one that "
             "it is meant for, as DetectorSpec(source, settings=...) or in a YAML file.",
             "shared_setting",
         )
     return shared
-
-
-def _known_settings(spec: DetectorSpec) -> set[str]:
-    return spec.overrides.keys() & kind_of(spec).settings(spec) if spec.overrides else set()
-
-
-def _refuse_unknown(settings: set[str], owner: str) -> None:
-    if settings:
-        name = min(settings)
-        raise UnknownKeyword(
-            f"`{name}` is neither an option nor a setting of {owner}.", "unknown_keyword", name=name
-        )
 
 
 def _follow_yaml(spec: DetectorSpec) -> DetectorSpec:
@@ -109,13 +123,13 @@ def _follow_yaml(spec: DetectorSpec) -> DetectorSpec:
     named = DetectorSpec(source)
     if is_yaml(named.text):
         raise InputError(f"`model` in {spec.text} is another YAML file; expected a detector.", "bad_document")
-    if not description.model or (kind_of(named) is CUSTOM and not Path(named.text).is_dir()):
+    if not description.model or (kind_of(named) == "custom" and not Path(named.text).is_dir()):
         return _fill(spec, options)
     if description.arguments or (description.checkpoint and source == description.model):
         key = "arguments" if description.arguments else "checkpoint"
         message = f"{spec.text}: `{key}` is for your own code, and does not apply to {description.model}."
         raise InputError(message, "bad_document", key=key)
-    if kind_of(named) is not CUSTOM:  # to a model with labels, an index is one way to name a class
+    if kind_of(named) != "custom":  # to a model with labels, an index is one way to name a class
         indices = {key: options["settings"].pop(key.replace("label", "index"), None) for key in _LABELS}
         options = indices | options
     return replace(_fill(spec, options), source=source, yaml_file=str(spec.source))
@@ -138,14 +152,76 @@ def _with_names(specs: list[DetectorSpec]) -> list[DetectorSpec]:
     short = {text: name for name, text in short_names(filter(None, texts)).items()}
     named: dict[str, DetectorSpec] = {}
     for spec, text in zip(specs, texts, strict=True):
-        name = free_name(spec.name or short.get(text) or _name_of_object(spec.source), named)
+        name = free_name(spec.name or short.get(text) or _name_of_object(spec), named)
         named[name] = replace(spec, name=name)
     return list(named.values())
 
 
-def _name_of_object(source: Any) -> str:
-    model = (model_and_extractor(source) or [source])[0]
+def _name_of_object(spec: DetectorSpec) -> str:
+    model: Any = (model_and_extractor(spec.source) or [spec.source])[0]
     for name in (getattr(model, "name", None), getattr(model, "name_or_path", None)):
         if name and isinstance(name, str):
-            return name if is_loaded(source) else shareable_path(name)
-    return source.__name__ if isinstance(source, type) else type(model).__name__
+            return name if kind_of(spec) == "loaded" else shareable_path(name)
+    return model.__name__ if isinstance(model, type) else type(model).__name__
+
+
+def _check(spec: DetectorSpec) -> None:
+    """Find the mistakes that need no loading, so that they cost no run of an earlier detector."""
+    kind, path = kind_of(spec), Path(spec.text)
+    if kind == "custom":
+        _check_custom(spec)
+    elif kind == "catalogue" and not path.is_dir():
+        if not Path(checkpoint := spec.text.partition(":")[2]).expanduser().exists():
+            message = f"{checkpoint} is not a file; expected the checkpoint of {spec.name}."
+            raise InputError(message, "no_checkpoint")
+    elif kind == "hub" and (path.is_file() or not (path.is_dir() or _HUB_ID.fullmatch(spec.text))):
+        raise InputError(_why_unknown(spec.text), "unknown_detector")
+    _check_settings(spec.settings, _unknown_settings(spec), spec.name)
+
+
+def _check_custom(spec: DetectorSpec) -> None:
+    if not spec.text and not is_model(spec.source):
+        found = "a class" if isinstance(spec.source, type) else "not a detector"
+        expected = "a name, a path, a pipeline, an nn.Module or an object with `score`"
+        raise InputError(f"{spec.name} is {found}; expected {expected}.", "not_a_detector")
+    description = describe(spec)
+    if description.model and not description.is_onnx:
+        locate(description, spec.name)
+    weights = description.model if description.is_onnx else description.checkpoint
+    if weights and not description.path(weights).is_file():
+        raise InputError(f"Cannot find {description.path(weights)}, the weights of {spec.name}.", "no_file")
+
+
+def _why_unknown(text: str) -> str:
+    if Path(text).is_file() and text.endswith(".py"):
+        return f"{text} is a file; write {text}:NAME, with the name of the class in it."
+    if Path(text).is_file():
+        return (
+            f"{text} is a file; write NAME:{text}, with NAME one of {', '.join(catalogue.FAMILIES)}, "
+            "or name it as the `checkpoint` of your own model in a YAML file."
+        )
+    close = get_close_matches(text.partition(":")[0].lower(), [*catalogue.CATALOGUE, *catalogue.FAMILIES], 1)
+    advice = f"Did you mean {close[0]}?" if close else f"Expected {EXPECTED_FORMS}."
+    return f"Cannot find the detector {text}. {advice}"
+
+
+def _unknown_settings(spec: DetectorSpec) -> set[str]:
+    """Those of its overrides that the model has no place for."""
+    keys, kind = set(spec.overrides), kind_of(spec)
+    if keys and kind == "catalogue":
+        config = catalogue.config_class(spec.text)()
+        return {key for key in keys if not hasattr(config, key)}
+    if keys and kind == "hub":
+        from .pretrained import unused_settings
+
+        return unused_settings(spec) - PREPROCESSING
+    if kind == "custom":
+        return keys - (PREPROCESSING if model_and_extractor(spec.source) else SETTINGS)
+    return keys
+
+
+def _check_settings(settings: Mapping[str, Any], unknown: set[str], owner: str) -> None:
+    Description().with_settings(settings, owner)  # refuses a wrong value
+    if unknown:
+        message = f"`{min(unknown)}` is neither an option nor a setting of {owner}."
+        raise UnknownKeyword(message, "unknown_keyword", name=min(unknown))

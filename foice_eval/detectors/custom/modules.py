@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,20 +15,19 @@ from torch import Tensor, nn
 from foice_dataset.audio import Waveform
 from foice_dataset.support.files import digest
 from foice_dataset.support.privacy import shareable_path
-from foice_dataset.support.progress import note, reported_to
+from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
 
 from ...models.state_dicts import copy_of, load_checkpoint, unshared
 from ..acceleration.devices import choose_device, on_cores
 from ..description import STORED, Description
-from ..inputs import trial_signal
 from ..network import NeededCode, Network, count_parameters, tensors_digest
 from ..seeding import seeded
 from ..spec import DetectorSpec
-from .code import REMEMBERED, Code, build, users_code
+from .code import REMEMBERED, Code, users_code
 from .imports import Imports
 from .outputs import ABOVE_0, BELOW_1, DescribedDetector, choose_output, one_row_each
-from .storing import absolute_reference, cannot_store, code_of_module, describe_object, store
+from .storing import absolute_reference, cannot_store, code_of_module, rebuild, store
 
 
 class _Output(NamedTuple):
@@ -62,7 +61,7 @@ class ModuleNetwork(DescribedDetector, Network):
     _python_object: str | None = None  # set where only this process can build the module again
 
     def __init__(self, spec: DetectorSpec, description: Description, network: Any, code: Code | None) -> None:
-        self._describe(spec, description.with_attributes_of(network, spec.name))
+        super().__init__(spec, description.with_attributes_of(network, spec.name))
         self._code, self.reads_opening_only = code, self.input_samples is not None
         self.device = choose_device(spec.device)
         imports = code.imports if code else Imports()
@@ -73,10 +72,6 @@ class ModuleNetwork(DescribedDetector, Network):
         self.parameters = count_parameters(network)
         # Only its scores show what else it depends on, such as a configuration file or a hook.
         self._behaviour = [f"{value:.4g}" for value in example[0]]
-        is_as_saved = not spec.overrides and not spec.has_labels
-        saved = description.stored.trial_score if description.stored and is_as_saved else None
-        if saved is not None and not np.isclose(float(self.log_odds(example)), saved, 1e-3, 1e-2):
-            note(f"{self.name} scores differently than when it was saved, so its code has changed.")
 
     @property
     def output_layer(self) -> tuple[str, nn.Linear] | None:
@@ -86,20 +81,31 @@ class ModuleNetwork(DescribedDetector, Network):
         return {"input_values": torch.from_numpy(np.stack(list(map(self.description.preprocess, waveforms))))}
 
     def log_odds(self, logits: Tensor) -> Tensor:
-        assert self._format
-        self._format.check(logits.detach())
-        if not self._format.is_probability:
+        if (shares := self._probabilities(logits)) is None:
             return super().log_odds(logits)
         # In training, float32 needs a floor whose gradient it can hold.
-        logs = logits.clamp(ABOVE_0 if logits.dtype == torch.float64 else BELOW_1).log()
-        return super().log_odds(logs if logits.shape[1] > 1 else logs - (1 - logits).clamp(BELOW_1).log())
+        logs = shares.clamp(ABOVE_0 if shares.dtype == torch.float64 else BELOW_1).log()
+        return super().log_odds(logs if self._columns != 1 else logs - (1 - shares).clamp(BELOW_1).log())
+
+    def trial_score(self, seed: int = 0) -> float:
+        return float(self.log_odds(self._trial(seed=seed)[0]))
+
+    def refuse_changed_code(self) -> None:
+        saved = self.description.stored and self.description.stored.trial_score
+        is_as_saved = saved is not None and not self.spec.overrides and not self.spec.overrides_classes
+        if is_as_saved and not np.isclose(self.trial_score(), saved, 1e-3, 1e-2):
+            raise InputError(
+                f"{self.name} scores differently than when it was saved, so its code has changed. Restore "
+                f"the code, or accept the change by deleting `trial_score` in {self.description.file}.",
+                "changed_code",
+            )
 
     def shift(self, amount: float) -> bool:
         """Undone if what follows the last linear layer changes its effect."""
-        before = self._trial_score()
+        before = self.trial_score()
         if not super().shift(amount):
             return False
-        if abs(self._trial_score() - before - amount) < 1e-3:
+        if abs(self.trial_score() - before - amount) < 1e-3:
             return True
         super().shift(-amount)
         return False
@@ -125,10 +131,11 @@ class ModuleNetwork(DescribedDetector, Network):
         super().make_storable(remember)
         if self.description.model or self._python_object:
             return
-        if rebuilt := self._rebuild():
-            self.description, self._code = rebuilt.description, rebuilt._code
+        network, plain = self.model.network, DetectorSpec(None, name=self.name, device="cpu")
+        again = rebuild(self, network, plain, self._full_description())
+        if again and repr(again.model.network) == repr(network):
+            self.description, self._code = again.description, again._code
             return
-        network = self.model.network
         if not remember:
             raise cannot_store(network)
         self._python_object = f"{type(network).__name__}-{digest([repr(network), self.settings_digest()])}"
@@ -139,10 +146,11 @@ class ModuleNetwork(DescribedDetector, Network):
         )
 
     def save(self, folder: Path) -> None:
-        description = self._full_description().replace(generators_seen=list(self.generators_seen) or None)
-        facts = {"training_data_known": self.training_data_known, "trial_score": self._trial_score()}
-        remembered = {"python_object": self._python_object} if self._python_object else {}
-        store(self.model.network, description, folder, **facts, **remembered)
+        score = self.trial_score()
+        is_repeatable = np.isclose(score, self.trial_score(seed=1), atol=1e-4)  # or it differs by device
+        facts: dict[str, Any] = {"trial_score": score if is_repeatable else None}
+        facts |= {"python_object": self._python_object} if self._python_object else {}
+        store(self, self.model.network, self._full_description(), folder, **facts)
 
     def _find_input_shape(self) -> None:
         """With or without a channel axis. A convolution reads a single clip as a channel, so try two."""
@@ -162,7 +170,7 @@ class ModuleNetwork(DescribedDetector, Network):
         # A model that ran and gave an unusable output says more than one that did not run.
         raise min(failures[-2:], key=lambda error: error.code == "cannot_load")
 
-    def _trial(self, clips: int = 1) -> tuple[Tensor, tuple[str, nn.Linear] | None]:
+    def _trial(self, clips: int = 1, seed: int = 0) -> tuple[Tensor, tuple[str, nn.Linear] | None]:
         """Its output for noise, and the linear layer that last gave as many values."""
         calls = []
 
@@ -173,34 +181,17 @@ class ModuleNetwork(DescribedDetector, Network):
         device = next(
             (each.device for each in (*self.model.parameters(), *self.model.buffers())), self.device
         )
-        noise = trial_signal(self.sampling_rate, self.input_samples)
+        noise = self._noise()
         batch = self.inputs([noise, 3 * noise[::-1]][:clips])["input_values"]
         length = f"{batch.shape[1]:,} samples (`input_samples`)"
         failure = f"{self.name} failed on {length}, with or without a channel axis"
-        with ExitStack() as hooks, torch.no_grad(), seeded(0), users_code(failure):
+        with ExitStack() as hooks, torch.no_grad(), seeded(seed), users_code(failure):
             for name, layer in self.model.eval().named_modules():
                 if type(layer) is nn.Linear:
                     hooks.enter_context(layer.register_forward_hook(partial(keep, name)))
             (logits,) = on_cores(lambda each: self.model(each.to(device)).logits.cpu(), [batch], device)
         layers = [(name, layer) for name, layer, shape in calls if shape == logits.shape]
         return logits.double(), layers[-1] if layers else None
-
-    def _trial_score(self) -> float:
-        return float(self.log_odds(self._trial()[0]))
-
-    def _rebuild(self) -> "ModuleNetwork | None":
-        """From its class, if that gives the same network."""
-        network = self.model.network
-        if not (description := describe_object(network, self._full_description())):
-            return None
-        with suppress(InputError, RuntimeError), reported_to(lambda *_: None):
-            built, code = build(description, self.name)
-            built.load_state_dict(network.state_dict())
-            again = ModuleNetwork(DetectorSpec(built, name=self.name, device="cpu"), description, built, code)
-            is_close = np.isclose(again._trial_score(), self._trial_score(), rtol=1e-5, atol=1e-6)
-            if repr(built) == repr(network) and is_close:
-                return again
-        return None
 
 
 def open_module(spec: DetectorSpec, description: Description, module: Any, code: Code | None) -> Network:

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,16 @@ import numpy as np
 
 from foice_dataset.audio import Waveform
 from foice_dataset.support.files import digest
-from foice_dataset.support.progress import reported_to
 from foice_eer_metric import InputError
 from foice_eer_metric.inputs import Scores
 
 from ..description import Description
-from ..inputs import trial_signal
 from ..spec import DetectorSpec
-from .code import Code, build, is_module, users_code
+from .code import Code, is_module, users_code
 from .imports import Imports
 from .outputs import DescribedDetector, one_row_each
 from .secrets import shareable_record
-from .storing import cannot_store, describe_object, store
+from .storing import cannot_store, rebuild, store
 
 _HOW_TO_WRAP = "Wrap it in a class whose `score(waveforms, sampling_rate)` gives a value for each waveform"
 
@@ -33,11 +32,12 @@ class ObjectDetector(DescribedDetector):
 
     def __init__(self, spec: DetectorSpec, description: Description, built: Any, code: Code | None) -> None:
         self._built, self._code, self._imports = built, code, code.imports if code else Imports()
-        self._describe(spec, description.with_attributes_of(built, spec.name))
+        super().__init__(spec, description.with_attributes_of(built, spec.name))
         # As an attribute, `input_samples` is only the most that an object takes, and it cuts clips itself.
         self._steps = self.description if description.padding else description
         self.classes_known = bool(self.description.fake_index or self.description.real_index)
-        self.clips_at_once = 4 * max(1, _whole_number(built, "batch_size") or 1)
+        self._batch_size = max(1, _whole_number(built, "batch_size") or 1)
+        self.clips_at_once = 4 * self._batch_size
         self.parameters, weights = _whole_number(built, "parameters"), None
         if is_module(built):
             from ..network import count_parameters, tensors_digest
@@ -58,23 +58,30 @@ class ObjectDetector(DescribedDetector):
             self._try_estimator()
 
     def save(self, folder: Path) -> None:
-        detector = self if self._code else self._rebuild()
-        if detector._format is None and self.spec.has_labels:
-            detector._trial_score()  # its labels become indices once its output is known
-        description = detector._full_description().replace(
-            input_samples=self._steps.input_samples, generators_seen=list(self.generators_seen) or None
-        )
-        store(detector._built, description, folder, training_data_known=self.training_data_known)
+        # Attributes that were set after it was built are kept as settings.
+        settings = self.description.replace(input_samples=self._steps.input_samples)
+        if not (detector := self if self._code else rebuild(self, self._built, self.spec, settings)):
+            raise cannot_store(self._built)
+        if detector._columns is None and self.spec.has_labels:
+            detector.trial_score()  # its labels become indices once its output is known
+        description = detector._full_description().replace(input_samples=self._steps.input_samples)
+        store(self, detector._built, description, folder)
 
     def _score(self, clips: list[Waveform]) -> Scores:
         if self._steps.preprocessing:
             clips = [self._steps.preprocess(clip) for clip in clips]
-        values = self._call(clips)
-        if self._format is None:
-            self._learn_format(values)
-        return self._log_odds(values)
+        # A `score` may pad its list or normalise over it, and a score must not depend on its batch-mates.
+        batches = np.array([len(clip) for clip in clips] if self._batch_size > 1 else range(len(clips)))
+        scores = np.empty(len(clips))
+        for batch in np.unique(batches):
+            values = self._call(list(compress(clips, batches == batch)))
+            if self._columns is None:
+                self._learn_format(values)
+            scores[batches == batch] = self._log_odds(values)
+        return scores
 
     def _call(self, clips: list[Waveform]) -> np.ndarray:
+        clips = [clip.copy() for clip in clips]  # it may write to them, and other detectors get them too
         with self._imports.active(), _evaluating(self._built):
             if self.is_estimator:
                 returned = self._built.predict_proba(clips)
@@ -87,30 +94,14 @@ class ObjectDetector(DescribedDetector):
     def _try_estimator(self) -> None:
         """A scikit-learn estimator's `score(X, y)` is its accuracy, and no score of ours."""
         if not hasattr(self._built, "predict_proba"):
-            message = f"The `score` method of {self.name} does not take waveforms. {_HOW_TO_WRAP}."
+            message = (
+                f"The `score` of {self.name} does not take waveforms and `sampling_rate`. {_HOW_TO_WRAP}."
+            )
             raise InputError(message, "not_a_detector")
-        self.description = self.description.replace(output=self.description.output or "probability")
-        signal = self._steps.preprocess(trial_signal(self.sampling_rate, self.input_samples))
+        self._output = self._output or "probability"
         with users_code(f"{_HOW_TO_WRAP}, since `predict_proba` of {self.name} failed on a waveform"):
-            example = self._call([signal])
+            example = self._call([self._steps.preprocess(self._noise())])
         self._learn_format(example, dict(enumerate(map(str, getattr(self._built, "classes_", ())))))
-
-    def _trial_score(self) -> float:
-        return float(self._finite_scores([trial_signal(self.sampling_rate, self.input_samples)])[0])
-
-    def _rebuild(self) -> "ObjectDetector":
-        """From its class, if that gives an object which scores the same."""
-        # Attributes that were set after it was built are kept as settings.
-        settings = self.description.replace(input_samples=self._steps.input_samples)
-        if description := describe_object(self._built, settings):
-            with suppress(InputError, RuntimeError), reported_to(lambda *_: None):
-                built, code = build(description, self.name)
-                if is_module(built):
-                    built.load_state_dict(self._built.state_dict())
-                again = ObjectDetector(self.spec, description, built, code)
-                if np.isclose(again._trial_score(), self._trial_score(), rtol=1e-5, atol=1e-6):
-                    return again
-        raise cannot_store(self._built)
 
 
 def _accepts_waveforms(score: Any) -> bool:

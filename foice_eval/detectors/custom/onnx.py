@@ -13,8 +13,8 @@ from foice_dataset.support.progress import note
 from foice_eer_metric.inputs import Scores
 from foice_eer_metric.problems import InputError, option
 
+from ..base import mean_over_windows
 from ..description import Description, write_description
-from ..inputs import mean_over_windows, trial_signal
 from ..spec import DetectorSpec
 from .code import users_code
 from .outputs import DescribedDetector, choose_output, one_row_each
@@ -43,9 +43,9 @@ class OnnxDetector(DescribedDetector):
             note(f"{spec.name} runs in the precision that it was exported in.")
         self._inputs = {each.name: each for each in self._session.get_inputs()}
         *self._batch_shape, length = (size if isinstance(size, int) else None for size in self._input_shape())
-        self._describe(spec, description.replace(input_samples=description.input_samples or length))
+        super().__init__(spec, description.replace(input_samples=description.input_samples or length))
         with users_code(f"{spec.name} failed on noise; check `input_samples`"):
-            example = self._run(trial_signal(self.sampling_rate, self.input_samples))
+            example = self._run(self._noise())
         self._learn_format(example)
         self.provenance = {
             "weights": digest([file_digest(file) for file in self._files()]),

@@ -19,7 +19,9 @@ _SECRET_VALUE = re.compile(
     r"://[^/@\s]*[^/@\s:]@|://\S*[?&#][\w.-]+(=[^&]|&|$)|^(?i:bearer|basic) +\S|^(sk|hf)[-_]\S{8}"
 )
 _HOST = re.compile(r"\w+://[^/]*")
-_UNUSUAL_WORD = re.compile(r"[^\s_./:,=-]{11,}")
+# A long word, or a shorter one with a digit or a symbol. A Hub id may have those, and so may "float32".
+_LETTER = r"[^\s_./:,=-]"
+_UNUSUAL_WORD = re.compile(rf"{_LETTER}{{11,}}|^(?!b?float|.*/).*(?={_LETTER}{{6}})[a-zA-Z]*[\d!#$%&*?@]")
 
 
 def map_values(change: Callable[[Any, str], Any], value: Any, name: str = "") -> Any:
@@ -38,7 +40,7 @@ def has_secret_name(value: Any, name: str) -> bool:
 
 
 def is_secret(value: Any, name: str, when_in_doubt: bool = False) -> bool:
-    """A key can have any name, so `when_in_doubt` passes only paths, addresses and short words."""
+    """A key can have any name, so `when_in_doubt` passes only paths, addresses and ordinary words."""
     literal = _VARIABLE.sub("", value) if isinstance(value, str) else value
     if value and literal == value and has_secret_name(value, name):
         return True

@@ -3,17 +3,22 @@
 import inspect
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
-from foice_dataset.support.progress import examples, note
+import numpy as np
+
+from foice_dataset.support.progress import examples, note, reported_to
 from foice_eer_metric import InputError
 
-from ..description import Description, Stored, write_description
+from ..description import FORMAT, Description, Stored, write_description
+from ..spec import DetectorSpec
 from .code import (
     REMEMBERED,
     Code,
+    build,
     files_digest,
     has_score,
     imports_folder,
@@ -22,21 +27,26 @@ from .code import (
     withhold_secrets,
 )
 from .imports import is_installed, module_root
+from .outputs import DescribedDetector
 
-WEIGHTS = "model.safetensors"
+D = TypeVar("D", bound=DescribedDetector)
 
 
-def store(built: Any, description: Description, folder: Path, **facts: Any) -> None:
-    """`facts` are further keys of `Stored`."""
+def store(
+    detector: DescribedDetector, built: Any, description: Description, folder: Path, **facts: Any
+) -> None:
+    """`built` is the user's object, and `facts` are further keys of `Stored`."""
     folder.mkdir(parents=True, exist_ok=True)
-    if is_module(built):
+    if checkpoint := "model.safetensors" if is_module(built) else None:
         from ...models.state_dicts import write_state_dict
 
-        write_state_dict(built, folder / WEIGHTS)
-    stored = (description.stored or Stored()).model_copy(update={"format": Stored().format, **facts})
-    # An object with `score` may call a service, whereas a module's texts are names of layers and the like.
-    arguments, secrets = withhold_secrets(description, has_score(built)) if description.model else ({}, {})
+        write_state_dict(built, folder / checkpoint)
+    stored = (description.stored or Stored()).model_copy(update=facts)
+    stored.format, stored.training_data_known = FORMAT, detector.training_data_known
+    arguments, secrets = {}, {}
     if description.model:
+        # An object with `score` may call a service. A module's texts name layers and the like.
+        arguments, secrets = withhold_secrets(description, when_in_doubt=has_score(built))
         root = module_root(reference_of(description)[0], imports_folder(description))
         stored.imports_from = str(root if root and not is_installed(root) else imports_folder(description))
     if secrets:
@@ -47,11 +57,9 @@ def store(built: Any, description: Description, folder: Path, **facts: Any) -> N
             REMEMBERED[stored.python_object] = secrets
         source = f"{description.file.name}, or else from " if description.file else ""
         note(f"Secrets are not stored. They are read from {source}the environment: {examples(secrets, 10)}.")
-    checkpoint = WEIGHTS if is_module(built) else None
-    model = absolute_reference(description)
-    write_description(
-        description.replace(model=model, arguments=arguments, checkpoint=checkpoint, stored=stored), folder
-    )
+    seen, model = list(detector.generators_seen) or None, absolute_reference(description)
+    description = description.replace(model=model, arguments=arguments, checkpoint=checkpoint)
+    write_description(description.replace(generators_seen=seen, stored=stored), folder)
 
 
 def absolute_reference(description: Description) -> str | None:
@@ -61,11 +69,22 @@ def absolute_reference(description: Description) -> str | None:
     return f"{description.path(where).resolve()}:{name}" if where.endswith(".py") else description.model
 
 
-def describe_object(built: Any, description: Description) -> Description | None:
-    """How an object that was made in Python might be made again. The caller must check that it is the same.
+def rebuild(detector: D, built: Any, spec: DetectorSpec, settings: Description) -> D | None:
+    """The detector of an object from Python, made again from its class, if that gives the same score."""
+    if not (description := _describe_object(built, settings)):
+        return None
+    with suppress(InputError, RuntimeError), reported_to(lambda *_: None):
+        twin, code = build(description, spec.name)
+        if is_module(twin):
+            twin.load_state_dict(built.state_dict())
+        again = cast(Any, type(detector))(spec, description, twin, code)
+        if np.isclose(again.trial_score(), detector.trial_score(), rtol=1e-5, atol=1e-6):
+            return again
+    return None
 
-    Its arguments are taken from the attributes of the same names, as scikit-learn clones an estimator.
-    """
+
+def _describe_object(built: Any, description: Description) -> Description | None:
+    """Its arguments are taken from the attributes of the same names, as scikit-learn clones an estimator."""
     kind, file = type(built), _class_file(type(built))
     # Importing a script would run it again.
     if file is None or kind.__module__ in ("__main__", "__mp_main__") or "<locals>" in kind.__qualname__:

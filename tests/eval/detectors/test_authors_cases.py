@@ -1,6 +1,7 @@
 """Models as their authors wrote them, with no wrapper."""
 
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -150,6 +151,43 @@ def test_undeclared_probabilities_stop_every_command(small_data, tmp_path):
     assert open_detector(declared).score(CLIPS) == pytest.approx(Loudness().score(CLIPS), abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("scale", "convert"),
+    [("percent", lambda x: 100 * torch.sigmoid(x)), ("log_probability", torch.nn.functional.logsigmoid)],
+)
+def test_percentages_and_log_probabilities_must_be_declared(scale, convert):
+    def log_odds(x):
+        return x.double().std(-1).log10() + 1.5
+
+    for model in (
+        Module(lambda x: convert(log_odds(x))),
+        Function(lambda x: convert(log_odds(torch.tensor(x)))),
+    ):
+        with pytest.raises(InputError, check=lambda error: error.data == {"scale": scale}):
+            open_detector(model).score([CLIPS[0] / 100, CLIPS[0]])
+        declared = open_detector(DetectorSpec(model, settings={"output": scale}))
+        assert declared.score(CLIPS) - 0.5 == pytest.approx(Loudness().score(CLIPS), abs=1e-4)
+
+
+@pytest.mark.parametrize("function", [lambda clip: np.log(clip.std()), lambda clip: 5, lambda clip: -5])
+def test_log_odds_of_one_sign_are_accepted(function):
+    clips = [*CLIPS, np.sign(CLIPS[0]) * 0.9]
+    assert open_detector(Function(function)).score(clips) == pytest.approx(list(map(function, clips)))
+
+
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_a_score_that_pads_its_list_gives_each_clip_its_own_score(batch_size):
+    class Padding(Function):
+        def score(self, waveforms, sampling_rate):
+            self.sizes.append(len(waveforms))
+            longest = max(map(len, waveforms))
+            return super().score([np.pad(each, (0, longest - len(each))) for each in waveforms], 0)
+
+    model, clips = Padding(np.std, output="log_odds", batch_size=batch_size, sizes=[]), [*CLIPS, 2 * CLIPS[0]]
+    assert open_detector(model).score(clips) == pytest.approx([clip.std() for clip in clips])
+    assert max(model.sizes) == (2 if batch_size else 1)
+
+
 def test_log_odds_that_happen_to_lie_between_0_and_1_are_told_apart():
     detector = open_detector(Function(lambda clip: 0.5 + np.log(clip.std() / CLIPS[0].std())))
     assert detector.score(CLIPS[:1]) == pytest.approx([0.5])
@@ -158,6 +196,19 @@ def test_log_odds_that_happen_to_lie_between_0_and_1_are_told_apart():
 def test_rounded_probabilities_of_classes_are_not_taken_for_logits():
     rounded = Function(lambda clip: softmax([0, 0, 0.05]).round(2) - [0, 0, 0.01], real_index=0)
     assert open_detector(rounded).score(CLIPS[:1]) == pytest.approx([np.log(2)], abs=0.02)
+
+
+def test_percentages_of_classes_are_not_taken_for_logits():
+    percent = Function(lambda clip: [20, 80], fake_index=1)
+    assert open_detector(percent).score(CLIPS[:1]) == pytest.approx([np.log(4)])
+
+
+def test_a_score_that_writes_to_its_input_or_exits_harms_nothing_else():
+    clip = CLIPS[0].copy()
+    open_detector(Function(lambda clip: clip.fill(0) or 5)).score([clip])
+    assert np.array_equal(clip, CLIPS[0])
+    with pytest.raises(InputError, check=lambda error: error.code == "detector_failed"):
+        open_detector(Function(lambda clip: sys.exit())).score([clip])
 
 
 def test_an_object_in_training_mode_is_scored_for_inference_and_left_as_it_was():

@@ -56,6 +56,12 @@ def test_a_shared_label_never_contradicts_known_classes(aasist, tmp_path, flag):
     assert found == pytest.approx(np.array([alone, loudness, loudness, alone]) * [[1], [1], [-1], [-1]])
 
 
+def test_a_label_applies_to_a_detector_that_is_already_loaded(aasist):
+    loaded = load_detector(aasist)
+    assert load_detector(loaded, fake_label=1).score(CLIPS) == pytest.approx(-loaded.score(CLIPS))
+    assert scores([loaded, TwoClasses()], fake_label=1)[0] == loaded.score(CLIPS).tolist()
+
+
 def test_the_advised_flag_leaves_the_other_detector_of_a_run_alone(aasist, foice, tmp_path):
     def eers(*arguments):
         rows = json.loads(foice("evaluate", *arguments, "--data", DATA, "--out", tmp_path, "--json"))[

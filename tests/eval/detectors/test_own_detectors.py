@@ -316,7 +316,7 @@ def test_the_vendor_of_the_docs_outlasts_failures_and_is_paid_once(small_data, t
 
 
 @pytest.mark.parametrize("method", ["plain", "retain"])
-def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data, tmp_path, method, caplog):
+def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data, tmp_path, method):
     described, code = author(tmp_path / "code", 1), tmp_path / "code/model.py"
     tuned = finetune(described, small_data, tmp_path / "out", method=method, **QUICK).rename(
         tmp_path / "moved"
@@ -328,13 +328,13 @@ def test_a_fine_tuned_module_opens_alone_and_says_what_code_it_needs(small_data,
     assert "piper" in detector.generators_seen and 0 < np.abs(detector.score(CLIPS) - before).max() < 0.5
     assert json.loads((tuned / "training.json").read_text())["code"]["model"] == "model.py:Model"
     assert "utils.py" in (tuned / "README.md").read_text().replace("\\", "")
-    assert "has changed" not in caplog.text
     save(code.with_name("utils.py"), "GAIN = 1  # a comment changes no score")
-    load_detector(tuned)
-    assert "has changed" not in caplog.text
+    assert load_detector(tuned).score(CLIPS) == pytest.approx(detector.score(CLIPS))
     save(code.with_name("utils.py"), "GAIN = 2")
-    load_detector(tuned)
-    assert "has changed" in caplog.text
+    with pytest.raises(InputError, check=lambda error: error.code == "changed_code"):
+        load_detector(tuned)
+    save(tuned / "detector.yaml", re.sub(".*trial_score.*", "", (tuned / "detector.yaml").read_text()))
+    assert load_detector(tuned).score(CLIPS) != pytest.approx(detector.score(CLIPS))
     code.unlink()
     with pytest.raises(InputError, match=r"needs the code .*model.py:Model, which is gone"):
         load_detector(tuned)

@@ -59,6 +59,8 @@ def test_no_written_file_holds_a_secret(small_data, tmp_path, monkeypatch):
         {"url": "https://example.invalid/hooks/HIDDEN0123456/v1"},
         {"account": "HIDDEN0123456"},
         {"extra": "Bearer HIDDEN"},
+        {"account": "HIDDEN7"},
+        {"code": "my-HIDDEN!"},
     ],
 )
 def test_a_stored_detector_reads_a_typed_secret_from_its_yaml_file(tmp_path, options):
@@ -74,6 +76,7 @@ def test_ordinary_arguments_are_stored(tmp_path):
         "url": "https://api.longvendorname.invalid/v1",
         "tokenizer": "facebook/wav2vec2-base",
         "num_keys": 4,
+        "choices": ["float32", "cuda:0", "v2.1", "large-v3", "2024-05-01", "spectral"],
     }
     stored = store_detector(describe(tmp_path, options), tmp_path / "stored")
     assert yaml.safe_load((stored / "detector.yaml").read_text())["arguments"] == {"options": options}
