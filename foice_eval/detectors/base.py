@@ -1,7 +1,7 @@
 """What scores: the base class of every detector, and how waveforms reach it."""
 
 from abc import ABC
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,6 +45,7 @@ class Detector(ABC):
     source: str | None = None  # as the user wrote it, without any absolute path
     sampling_rate: int = RATE
     input_samples: int | None = None  # the most that it takes of a clip
+    reads_opening_only: bool = False  # whether its published input is one window, however long the clip
     clips_at_once: int = 4  # how many keep it busy
     parameters: int | None = None
     generators_seen: Sequence[str] = ()
@@ -84,7 +85,20 @@ class Detector(ABC):
         raise NotImplementedError
 
     def _score(self, clips: list[Waveform]) -> Scores:
-        """The log-odds for at least one clip, each at the detector's own rate."""
+        """For at least one clip at the detector's rate. One that is too long gets the mean of its windows."""
+        if self.reads_opening_only:
+            return self._score_windows(clips)
+        longest = _LONGEST_INPUT_SECONDS * self.sampling_rate
+        windows, owners = [], []
+        for index, clip in enumerate(clips):
+            length = min(longest, self.input_samples or longest) if len(clip) > longest else len(clip)
+            last = len(clip) - length  # it reaches back, to be as long as the others
+            for start in (*range(0, last, length), last):
+                windows.append(clip[start : start + length])
+                owners.append(index)
+        return np.bincount(owners, self._score_windows(windows)) / np.bincount(owners)
+
+    def _score_windows(self, windows: list[Waveform]) -> Scores:
         raise NotImplementedError
 
     def _checked_scores(self, clips: list[Waveform]) -> Scores:
@@ -121,21 +135,6 @@ class Detector(ABC):
     def _seeded_score(self, clip: Waveform, seed: int) -> float:
         with seeded(seed):
             return float(self._score([clip])[0])
-
-
-def mean_over_windows(
-    score: Callable[[list[Waveform]], Scores], waveforms: list[Waveform], rate: int, input_samples: int | None
-) -> Scores:
-    """A clip that is too long to take whole gets the mean score of its windows."""
-    longest = _LONGEST_INPUT_SECONDS * rate
-    pieces, owners = [], []
-    for index, waveform in enumerate(waveforms):
-        length = min(longest, input_samples or longest) if len(waveform) > longest else len(waveform)
-        last = len(waveform) - length  # it reaches back, to be as long as the others
-        for start in (*range(0, last, length), last):
-            pieces.append(waveform[start : start + length])
-            owners.append(index)
-    return np.bincount(owners, score(pieces)) / np.bincount(owners)
 
 
 def _as_waveform(waveform: Any, index: int) -> Waveform:

@@ -23,7 +23,7 @@ from .acceleration.devices import (
     on_cores,
 )
 from .acceleration.layers import accelerate
-from .base import Detector, mean_over_windows
+from .base import Detector
 
 _ACCELERATOR_BATCH = 32
 _MOST_PADDING = 0.3  # as a share of a batch's longest clip
@@ -44,7 +44,6 @@ class Network(Detector):
     model: Any  # takes `inputs(...)` as keywords, and returns something with `logits`
     parameters: int
     revision: str | None = None  # the commit that a Hub model came from
-    reads_opening_only = False  # whether its published input is one window, however long the clip
     takes_padding = False  # whether clips of unequal length in one batch score as they do alone
     takes_batches = True
     is_own_code = False  # whether a user wrote its layers, which are then left as they are
@@ -111,11 +110,6 @@ class Network(Detector):
             self.batch_size = _ACCELERATOR_BATCH
         self.clips_at_once = _BATCHES_AT_ONCE * self.batch_size * (core_count() if self._shares_cores else 1)
         return self
-
-    def _score(self, clips: list[Waveform]) -> Scores:
-        if self.reads_opening_only:
-            return self._score_windows(clips)
-        return mean_over_windows(self._score_windows, clips, self.sampling_rate, self.input_samples)
 
     def _score_windows(self, windows: list[Waveform]) -> Scores:
         batches = self._batches([self.input_samples or len(window) for window in windows])

@@ -62,8 +62,7 @@ class ModuleNetwork(DescribedDetector, Network):
 
     def __init__(self, spec: DetectorSpec, description: Description, network: Any, code: Code | None) -> None:
         super().__init__(spec, description.with_attributes_of(network, spec.name))
-        self._code, self.reads_opening_only = code, self.input_samples is not None
-        self.device = choose_device(spec.device)
+        self._code, self.device = code, choose_device(spec.device)
         imports = code.imports if code else Imports()
         self.model = Wrapped(network, self.name, self.description.output_index, imports).float().eval()
         self._find_input_shape()
@@ -91,9 +90,9 @@ class ModuleNetwork(DescribedDetector, Network):
         return float(self.log_odds(self._trial(seed=seed)[0]))
 
     def refuse_changed_code(self) -> None:
-        saved = self.description.stored and self.description.stored.trial_score
-        is_as_saved = saved is not None and not self.spec.overrides and not self.spec.overrides_classes
-        if is_as_saved and not np.isclose(self.trial_score(), saved, 1e-3, 1e-2):
+        saved = self.description.stored.trial_score if self.description.stored else None
+        is_as_saved = not self.spec.overrides and not self.spec.overrides_classes
+        if saved is not None and is_as_saved and not np.isclose(self.trial_score(), saved, 1e-3, 1e-2):
             raise InputError(
                 f"{self.name} scores differently than when it was saved, so its code has changed. Restore "
                 f"the code, or accept the change by deleting `trial_score` in {self.description.file}.",

@@ -13,7 +13,6 @@ from foice_dataset.support.progress import note
 from foice_eer_metric.inputs import Scores
 from foice_eer_metric.problems import InputError, option
 
-from ..base import mean_over_windows
 from ..description import Description, write_description
 from ..spec import DetectorSpec
 from .code import users_code
@@ -61,11 +60,6 @@ class OnnxDetector(DescribedDetector):
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         write_description(self._full_description().replace(model=self._file.name), folder)
-
-    def _score(self, clips: list[Waveform]) -> Scores:
-        if self.input_samples:
-            return self._score_windows(clips)
-        return mean_over_windows(self._score_windows, clips, self.sampling_rate, None)
 
     def _score_windows(self, windows: list[Waveform]) -> Scores:
         return np.concatenate([self._log_odds(self._run(window)) for window in windows])

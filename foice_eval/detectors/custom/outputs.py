@@ -35,6 +35,7 @@ class DescribedDetector(Detector):
     def __init__(self, spec: DetectorSpec, description: Description) -> None:
         self.spec, self.name, self.description = spec, spec.name, description
         self.sampling_rate, self.input_samples = description.sampling_rate or RATE, description.input_samples
+        self.reads_opening_only = self.input_samples is not None
         self.generators_seen = description.generators_seen or []
         self.training_data_known = description.training_data_known
         self._output = description.output
@@ -61,8 +62,8 @@ class DescribedDetector(Detector):
     def _test_signals(self) -> list[Waveform]:
         """So unlike each other that a model's scores for them spread widely."""
         noise = self._noise()
-        tone = np.sin(2 * np.pi * 220 / self.sampling_rate * np.arange(len(noise))).astype(np.float32)
-        return [noise, noise / 100, (5 * noise).clip(-1, 1), tone / 2]
+        tone = np.sin(2 * np.pi * 220 / self.sampling_rate * np.arange(len(noise)))
+        return [each.astype(np.float32) for each in (noise, noise / 100, (5 * noise).clip(-1, 1), tone / 2)]
 
     def _learn_format(self, example: np.ndarray, labels: Mapping[int, str] | None = None) -> None:
         """`labels` are those that the model names itself, if it does."""

@@ -43,10 +43,9 @@ def store(
         write_state_dict(built, folder / checkpoint)
     stored = (description.stored or Stored()).model_copy(update=facts)
     stored.format, stored.training_data_known = FORMAT, detector.training_data_known
-    arguments, secrets = {}, {}
+    # An object with `score` may call a service. A module's texts name layers and the like.
+    arguments, secrets = withhold_secrets(description, has_score(built)) if description.model else ({}, {})
     if description.model:
-        # An object with `score` may call a service. A module's texts name layers and the like.
-        arguments, secrets = withhold_secrets(description, when_in_doubt=has_score(built))
         root = module_root(reference_of(description)[0], imports_folder(description))
         stored.imports_from = str(root if root and not is_installed(root) else imports_folder(description))
     if secrets:

@@ -379,7 +379,7 @@ def test_an_object_from_python_is_stored_only_if_its_class_builds_it(tmp_path):
 
 
 def test_a_study_of_a_module_and_the_refusal_of_what_only_scores(net, tiny, small_data):
-    run = study("mine.yaml", small_data, "study", encoder=str(tiny), augment="none", **QUICK)
+    run = study("mine.yaml", small_data, "study", encoder=str(tiny), **QUICK)
     assert {row["training"] for row in run.results} == {"base", "recalibrated", "plain", "expert"}
     with pytest.raises(InputError, check=lambda error: error.code == "not_trainable"):
         study(["mine.yaml", "support:Loudness"], small_data, "refused", methods=["plain"], **QUICK)
