@@ -178,11 +178,20 @@ def _refuse_summary_rows(table: Table, grid: Grid, named: NamedLabels) -> None:
     odd = {
         cell for cell in set(labels) if not (is_class_word(cell) or is_flag(cell) or named.occur_in([cell]))
     }
-    for row in (row for row, cell in enumerate(labels if odd else ()) if cell in odd):
-        first = next((cells[row] for cells in grid.columns if cells[row]), "")
-        if is_summary_word(first) and labels.count(labels[row]) < max(2, len(labels) / 10):
-            message = f"{table.where(row)}: {first!r} looks like a summary and not a clip; delete that row."
-            raise InputError(message, "summary_row", line=table.lines[row])
+    rows = [
+        row
+        for row, cell in enumerate(labels if odd else ())
+        if cell in odd
+        and is_summary_word(next((cells[row] for cells in grid.columns if cells[row]), ""))
+        and labels.count(cell) < max(2, len(labels) / 10)
+    ]
+    # Among scores that wait for a key, its value would be taken for a score, and could change their scale.
+    last_id = table.cells("id")[-1].rstrip(":")
+    if not labels and "score" in table.columns and last_id.isalpha() and is_summary_word(last_id):
+        rows.append(len(table) - 1)
+    if rows:
+        message = f"{table.where(rows[0])} looks like a summary and not a clip; delete that row."
+        raise InputError(message, "summary_row", line=table.lines[rows[0]])
 
 
 def _refuse_absent(named: NamedLabels, cells: list[str], path: Path) -> None:

@@ -3,17 +3,17 @@
 import gc
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Annotated, Any, Literal, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from foice_dataset import audit
 from foice_dataset.clips import Skipped
-from foice_dataset.selection import Selection, SelectionOptions, subset_notice
+from foice_dataset.selection import subset_notice
 from foice_dataset.storage import count_clips
 from foice_dataset.support import processes
-from foice_dataset.support.options import Number, Option, current_command
+from foice_dataset.support.options import current_command
 from foice_dataset.support.progress import note
 from foice_dataset.version import VERSION
 from foice_eer_metric import InputError, ScoreWarning, measure
@@ -31,65 +31,11 @@ from ...results.records import FailedClip, Provenance, ShortcutRow
 from ...results.run import Run, measure_run, unmeasured_run
 from ...results.storage import with_defaults
 from ...results.thresholds import Threshold, choose_threshold
-from ...scoring.scorer import Scorer, SkipFailures, Window
+from ...scoring.scorer import Scorer
 from ...text import counted
-from .datasets import Datasets, choose_clips, describe_dataset, take_subset
+from .plan import Datasets, Plan, describe_dataset, take_subset
 from .shortcuts import shortcut_rows
 from .stored_runs import name_detector_as_before
-
-ThresholdChoice = Number | Literal["validation"] | None
-
-
-class ScoringOptions(SelectionOptions, total=False):
-    """What `evaluate` and `study` share."""
-
-    window: Window
-    threshold: Annotated[
-        ThresholdChoice,
-        Option(
-            "Where to decide: a number in log-odds, or validation for each detector's EER point on the clean "
-            "audio of that split. By default a calibrated detector's own threshold, and otherwise 0.",
-            "T|validation",
-        ),
-    ]
-    skip_failures: SkipFailures
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """The choices that decide an evaluation, whatever the detectors. `evaluate` describes each."""
-
-    split: str = "test"
-    window: float | None = None
-    threshold: ThresholdChoice = None
-    method: EerMethod = "interpolated"
-    selection: Selection = field(default_factory=Selection)
-    limit: int | None = None
-    shortcuts: bool = False
-    skip_failures: bool = False
-    cache: bool = True
-    marks_further_datasets: bool = False  # a study names their conditions CONDITION@DATASET
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any], **others: Any) -> Self:
-        """From a function's options. Other keys are ignored."""
-        given = {each.name: options[each.name] for each in fields(cls) if each.name in options}
-        return cls(**given | others, selection=Selection.of(options))
-
-    def choose_clips(self, datasets: Datasets) -> tuple[dict[str, pd.DataFrame], Selection]:
-        """Every mistake in the plan shows here, before any long work."""
-        if self.threshold == "validation":
-            next(iter(datasets.values())).require_split("validation")
-        return choose_clips(datasets, self.split, self.selection, self.limit)
-
-    @property
-    def record(self) -> Provenance:
-        return {
-            "split": self.split,
-            "method": self.method,
-            "limit": self.limit,
-            "where": self.selection.where,
-        }
 
 
 @dataclass(frozen=True)

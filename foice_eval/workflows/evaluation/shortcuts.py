@@ -8,7 +8,7 @@ from foice_eer_metric import measure
 from ...results.records import ShortcutRow
 from ...scoring.scorer import Scorer
 from ...scoring.shortcuts import CHANGES, changed_clips
-from .datasets import take_subset
+from .plan import take_subset
 
 SAMPLE_CLIPS = 64
 TAKEN_MOVE = 0.25  # in standard deviations of the scores

@@ -16,7 +16,7 @@ from ...detectors.names import free_name
 from ...results.merging import describe_selection, is_same_dataset, is_same_detector
 from ...results.run import Run
 from ...results.storage import RESULTS, without_paths
-from .datasets import Datasets, describe_dataset
+from .plan import Datasets, describe_dataset
 
 
 def open_earlier_run(folder: Path, asked: Mapping[str, Any]) -> Run | None:

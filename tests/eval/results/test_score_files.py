@@ -301,6 +301,11 @@ def test_a_total_row_never_becomes_a_clip(files, row, options):
     assert error.code == "summary_row" and "real_label" not in str(error)
 
 
+def test_a_total_row_is_refused_beside_a_key_too(files):
+    scores, key = files("id,prob\na,0.1\nb,0.4\nc,0.6\nd,0.9\nTotal,2\n", KEY)
+    assert refusal(scores, key=key, partial=True).data == {"line": 6}
+
+
 def test_only_a_rate_that_was_asked_for_is_warned_of():
     table = clips(score=LOG_ODDS)
     assert metrics(table).pooled[0]["warnings"] == []
