@@ -5,9 +5,10 @@ from .labels import LabelValues
 from .reading import as_table, chosen_columns, read_table
 from .roles import Columns, Need
 from .table import ReadAs, Table, describe
-from .words import SYNONYMS, label_in_id, may_be_decision
+from .words import AUDIO_ENDING, SYNONYMS, label_in_id, may_be_decision
 
 __all__ = [
+    "AUDIO_ENDING",
     "SYNONYMS",
     "Columns",
     "LabelValues",
