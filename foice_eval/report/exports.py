@@ -11,6 +11,7 @@ from scipy.special import logit
 
 from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import track
+from foice_dataset.tables import AUDIO_ENDING
 
 from ..results.rows import systems
 from ..results.run import Run
@@ -18,7 +19,6 @@ from .tables.builders import build_table
 from .tables.formats import TEXT_FORMATS
 from .wording import ERRORS, describe_thresholds, limits, titled
 
-_FOLDERS_AND_ENDING = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _LONGEST_PART = 60  # bytes of a file name, of which three must fit in 255
 _ERROR_TITLES = ("FAR", "Missed fakes", "False alarms")
 _OTHER_DECISIONS = {"FRR", "Mistake", "Flipped %"}  # titles of columns that depend on the threshold too
@@ -78,7 +78,7 @@ def asvspoof_files(run: Run) -> dict[str, bytes]:
 
 def _scorer_files(clips: pd.DataFrame, scores: pd.Series) -> dict[str, bytes]:
     # The official keys name a clip without its folder and its ending.
-    stems = clips.id.str.replace(_FOLDERS_AND_ENDING, "", regex=True)
+    stems = clips.id.map(lambda name: AUDIO_ENDING.sub("", re.split(r"[/\\]", name)[-1]))
     ids = _words(stems if stems.is_unique else clips.id.map(shareable_path))
     speakers, attacks = _words(clips.speaker), _words(clips.generator).where(clips.label == 1, "-")
     labels, texts = clips.label.map({0: "bonafide", 1: "spoof"}), scores.map(float.__repr__)

@@ -62,7 +62,7 @@ def against(run: Run) -> str:
 def titled(run: Run, title: str) -> str:
     """An exported table or figure stands alone, so its title names what all its rows share."""
     row = run.pooled[0]
-    shared = []
+    shared: list[str] = []
     if len(bases := {each.get("base", each["detector"]) for each in run.results}) == 1:
         shared += bases
     if not varies(run, "dataset") and is_named(row["dataset"]):

@@ -311,7 +311,7 @@ def _operating_points(run: Run) -> Table:
             missed = column(part.where(resolved), "miss_rate", digits, title)
             columns.append(replace(missed, asides=list(("threshold " + part.text).where(resolved, ""))))
     frame, costs = frame.join(pd.DataFrame(fields)), ["cllr", "min_cllr"]
-    shown = [*SYSTEM, *columns, *(key for key in costs if frame[key].notna().any())]
+    shown: list[str | Column] = [*SYSTEM, *columns, *(key for key in costs if frame[key].notna().any())]
     title = "Operating points: missed fakes, in percent" if columns else "Operating points"
     note = "The thresholds are chosen on these same clips, which flatters them. " if columns else ""
     note += "Cllr is the cost of the scores in bits, and min Cllr is that cost after perfect calibration."

@@ -1,5 +1,6 @@
 """Any table as CSV, Markdown or LaTeX."""
 
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -63,11 +64,12 @@ def to_latex(table: Table) -> str:
         _row(rf"\textbf{{{cell}}}" if is_bold else cell for cell, is_bold in line)
         for line in _cells(table, escape_latex)
     ]
-    head = _row(map(escape_latex, table.titles))
     if not table.title:
+        head = _row(map(escape_latex, table.titles))
         span = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
         foot = [_row([rf"{span}{{\footnotesize {escape_latex(table.note)}}}"])] if table.note else []
         return _tabular(table, [r"\hline", head, r"\hline", *body, r"\hline", *foot]) + "\n"
+    head = _row(map(_stack_title, table.columns))
     lines = [r"% Needs \usepackage{booktabs}."]
     for start in range(0, len(body), _LINES_ON_A_PAGE):  # a float cannot break across pages
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
@@ -78,10 +80,29 @@ def to_latex(table: Table) -> str:
             rf"\caption{{{escape_latex(caption)}}}",
             *([rf"\label{{{table.label}}}"] if table.label and not start else []),
             r"\smallskip",
-            _tabular(table, [r"\toprule", head, r"\midrule", *page, r"\bottomrule"]),
+            r"\makebox[\linewidth]{%",  # one that is wider than the text stays centred, and so on the page
+            _tabular(table, [r"\toprule", head, r"\midrule", *page, r"\bottomrule"]) + "}",
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
+
+
+def _title_lines(column: Column) -> list[str]:
+    """Broken between words, so that a title does not widen its column."""
+    width = max(map(len, [*column.flat(), *column.title.split()]))
+    return textwrap.wrap(column.title, width, break_on_hyphens=False) or [""]
+
+
+def _stack_title(column: Column) -> str:
+    first, *others = map(escape_latex, _title_lines(column))
+    lines = r"\\".join([first, *others])
+    return (
+        rf"\begin{{tabular}}[b]{{@{{}}{_alignment(column)}@{{}}}}{lines}\end{{tabular}}" if others else first
+    )
+
+
+def _alignment(column: Column) -> str:
+    return "r" if column.is_number else "l"
 
 
 def _with_asides_below(column: Column) -> Column:
@@ -109,12 +130,12 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _tabular(table: Table, lines: Sequence[str]) -> str:
-    alignment = "".join("r" if column.is_number else "l" for column in table.columns)
+    alignment = "".join(map(_alignment, table.columns))
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}"])
 
 
 def _latex_size(table: Table) -> str:
-    width = sum(1 + max(map(len, [column.title, *column.flat()])) for column in table.columns)
+    width = sum(1 + max(map(len, [*_title_lines(column), *column.flat()])) for column in table.columns)
     return next((size for size, most in _LATEX_SIZES.items() if width <= most), r"\tiny")
 
 

@@ -98,9 +98,12 @@ def read_as_asvspoof5(stem):
 @pytest.mark.parametrize("read", [read_as_2019, read_as_2021, read_as_asvspoof5])
 def test_each_official_scorer_reads_its_files(read, tmp_path):
     scores = simulated_run({"d": 2}).scores
-    official = [f"LA_E_{row}" for row in scores.index]
+    official = [f"LA_E_{row}.mic1" for row in scores.index]
     run = selected_run(
-        scores.assign(id=[f"flac/{name}.flac" for name in official]), {"d": Threshold()}, {}, {}
+        scores.assign(id=[official[0], *(f"flac/{name}.flac" for name in official[1:])]),
+        {"d": Threshold()},
+        {},
+        {},
     )
     export(run, tmp_path, format="asvspoof")
     ids, labels, read_scores = read(tmp_path / "scores/d_data_clean")
