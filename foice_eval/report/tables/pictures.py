@@ -9,7 +9,7 @@ from ...results.run import Run
 from ...text import capitalize
 from .. import verdict
 from ..colours import detector_colours, method_colours
-from ..wording import MEASURES, Row, place
+from ..wording import MEASURES, Row, place, varies
 from .table import Bar, Column, Table, column, decimals, pivot, rows_of
 
 _MOST_COLUMNS = 4
@@ -82,6 +82,8 @@ def sorted_bars(run: Run, frame: pd.DataFrame, key: str, rate: str, most_rows: i
     name = lead.get("column", key)
     columns = _bar_columns(run, column(lines, key, title=capitalize(name)), parts, rate)
     title = f"{capitalize(MEASURES[rate])} by {name}{' of the real clips' if key == 'real' else ''}"
+    if key != "dataset" and "dataset" in lead and varies(run, "dataset"):
+        title += f" on {lead['dataset']}"
     if key != "condition" and (across == "detector" or len(parts) == 1):
         title += place(run, {"condition": lead["condition"]})
     if len(parts) == 1:

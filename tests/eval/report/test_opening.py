@@ -123,6 +123,12 @@ def test_the_worst_slice_says_when_the_best_is_close(hard, overlap):
     assert ("overlap" in open_with(sliced).sentence) == overlap
 
 
+def test_a_picture_of_one_dataset_among_several_names_it():
+    assert open_with(simulated_run({"d": 2}, {"x": 2, "y": 3}, cross="corpus")).picture.title.endswith(
+        " on x"
+    )
+
+
 def test_a_handful_of_clips_is_marked_and_is_never_named_the_worst():
     scores = simulated_run({"d": 4}, {"data": 4}).scores
     scores.loc[scores.generator == "g0", "score"] = -2
