@@ -89,7 +89,7 @@ def to_latex(table: Table) -> str:
 
 def _title_lines(column: Column) -> list[str]:
     """Broken between words, so that a title does not widen its column."""
-    width = max(map(len, [*column.flat(), *column.title.split()]))
+    width = max(8, *map(len, [*column.flat(), *column.title.split()]))
     return textwrap.wrap(column.title, width, break_on_hyphens=False) or [""]
 
 
