@@ -132,7 +132,7 @@ class CombinedDetector(Combination):
         shutil.copy(self._folder / RECORD, folder)
 
 
-def describe_member(detector: Detector, scale: float, offset: float, real_scores: ArrayLike) -> Member:
+def describe_member(detector: Detector, scale: float, offset: float, real_scores: Scores) -> Member:
     """With what `changed_members` needs. `real_scores` are the detector's own, on the calibration's clips."""
     scores, is_repeatable = observe(detector) or (None, False)
     shift = _LARGEST_SHIFT if is_repeatable else _LARGEST_RANDOM_SHIFT

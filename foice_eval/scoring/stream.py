@@ -208,8 +208,12 @@ def _identity(detector: Detector) -> object:
 def _one_ahead(items: Iterator[T]) -> Iterator[T]:
     """The next item is made in a thread while the caller works on this one."""
     context = copy_context()  # which holds the listener for progress
+
+    def advance() -> T | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(context.run, next, items, None)
+        coming = thread.submit(advance)
         while (item := coming.result()) is not None:
-            coming = thread.submit(context.run, next, items, None)
+            coming = thread.submit(advance)
             yield item

@@ -95,7 +95,10 @@ def calibrate(
     _require_enough(clips, false_alarm_rate, dataset)
     with _claim(Path(out), overwrite) as output, ExitStack() as stack:
         # Stored first, by every process, so that a detector which cannot be is refused before any long work.
-        folder = Path(stack.enter_context(TemporaryDirectory() if processes.rank() else output.replacing()))
+        if processes.rank() == 0:
+            folder = stack.enter_context(output.replacing())
+        else:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
         for number, spec in enumerate(specs, 1):
             store_detector(spec, member_folder(folder, number))
         loaded = [open_detector(spec) for spec in specs]

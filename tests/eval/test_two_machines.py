@@ -18,7 +18,7 @@ import foice_dataset
 from foice_dataset import build
 from foice_dataset.storage import BuiltDataset
 from foice_dataset.support import processes
-from foice_eval import Run, evaluate
+from foice_eval import Run, evaluate, score
 
 # For each line of its input, a machine starts a worker as torchrun does. Forking saves importing torch again.
 MACHINE = """
@@ -153,8 +153,8 @@ def test_build_and_evaluate_share_their_work_and_resume_after_a_kill(on_both, so
     assert BuiltDataset.open(tmp_path / "data").shards == BuiltDataset.open(alone).shards
     assert stored(tmp_path / "data") == stored(alone) and not (tmp_path / "data/shards/unfinished").exists()
 
-    codes, before = on_both("evaluate", small_data, "run", second_dies_after=5)
-    assert codes == [1, -signal.SIGKILL] and min(before) >= 5
+    codes, before = on_both("evaluate", small_data, "run", second_dies_after=7)
+    assert codes == [1, -signal.SIGKILL] and min(before) >= 7
     codes, after = on_both("evaluate", small_data, "run")
     run, expected = Run.open(tmp_path / "run"), evaluate(Loudness(), small_data)
     # To check its cache, a machine scores 3 reference clips, and then the first 2 of its own again.
@@ -163,11 +163,21 @@ def test_build_and_evaluate_share_their_work_and_resume_after_a_kill(on_both, so
     assert run.scores.score.equals(expected.scores.score) and run.scores.id.equals(expected.scores.id)
 
 
-def test_score_does_not_wait_for_a_machine_that_could_not_load_the_detector(on_both, source, tmp_path):
-    (tmp_path / "mine.py").write_text(
-        "import os\nassert os.environ['RANK'] == '0', 'no weights here'\n"
+def test_calibrate_and_score_share_their_work_and_do_not_wait_for_a_lost_machine(
+    on_both, source, small_data, tmp_path
+):
+    code = (
         "class Mine:\n    def score(self, waveforms, sampling_rate):\n"
-        "        return [float(each.std()) for each in waveforms]\n"
+        "        return [float(each.std()) - 5 for each in waveforms]\n"
+    )
+    (tmp_path / "mine.py").write_text(code)
+    command = "calibrate", "mine.py:Mine", "--data", small_data, "--out", "model", "--false-alarm-rate", 0.25
+    assert on_both(*command)[0] == on_both("score", "model", source, "--json")[0] == [0, 0]
+    assert json.loads((tmp_path / "out0").read_text()) == score(tmp_path / "model", source)
+    assert not (tmp_path / "out1").read_text()
+
+    (tmp_path / "mine.py").write_text(
+        f"import os\nassert os.environ['RANK'] == '0', 'no weights here'\n{code}"
     )
     codes, _ = on_both("score", "mine.py:Mine", source, "--json")
     assert codes == [1, 1] and "no weights here" in (tmp_path / "err1").read_text()
