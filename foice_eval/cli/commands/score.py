@@ -52,7 +52,7 @@ def _show_verdicts(verdicts: workflow.Verdicts, out: Path | None) -> None:
 
 def _about_rate(result: RecordingResult) -> str:
     if rate := result["false_alarm_rate"]:
-        return f"Calibrated to flag at most {share(rate)} of real recordings, at any length."
+        return f"Calibrated for {share(rate)} false alarms per recording, on speech like its validation data."
     origin = Threshold(source=result["threshold_source"], fitted_on=result["calibration"]).origin
     advice = "" if result["threshold_source"] == "given" else " `foice calibrate` sets one."
     return (
