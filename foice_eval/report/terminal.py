@@ -168,12 +168,9 @@ def show_comparison(compared: Mapping[str, Any]) -> None:
     # With one class there is no EER, but there is one kind of error.
     rate = next((rate for rate in MEASURES if any(row.get(rate) for row in pooled)), "eer")
     units = " or ".join(sorted({row["resampled"] for row in pooled}))
-    foot = _wrap([f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."])
-    foot += [
-        *_wrap(_comparison_limits(compared, rate), "- "),
-        "",
-        *_wrap([_comparison_finding(pooled, rate)]),
-    ]
+    test = f"The test is paired and resamples {units}. A row's p is not adjusted for the other rows."
+    foot = [*_wrap([test]), *_wrap(_comparison_limits(compared, rate), "- ")]
+    foot += ["", *_wrap([_comparison_finding(pooled, rate)])]
     ranked = sorted(rows, key=lambda row: -abs(row[rate]["difference"]) if rate in row else 0)
     rows = [*pooled, *ranked] if len(rows) > len(pooled) else pooled
     is_one_pair = len({(row["a"], row["b"]) for row in rows}) == 1

@@ -40,14 +40,16 @@ def _csv_cell(value: Any) -> Any:
 
 
 def to_markdown(table: Table) -> str:
-    body = [
-        [f"**{cell}**" if is_bold else cell for cell, is_bold in line]
-        for line in _cells(table, _escape_markdown)
-    ]
+    body = zip(*map(_markdown_cells, table.columns), strict=True)
     rule = ["---:" if column.is_number else "---" for column in table.columns]
     rows = "".join(f"| {' | '.join(line)} |\n" for line in (map(_escape_markdown, table.titles), rule, *body))
     caption = _escape_markdown(f"{table.title}. {table.note}" if table.title else table.note)
     return f"{rows}\n{caption}\n" if caption else rows
+
+
+def _markdown_cells(column: Column) -> list[str]:
+    cells = zip_longest(map(_escape_markdown, column.flat()), column.bold)
+    return [f"**{cell}**" if is_bold else cell for cell, is_bold in cells]
 
 
 def _escape_markdown(text: str) -> str:
@@ -60,10 +62,7 @@ def to_latex(table: Table) -> str:
         return table.to_latex(table)
     if table.title and _latex_size(table) == r"\tiny" and any(any(each.asides) for each in table.columns):
         table = replace(table, columns=list(map(_with_asides_below, table.columns)))
-    body = [
-        _row(rf"\textbf{{{cell}}}" if is_bold else cell for cell, is_bold in line)
-        for line in _cells(table, escape_latex)
-    ]
+    body = [_row(map(escape_latex, line)) for line in table.lines()]
     if not table.title:
         head = _row(map(escape_latex, table.titles))
         span = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
@@ -107,22 +106,11 @@ def _alignment(column: Column) -> str:
 
 def _with_asides_below(column: Column) -> Column:
     texts = [text for pair in zip_longest(column.texts, column.asides, fillvalue="") for text in pair]
-    return replace(
-        column, texts=texts, asides=(), bold=[flag for each in column.bold for flag in (each, False)]
-    )
+    return replace(column, texts=texts, asides=())
 
 
 def escape_latex(text: str) -> str:
     return printable(text).translate(_LATEX)
-
-
-def _cells(table: Table, escape: Callable[[str], str]) -> list[list[tuple[str, bool]]]:
-    """Each line's escaped cells, with whether they are bold."""
-    bold = [column.bold or [False] * len(table) for column in table.columns]
-    return [
-        [(escape(cell), own[row]) for cell, own in zip(line, bold, strict=True)]
-        for row, line in enumerate(table.lines())
-    ]
 
 
 def _row(cells: Iterable[str]) -> str:
