@@ -32,7 +32,7 @@ Window = Annotated[
         "SECONDS",
     ),
 ]
-Cache = Annotated[bool, Option("Reuse and store scores in the cache.")]
+Cache = Annotated[bool, Option("Use the cache of scores.")]
 SkipFailures = Annotated[bool, Option("Leave out and count the clips that a detector fails on.")]
 
 ClipKey = tuple[str, str]  # the condition and the id
