@@ -18,7 +18,7 @@ __all__ = ["Audit", "Finding", "audit"]
 def audit(
     data: Annotated[str | Path, Option("A built dataset.", positional=True)],
     *,
-    cache: Annotated[bool, Option("Reuse and store the audit of these same clips.")] = True,
+    cache: Annotated[bool, Option("Use the cache of audits.")] = True,
 ) -> Audit:
     """Look for shortcuts and leaks in a dataset.
 

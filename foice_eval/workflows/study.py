@@ -159,7 +159,9 @@ def add_study(
         known = [*on, *seen, *(each for name in names for each in described[name]["generators_seen"])]
         return "seen" if has_seen(row["generator"], known, True) else "unseen"
 
-    rows = [{**row, **variants[row["detector"]]._asdict(), "role": role(row)} for row in run.results]
+    rows: list[Any] = [
+        {**row, **variants[row["detector"]]._asdict(), "role": role(row)} for row in run.results
+    ]
     rows = [row | {"seen": True} if has_seen(row["generator"], seen, True) else row for row in rows]
     rows, findings, cells = find_changes(rows, run.scores)
     tested = {row["generator"] for row in run.results}
