@@ -30,6 +30,8 @@ _GENERATORS = {
     ),
     "Griffin-Lim, Piper and WORLD fakes": ("griffinlim", "piper", "world"),
 }
+# Only for these is that all of them, so that any other generator is known to be unseen.
+_FULLY_LISTED = {"ASVspoof 2019 LA", "LibriSeVoc", "Griffin-Lim, Piper and WORLD fakes"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,11 @@ class Entry:
     @property
     def generators_seen(self) -> list[str]:
         return list(dict.fromkeys(name for each in self.training_data for name in _GENERATORS.get(each, ())))
+
+    @property
+    def training_data_known(self) -> bool:
+        """Whether `generators_seen` is complete."""
+        return bool(self.training_data) and _FULLY_LISTED.issuperset(self.training_data)
 
     @property
     def needs_checkpoint(self) -> bool:
@@ -274,13 +281,14 @@ def list_detectors() -> list[dict[str, Any]]:
 
     Returns:
         A record for each, with its `name`, `parameters`, `megabytes`, `license`, `training_data` (empty if
-        undisclosed), `generators_seen`, published `eer` with `eer_corpus` and `eer_source`, and the origin
-        of its weights. `checked_with` says on which weights it was compared with its authors' code.
+        undisclosed), `generators_seen` (complete only if `training_data_known`), published `eer` with
+        `eer_corpus` and `eer_source`, and the origin of its weights. `checked_with` says on which weights
+        it was compared with its authors' code.
 
     Example:
         >>> {each["name"]: each["license"] for each in list_detectors()}["spectra-aasist3"]
         'Apache-2.0'
     """
-    derived = ("megabytes", "generators_seen", "needs_checkpoint")
+    derived = ("megabytes", "generators_seen", "training_data_known", "needs_checkpoint")
     records = [asdict(entry) | {key: getattr(entry, key) for key in derived} for entry in CATALOGUE.values()]
     return [{key: each[key] for key in each if key not in ("network", "settings")} for each in records]

@@ -47,7 +47,10 @@ def load(source: str, overrides: Mapping[str, Any], **hub: Any) -> tuple[Any, st
     """The `transformers` model, and the commit of the Hub repository that it came from."""
     entry, checkpoint = _require(source)
     path, revision = (_local_file(entry, checkpoint), None) if checkpoint else _fetch(source, entry, hub)
-    seen = {"generators_seen": entry.generators_seen, "training_data_known": bool(entry.training_data)}
+    is_known = entry.training_data_known
+    if is_known and checkpoint and entry.sha256 and path.is_file():
+        is_known = _sha256(path) == entry.sha256  # any other file may have been trained on anything
+    seen = {"generators_seen": entry.generators_seen, "training_data_known": is_known}
     return _network(entry).from_authors(path, entry.family, {**entry.settings, **seen, **overrides}), revision
 
 

@@ -2,19 +2,17 @@
 
 import csv
 import hashlib
-import http.server
 import json
 import runpy
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from huggingface_hub import constants
+from local_hub import COMMIT, local_hub
 from scipy.io import wavfile
 from scipy.signal import resample
 from support import TINY_WAV2VEC2, pipeline_log_odds, waveforms
@@ -27,7 +25,6 @@ from foice_eval.detectors import catalogue
 from foice_eval.detectors.catalogue import CATALOGUE
 from foice_eval.detectors.names import has_seen
 
-COMMIT = "c0" * 20
 CLIPS = [clip[:6000] for clip in waveforms(count=2)]
 # The checkpoints in ../shared, by the family that opens them.
 REFERENCES = {
@@ -90,6 +87,11 @@ def test_another_familys_file_is_refused(shared, family):
     assert refusal(f"{family}:{shared / 'detectors/AASIST-L.pth'}") == "wrong_checkpoint"
 
 
+def test_only_the_released_file_has_the_released_training_data(shared):
+    files = [shared / "detectors" / name for name in ("AASIST.pth", "AASIST-ASVspoof5.pth")]
+    assert [load_detector(f"aasist:{file}").training_data_known for file in files] == [True, False]
+
+
 def test_names_that_need_more():
     assert [refusal("sun"), refusal("antideepfake")] == ["needs_checkpoint", "needs_size"]
 
@@ -125,41 +127,10 @@ def test_every_tensor_is_needed_and_no_other_is_taken(authors, tmp_path):
         assert refusal(f"antideepfake:{tmp_path / 'changed.pth'}") == "wrong_checkpoint"
 
 
-class Hub(http.server.BaseHTTPRequestHandler):
-    """Serves `files` by their paths, with the headers that the Hub's client reads."""
-
-    def do_HEAD(self):
-        content = self.server.files.get(self.path)
-        self.send_response(404 if content is None else 200)
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("X-Error-Code", "EntryNotFound")
-        self.send_header("ETag", f'"{hashlib.sha256(content or b"").hexdigest()}"')
-        self.send_header("Content-Length", str(len(content or b"")))
-        self.end_headers()
-
-    def do_GET(self):
-        content = self.server.files.get(self.path, b"")
-        self.server.downloads += bool(content)
-        self.do_HEAD()
-        self.wfile.write(content)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.downloads, server.url = {}, 0, f"http://127.0.0.1:{server.server_port}"
-        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("FOICE_CACHE", str(tmp_path / "cache"))
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with local_hub(tmp_path, monkeypatch) as server:
         yield server
-        server.shutdown()
 
 
 def test_a_pinned_entry_is_announced_checked_and_downloaded_once(hub, authors, monkeypatch, caplog):
@@ -176,7 +147,9 @@ def test_a_pinned_entry_is_announced_checked_and_downloaded_once(hub, authors, m
     for source in (entry.name, entry.repository, entry.repository.upper()):
         detector = load_detector(source)
         assert detector.score(CLIPS) == pytest.approx(authors[1], abs=1e-5)
-        assert detector.provenance["revision"] == COMMIT and "speecht5" in detector.generators_seen
+        assert detector.provenance["revision"] == COMMIT
+        known = detector.generators_seen, detector.training_data_known
+        assert [has_seen(name, *known) for name in ("SpeechT5", "xtts_v2")] == [True, None]
     assert hub.downloads == caplog.text.count("380 MB") == caplog.text.count("non-commercial") == 1
 
 
@@ -213,6 +186,8 @@ def test_the_list_needs_no_torch_and_names_licences_and_training_data(foice):
     assert "speecht5" in listed["df-arena-1b"]["generators_seen"]
     assert listed["spectra-aasist3"]["training_data"] == listed["spectra-aasist3"]["generators_seen"] == []
     assert {"piper", "world", "griffinlim"} <= set(listed["starter"]["generators_seen"])
+    partial = {each["family"] for each in listed.values() if not each["training_data_known"]}
+    assert partial == {"antideepfake", "df-arena", "spectra-aasist3"}
     table = foice("detectors")
     assert all(name in table for name in CATALOGUE)
 
