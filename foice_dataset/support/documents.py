@@ -25,7 +25,9 @@ def read_yaml(path: Path, as_text: bool = False) -> Any:
     try:
         _check_yaml(data, path)
         return yaml.load(data, _TextLoader if as_text else _Loader)
-    except yaml.YAMLError as error:
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date such as 2024-13-01
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}", "bad_yaml") from None
 
 

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 _ROOT = r"(?:/|~/|[A-Za-z]:[\\/]|\\\\)"
-# A path is the whole argument, or follows a prefix, as in `--data=PATH` and `tcm:PATH`.
-_FOLDERS_OF_ARGUMENT = re.compile(rf"(^|=|:(?!//)|file://){_ROOT}(?:.*[\\/](?=[^\\/]))?")
+# A path is the whole argument, or follows a prefix, as in `--data=PATH`, `a,PATH` and `tcm:PATH`.
+_FOLDERS_OF_ARGUMENT = re.compile(rf"(^|[=,]|:(?!//)|file://){_ROOT}(?:.*[\\/](?=[^\\/]))?")
 _FOLDERS_IN_TEXT = re.compile(rf"(?<![\w./\\%)<]){_ROOT}(?:[^\s'\"/\\]+[\\/]+)+(?=[^\s'\"/\\])")
-_ADDRESS = re.compile(r"(\w+://)(?:[^\s/@]*@)?([^\s?#'\"]*)(?:[?#][^\s'\"]*)?")
+_ADDRESS = re.compile(r"(\w+://)(?:[^\s/]*@)?([^\s?#'\"]*)(?:[?#][^\s'\"]*)?")
 
 
 def shareable_path(path: str | os.PathLike[str]) -> str:

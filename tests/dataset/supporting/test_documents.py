@@ -27,6 +27,7 @@ def test_a_file_past_a_limit_is_refused(read, name, code):
         ("a: &a [*a]", "too_large"),
         ("a: 1\na: 2", "bad_yaml"),
         ("a: [", "bad_yaml"),
+        ("revision: 2024-13-01", "bad_yaml"),
     ],
 )
 def test_bad_yaml_is_refused(tmp_path, text, code):

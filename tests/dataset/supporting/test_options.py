@@ -92,6 +92,8 @@ def test_a_wrong_command_line_exits_with_2(line):
         ("/srv/a/net.py:Net", "net.py:Net"),
         ("lab/detector", "lab/detector"),
         ("https://me:secret@example.org/a/b?key=secret", "https://example.org/a/b"),
+        ("https://me:se@cret@example.org/a", "https://example.org/a"),
+        ("lab/encoder,/home/me/encoder", "lab/encoder,encoder"),
         (Path.cwd() / "runs" / "a", "runs/a"),
     ],
 )
