@@ -115,8 +115,7 @@ def _add_metrics(space: Space) -> None:
         return _answer(space, work)
 
     fields = [
-        _file(example_scores(space.store)),
-        gr.File(),
+        *(_file(example_scores(space.store)) for _ in ("scores", "key")),
         gr.Radio(DIRECTIONS, value=AUTO),
         gr.Radio(SCORE_TYPES, value=AUTO),
         *(gr.Textbox("") for _ in range(7)),
@@ -144,7 +143,7 @@ def _publish(function: Callable[..., Any], fields: list[Any], meanings: dict[str
 
 
 def _file(example: Path) -> gr.File:
-    """The snippets send this example, in place of Gradio's own, which is a PDF."""
+    """With an example on this server. Gradio's own is a PDF on GitHub, which the server would fetch."""
     field, place = gr.File(), example.as_posix()
     field.example_payload = lambda: {**handle_file(place), "url": place}  # type: ignore[method-assign]
     return field

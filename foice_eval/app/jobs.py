@@ -138,7 +138,7 @@ def step(description: str) -> None:
         job.report(description)
 
 
-def awaited(future: Future[T], description: str, seconds: float) -> T:
+def wait_for(future: Future[T], description: str, seconds: float) -> T:
     """The future's result, or a TimeoutError. While a job waits for it, others have its turn."""
     if job := _current.get():
         job.stand_aside_for(future, description, seconds)

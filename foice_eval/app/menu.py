@@ -21,11 +21,12 @@ from ..detectors.base import Detector
 from ..detectors.loading import open_detector, specify
 from ..detectors.spec import DetectorSpec
 from . import limits
-from .hub_models import visitors_model
-from .jobs import awaited
+from .jobs import wait_for
 
 SAMPLE_DETECTOR = "sample-detector"
 _HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
+_HUB_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
+_BYTES_A_PARAMETER = 4  # in float32
 _STALLED_SECONDS = 10.0
 
 
@@ -64,7 +65,7 @@ class Menu:
     def names(self) -> list[str]:
         return list(self._specs)
 
-    def permitted(self, name: str | None) -> str:
+    def validate_name(self, name: str | None) -> str:
         """The name under which a permitted detector is shown."""
         name = self._as_typed.get(name or "", name or "")
         if name not in self._specs and not (self.allow_any_hub_model and _HUB_ID.fullmatch(name)):
@@ -83,7 +84,7 @@ class Menu:
 
     def get(self, name: str) -> Detector:
         """All who ask for one detector share its loading, and keep nobody else waiting."""
-        name = self.permitted(name)
+        name = self.validate_name(name)
         with self._listing:
             if name in self._loaded:
                 self._loaded.move_to_end(name)
@@ -95,7 +96,7 @@ class Menu:
                 threading.Thread(target=self._load, args=[name], daemon=True).start()
             loading = self._loading[name]
         try:
-            return awaited(loading, f"Loading {name}, which may need a download", 60 * limits.LOAD_MINUTES)
+            return wait_for(loading, f"Loading {name}, which may need a download", 60 * limits.LOAD_MINUTES)
         except TimeoutError:
             raise InputError(f"{name} is still being downloaded. Try later, or choose another.") from None
 
@@ -133,7 +134,7 @@ class Menu:
 
     def _open(self, name: str) -> Detector:
         if (spec := self._specs.get(name)) is None:
-            return visitors_model(name, self._device)
+            return _visitors_model(name, self._device)
         if spec.source == SAMPLE_DETECTOR:
             spec = DetectorSpec(_sample_detector(), name=name, device=self._device)
         return open_detector(spec)
@@ -145,3 +146,45 @@ def _sample_detector() -> Path:
     folder = cache_dir("app") / VERSION
     data = foice_dataset.build(foice_dataset.SAMPLE, folder / "sample", conditions=["clean"], workers=1)
     return train_sample_detector(data, folder / SAMPLE_DETECTOR, "world,piper,griffinlim")
+
+
+def _visitors_model(name: str, device: str | None) -> Detector:
+    """With no code or pickle, and within a size. `open_detector` would obey whatever its folder holds."""
+    from ..detectors.pretrained import load_pretrained, loading
+
+    with loading(name):
+        folder = _snapshot(name)
+        # The settings decide what is built, however small the files are.
+        _check_size(name, _BYTES_A_PARAMETER * _parameters(folder))
+        spec = DetectorSpec(folder, name=name, device=device, settings={"safetensors_only": True})
+        return load_pretrained(spec).prepare()
+
+
+def _snapshot(name: str) -> str:
+    from huggingface_hub import is_offline_mode, snapshot_download
+
+    if is_offline_mode():  # nothing can be downloaded, so there is nothing to measure
+        return str(snapshot_download(name, allow_patterns=_HUB_FILES))
+    files = snapshot_download(name, allow_patterns=_HUB_FILES, dry_run=True)
+    _check_size(name, sum(file.file_size or 0 for file in files))
+    # The very commit that was measured.
+    revision = files[0].commit_hash if files else None
+    return str(snapshot_download(name, allow_patterns=_HUB_FILES, revision=revision))
+
+
+def _parameters(folder: str) -> int:
+    import torch
+    from transformers import AutoConfig, AutoModelForAudioClassification
+
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    with torch.device("meta"):
+        return AutoModelForAudioClassification.from_config(config, trust_remote_code=False).num_parameters()
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.HUB_MODEL_MEGABYTES * limits.MEGABYTE:
+        raise InputError(
+            f"{name} takes {size / limits.MEGABYTE:,.0f} MB, and the limit is "
+            f"{limits.HUB_MODEL_MEGABYTES:,} MB. Choose a smaller detector.",
+            "model_too_large",
+        )

@@ -6,22 +6,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 
 from foice_eer_metric.problems import speaking
 
+from ..report import page
 from .store import Folder, is_expired
 
 if TYPE_CHECKING:
     from .run_view import RunView
 
-TEMPLATES = Environment(
-    loader=PackageLoader("foice_eval.app"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+TEMPLATES = page.TEMPLATES.overlay(loader=PackageLoader("foice_eval.app"))
 
 
 class Offer(NamedTuple):

@@ -16,7 +16,7 @@ from .api import add_endpoints, working_snippets
 from .menu import Menu
 from .parts import TEMPLATES
 from .space import Space
-from .store import opened_store
+from .store import open_store
 from .tabs.check import add_check_tab
 from .tabs.evaluation import add_evaluation_tab
 from .tabs.score_file import add_score_file_tab
@@ -39,7 +39,7 @@ def serving(
 ) -> Iterator[Space]:
     """A running server, which leaves no file behind."""
     menu = Menu(detectors, allow_any_hub_model, _prepare_device())
-    with opened_store(Path(get_upload_folder())) as store, _uploading_to(store.served), working_snippets():
+    with open_store(Path(get_upload_folder())) as store, _uploading_to(store.served), working_snippets():
         space = Space(
             gr.Blocks(title="FOICE detection eval", analytics_enabled=False), menu, store, max_seconds
         )

@@ -66,7 +66,7 @@ class Store:
 
 
 @contextmanager
-def opened_store(parent: Path) -> Iterator[Store]:
+def open_store(parent: Path) -> Iterator[Store]:
     """In a folder of its own, so that no server serves what an earlier one was sent."""
     parent.mkdir(parents=True, exist_ok=True)
     root = parent.resolve() / f"foice-{secrets.token_hex(8)}"

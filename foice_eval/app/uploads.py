@@ -1,14 +1,10 @@
 """Uploaded files, within the limits, and the examples that stand in for them."""
 
 import shutil
-from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from foice_dataset import SAMPLE
 from foice_dataset.audio import decode, encode
-from foice_dataset.clips import Clip, Skipped
-from foice_dataset.support.progress import examples
 from foice_eer_metric import InputError
 
 from . import limits
@@ -20,23 +16,6 @@ EXAMPLE_RECORDINGS = {
     "Fake: text to speech (Piper)": "fake/piper",
     "Fake: a vocoder's copy (WORLD)": "fake/world",
 }
-
-
-@dataclass
-class Uploads:
-    clips: list[Clip] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-    reading: list[str] = field(default_factory=list)  # how the zip was read
-
-    @property
-    def description(self) -> str:
-        names = defaultdict(list)
-        for clip in self.clips:
-            names[clip.generator].append(Path(clip.id).name)
-        return "; ".join(f"{len(own)} {group} ({examples(own, 2)})" for group, own in names.items())
-
-    def skip(self, name: str, reason: str) -> None:
-        self.skipped.append(Skipped(id=name, reason=reason))
 
 
 def still_there(name: str) -> Path:

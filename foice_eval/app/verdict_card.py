@@ -47,7 +47,7 @@ class Stressed(NamedTuple):
 
 def judge_upload(space: Space, audio: str | None, detector: str) -> tuple[Path, RecordingResult]:
     """For the page and the endpoint alike."""
-    name = space.menu.permitted(detector)
+    name = space.menu.validate_name(detector)
     if not audio:
         raise InputError("Upload or record some audio first.")
     path = uploaded(audio, limits.recording_megabytes(space.max_seconds))

@@ -7,19 +7,19 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .commands import choose_command
+from .commands import require_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     _prepare_streams()
-    choose_command(words)
+    require_command(words)
     gc.set_threshold(200_000)  # imports and score files make many objects and no garbage
 
     from foice_dataset.support.progress import log, printable
     from foice_eer_metric import InputError
 
-    from .running import prepare
+    from .parsing import prepare
 
     log.propagate = False  # a library may have set up the root logger for its own messages
     try:

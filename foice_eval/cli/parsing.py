@@ -1,16 +1,18 @@
-"""A command's flags, derived from the options of its function."""
+"""From a command line to a call. The flags are derived from the options of the command's function."""
 
 import argparse
 import inspect
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from foice_dataset.support.options import REQUIRED, Option, Parameter, parameters
+from foice_dataset.support.options import REQUIRED, Option, Parameter, made_by, parameters
+from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import note
-from foice_eer_metric.problems import InputError
+from foice_eer_metric.problems import InputError, speaking
 
 from .commands import SUMMARIES, Parser
 
@@ -78,6 +80,19 @@ class Command:
         if isinstance(value, dict):
             value = [f"{key}={item}" for key, item in value.items()]
         return f"{flag} {','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+
+
+def prepare(words: Sequence[str]) -> Callable[[], int]:
+    """Parse a command line. The result carries it out, and returns the exit code."""
+    command = Command.named(words[0])
+    with speaking(command.spell):
+        options = command.parse(words[1:])
+
+    def run() -> int:
+        with speaking(command.spell), made_by(shlex.join(["foice", *map(shareable_path, words)])):
+            return command.call(options)
+
+    return run
 
 
 def is_switch(parameter: Parameter) -> bool:

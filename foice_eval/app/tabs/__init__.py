@@ -1,1 +1,1 @@
-"""The three tabs, and the area in which each shows its result."""
+"""The three tabs."""

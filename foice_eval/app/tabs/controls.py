@@ -28,6 +28,6 @@ def detector_menu(menu: Menu, several: bool = False) -> gr.Dropdown:
     return dropdown
 
 
-def conditions_in(where: str | None) -> list[str]:
+def split_where(where: str | None) -> list[str]:
     """A box holds all that a repeated `--where` would, between semicolons."""
     return [each for each in (where or "").split(";") if each.strip()]

@@ -18,12 +18,11 @@ from ...workflows.evaluation import Plan, open_datasets, raise_failures, run_det
 from .. import limits
 from ..area import PAGE_ONLY, ResultArea
 from ..jobs import step
-from ..manifest import gather_uploads, one_generator, write_manifest
 from ..parts import Result, naming_controls
 from ..run_view import DATA, RunView
 from ..space import Space
-from ..uploads import Uploads
-from .controls import conditions_in, detector_menu
+from ..visitor_audio import Uploads, gather_uploads, one_generator, write_manifest
+from .controls import detector_menu, split_where
 
 SAMPLE, UPLOADS = "The sample", "My own files"
 _COLUMNS = ["speaker", "duration", "generator"]  # all that describes these clips, and has few values
@@ -108,11 +107,9 @@ def evaluate_form(space: Space, form: EvaluationForm) -> RunView:
         raise InputError(f"Choose from 1 to {limits.DETECTORS_AT_ONCE} detectors.")
     if not form.conditions:
         raise InputError("Choose at least one condition.")
-    names = [space.menu.permitted(name) for name in form.detectors]
+    names = [space.menu.validate_name(name) for name in form.detectors]
     is_sample = form.source == SAMPLE
-    plan = Plan.of(
-        {**form._asdict(), "where": conditions_in(form.where)}, skip_failures=True, cache=is_sample
-    )
+    plan = Plan.of({**form._asdict(), "where": split_where(form.where)}, skip_failures=True, cache=is_sample)
     with space.store.workspace() as folder:
         uploads = Uploads() if is_sample else _uploads(form, folder)
         step("Preparing the audio in each condition")

@@ -20,7 +20,7 @@ from ..space import Space
 from ..store import Store
 from ..table_limits import refuse_if_too_large, refuse_if_too_long
 from ..uploads import example_scores, uploaded
-from .controls import conditions_in
+from .controls import split_where
 
 AUTO = "auto"
 DIRECTIONS = (AUTO, "fake", "real")
@@ -112,7 +112,7 @@ def measure_upload(scores: str | None, key: str | None = None, where: str = "", 
     for path in filter(None, files.values()):
         refuse_if_too_long(path)
     given = {name: value for name, value in fields.items() if value and value != AUTO}
-    run, _ = read_scores(scores, reading_of(given | {"key": files["key"], "where": conditions_in(where)}))
+    run, _ = read_scores(scores, reading_of(given | {"key": files["key"], "where": split_where(where)}))
     refuse_if_too_large(run)
     step("Measuring")
     return measure_run(run)

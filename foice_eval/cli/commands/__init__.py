@@ -30,11 +30,11 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
 
-def choose_command(words: list[str]) -> str:
-    """The command that the words begin with. Exits after `--help`, `--version` or a mistake."""
+def require_command(words: list[str]) -> None:
+    """Exit after `--help` or `--version`, or unless the words begin with a command."""
     parser = Parser("foice", description="Does an audio deepfake detector catch face-to-voice speech?")
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in SUMMARIES.items():
         commands.add_parser(name, help=summary)
-    return str(parser.parse_args(words[:1]).command)
+    parser.parse_args(words[:1])

@@ -9,7 +9,7 @@ from foice_dataset.support.options import Option
 from foice_dataset.support.progress import note
 
 from ..experiments import command_lines
-from ..running import prepare
+from ..parsing import prepare
 
 
 def run(

@@ -7,6 +7,13 @@ from visiting import PATIENCE, ByLength, Steered, wait_until
 _STEERED = Steered()
 
 
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    """The clients in the snippets would report to the Hub."""
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+
+
 @pytest.fixture(scope="session")
 def space(tiny, tmp_path_factory):
     from foice_eval.app.server import serving  # Gradio is slow to import

@@ -20,7 +20,7 @@ from support import ROOT, free_port, speech, waveforms, write
 from visiting import PATIENCE, wait_until
 
 from foice_eval.app import limits, menu
-from foice_eval.app.store import opened_store
+from foice_eval.app.store import open_store
 from foice_eval.app.uploads import EXAMPLE_SCORES
 
 # `spaces` imports only beside a CUDA build of torch, so this one is given what it looks for.
@@ -62,6 +62,7 @@ def endpoints(address):
 
 
 def test_the_api_page_describes_the_endpoints(endpoints):
+    assert set(re.findall(r"https?://([\w.-]+)", json.dumps(endpoints))) == {"127.0.0.1"}
     fields = {name: [each["parameter_name"] for each in api["parameters"]] for name, api in endpoints.items()}
     assert set(fields) == {"/score", "/metrics"}
     assert fields["/score"] == ["audio", "detector"]
@@ -160,7 +161,7 @@ def test_the_files_of_a_killed_server_go_and_those_of_a_running_one_stay(tmp_pat
     (tmp_path / "foice-killed" / "served").mkdir(parents=True)
     (tmp_path / "foice-killed.lock").touch()
     (tmp_path / "another-apps-upload").mkdir()
-    with opened_store(tmp_path) as running, opened_store(tmp_path) as restarted:
+    with open_store(tmp_path) as running, open_store(tmp_path) as restarted:
         result = running.new_folder()
         restarted.sweep()
         running.sweep()

@@ -10,9 +10,9 @@ from support import speech
 
 from foice_eer_metric import InputError
 from foice_eval.app import limits
-from foice_eval.app.manifest import gather_uploads
 from foice_eval.app.store import Store
 from foice_eval.app.tabs.score_file import measure_upload, show_scores
+from foice_eval.app.visitor_audio import gather_uploads
 
 HEADER = ["id", "label", "score", "codec", "phase"]
 ROWS = [

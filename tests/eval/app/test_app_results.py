@@ -4,11 +4,12 @@ import json
 import shutil
 
 import pytest
+from local_hub import local_hub, publish
 from simulation import simulated_run
 from support import waveforms
 
 from foice_eer_metric import InputError
-from foice_eval.app import DEFAULT_DETECTORS, hub_models, limits
+from foice_eval.app import DEFAULT_DETECTORS, limits
 from foice_eval.app.menu import SAMPLE_DETECTOR, About, Menu
 from foice_eval.app.slider import Slider
 from foice_eval.app.tabs.score_file import measure_upload
@@ -75,17 +76,22 @@ def test_any_hub_id_never_means_a_path(tiny, monkeypatch):
 
 
 def test_a_visitors_hub_model_is_limited_by_its_files_and_by_its_settings(tiny, tmp_path, monkeypatch):
-    menu = Menu(["aasist"], allow_any_hub_model=True)
-    monkeypatch.setattr(limits, "HUB_MODEL_MEGABYTES", 100)
-    with pytest.raises(InputError, match="takes 144 MB, and the limit is 100 MB"):
-        menu.get("openai/whisper-tiny")
     inflated = shutil.copytree(tiny, tmp_path / "inflated")
     settings = json.loads((inflated / "config.json").read_text())
     (inflated / "config.json").write_text(json.dumps(settings | {"intermediate_size": 10**9}))
-    monkeypatch.setattr(hub_models, "_snapshot", {"a/tiny": str(tiny), "a/inflated": str(inflated)}.get)
-    assert menu.get("a/tiny").score(waveforms()).shape == (1,) and menu.get("a/tiny").name == "a/tiny"
-    with pytest.raises(InputError, match="the limit is 100 MB"):
-        menu.get("a/inflated")
+    heavy = shutil.copytree(tiny, tmp_path / "heavy")
+    (heavy / "model.safetensors").write_bytes(bytes(6 * limits.MEGABYTE))
+    monkeypatch.setattr(limits, "HUB_MODEL_MEGABYTES", 5)
+    menu = Menu(["aasist"], allow_any_hub_model=True)
+    with local_hub(tmp_path, monkeypatch) as hub:
+        for folder in (tiny, inflated, heavy):
+            publish(hub, f"a/{folder.name}", folder)
+        with pytest.raises(InputError, match="takes 6 MB, and the limit is 5 MB"):
+            menu.get("a/heavy")
+        assert hub.downloads == 0
+        assert menu.get("a/tiny").score(waveforms()).shape == (1,) and menu.get("a/tiny").name == "a/tiny"
+        with pytest.raises(InputError, match="the limit is 5 MB"):
+            menu.get("a/inflated")
 
 
 def test_the_sample_detector_is_made_on_first_use_and_models_are_limited(tiny, small_data, monkeypatch):
