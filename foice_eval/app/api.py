@@ -54,7 +54,7 @@ def working_snippets() -> Iterator[None]:
     def for_cli(endpoints: dict[str, Any]) -> dict[str, str]:
         return {name: _snippet("cli", name, endpoint, "{space_id}") for name, endpoint in endpoints.items()}
 
-    routes.generate_code_snippets, routes.generate_cli_snippet = for_code, for_cli  # type: ignore[assignment]
+    routes.generate_code_snippets, routes.generate_cli_snippet = for_code, for_cli
     try:
         yield
     finally:

@@ -79,6 +79,7 @@ def headline(result: RecordingResult, about: About) -> Headline:
         return Headline(_TITLES[verdict])
     margin = result["score"] - result["threshold"]
     if verdict == "partly fake":
+        assert result["peak_score"] is not None and result["peak_threshold"] is not None
         margin = result["peak_score"] - result["peak_threshold"]
     strength = "Strong signal" if abs(margin) >= _STRONG_FROM else "Moderate signal"
     if verdict == "real" and not about.catches_modern_fakes:
