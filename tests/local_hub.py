@@ -26,7 +26,7 @@ class _Hub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         content = self.do_HEAD()
-        self.server.downloads += bool(content) and "/resolve/" in self.path
+        self.server.downloads += bool(content) and not self.path.startswith("/api/")
         self.wfile.write(content)
 
     def log_message(self, *_):
