@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from foice_dataset.clips import REAL, StoredClip
@@ -14,6 +15,7 @@ from foice_dataset.support.files import digest, file_digest, seed_from
 from foice_dataset.support.outputs import Output
 from foice_dataset.support.progress import note
 from foice_eer_metric import InputError
+from foice_eer_metric.inputs import Scores
 
 from ..detectors import calibrated
 from ..detectors.base import Detector
@@ -65,8 +67,8 @@ def recalibrated(base: Detector, dataset: BuiltDataset, settings: Settings) -> D
     data = read_training_data(dataset, settings.on, settings)
     clips = _unseen_real_clips(base.spec, [base], dataset, data, settings)
     real = _score(base, dataset, _describe(dataset, clips))
-    moved = copy.copy(base)
-    moved.calibration = calibrate_on(real, settings.options["false_alarm_rate"], dataset)
+    moved, window = copy.copy(base), base.calibration and base.calibration["window_seconds"]
+    moved.calibration = calibrate_on(real, settings.options["false_alarm_rate"], dataset, None, window)
     return moved
 
 
@@ -77,7 +79,9 @@ def _write_expert(
 
     def open_member(number: int, name: str) -> Detector:
         processes.meet()
-        return open_detector(_stored_spec(member_folder(first, number), name, spec))
+        member = open_detector(_stored_spec(member_folder(first, number), name, spec))
+        member.calibration = None  # within an expert, its own threshold and window do not apply
+        return member
 
     data, encoders = read_training_data(dataset, settings.on, settings), read_encoders(settings)
     # Stored first, so that a base which cannot be is refused before any long work.
@@ -122,9 +126,10 @@ def _write_thresholds(
     rows, members, asked = rows.loc[scores.index], [], settings.options["false_alarm_rate"]
     if (n_real := rows.id.nunique()) < len(detectors):
         raise _too_few(n_real, dataset)
+    is_plain = (rows.condition == dataset.plainest_condition).to_numpy()
     for detector, own in zip(detectors, scores.to_numpy().T, strict=True):
         threshold, share = fit_threshold(rows.assign(score=own), asked / len(detectors))
-        scale = 1 / (own.std() or 1)  # a unit is the member's deviation on real speech
+        scale = 1 / _unit(own[is_plain], threshold, share)
         members.append(describe_member(detector, scale, -threshold * scale, own))
     rate = max(asked, round(share * len(detectors), 6))
     expert = Combination(detectors, members, "max")
@@ -136,6 +141,16 @@ def _write_thresholds(
     write_combined(folder, "max", members, calibration, dataset.fingerprint)
     note_rate(rate, rows, settings)
     return rate
+
+
+def _unit(real: Scores, threshold: float, share: float) -> float:
+    """How far below its threshold a member has twice its share of false alarms in clean audio.
+
+    In these units the members stay balanced below the threshold too. In standard deviations, a base that is
+    at chance would hide a probe whose threshold was raised by another condition.
+    """
+    distance = threshold - float(np.quantile(real, max(1 - 2 * share, 0.5)))
+    return max(distance, 0.1 * float(real.std()), 1e-3)  # few or equal scores must not make it vanish
 
 
 def _score_windows(
