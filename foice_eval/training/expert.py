@@ -34,7 +34,7 @@ from ..scoring.recordings import speech_window
 from ..scoring.scorer import Scorer, stored_clips
 from ..text import counted
 from .calibration import calibrate_on, fit_threshold, joined_speech_scores, speech_scores
-from .checkpoints import RECORD, Base, TrainingRecord, holds, save_checkpoint, write_record
+from .checkpoints import RECORD, Base, holds, save_checkpoint, write_record
 from .data import TrainingData, read_training_data, threshold_clips
 from .methods import Settings
 from .probing import Probe, base_of, fit_probe, note_rate, read_encoders
@@ -106,7 +106,7 @@ def _write_expert(
         "generators_seen": list(dict.fromkeys(name for each in members for name in each.generators_seen)),
         "members": [member.name for member in members],
     }
-    write_record(folder, TrainingRecord(**dict(own) | changes))
+    write_record(folder, own.model_copy(update=changes))
     return key
 
 

@@ -115,6 +115,12 @@ def note_rate(rate: float, real: pd.DataFrame, settings: Settings) -> None:
     asked, recordings = settings.options["false_alarm_rate"], counted(real.id.nunique(), "real recording")
     too_few = f", which are too few for {share(asked)}" if rate > asked else ""
     note(f"The threshold is set for at most {share(rate)} false alarms, on {recordings}{too_few}.")
+    hardest = real.groupby("condition").score.quantile(1 - rate).idxmax()
+    if hardest not in settings.names("conditions") and (real.score >= 0).any():
+        note(
+            f"Real speech in {hardest} audio looks most like a fake, and so decides the threshold. If you "
+            "do not expect such audio, build the dataset without it, and fewer fakes will be missed."
+        )
 
 
 def fit_probe(

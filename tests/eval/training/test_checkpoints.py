@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from support import ROOT, save_tiny_classifier, waveforms, write
+from support import ROOT, TINY_WAV2VEC2, save_tiny_classifier, waveforms, write
 
 from foice_dataset import build
 from foice_eer_metric import InputError
-from foice_eval import finetune, load_detector
+from foice_eval import finetune, load_detector, models
 from foice_eval.training.checkpoints import claim_checkpoint, read_training_record
 
 QUICK = {"on": "piper", "steps": 1, "batch_size": 2, "learning_rate": 1e-3}
@@ -98,3 +98,14 @@ def test_no_path_or_secret_is_written(tiny, data, tmp_path, method):
 def test_the_record_of_any_release_opens(stored):
     record = read_training_record(stored.parent)
     assert record.settings["on"] == ["world"] and record.validation["world"]["n_real"] > 0
+
+
+@pytest.mark.parametrize("family", ["AntiDeepfake", "DfArena", "Spectra", "XlsrAasist", "XlsrSls"])
+def test_an_expert_keeps_its_base_and_what_that_has_seen(tiny, data, tmp_path, family):
+    kind = getattr(models, f"{family}ForAudioClassification")
+    small = {"encoder_settings": TINY_WAV2VEC2, "input_samples": 9000, "head_width": 8, "blocks": 1}
+    kind(kind.config_class(**small, generators_seen=["speecht5"])).save_pretrained(tmp_path / "base")
+    out = finetune(tmp_path / "base", data, tmp_path / "out", on="piper", method="expert", encoder=tiny)
+    expert, before = load_detector(out), load_detector(tmp_path / "base").score(waveforms())
+    assert expert.members[0].score(waveforms()) == pytest.approx(before, abs=1e-5)
+    assert expert.generators_seen == ["speecht5", "piper"]
