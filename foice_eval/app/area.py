@@ -71,7 +71,7 @@ class ResultArea:
             with gr.Row(visible=False, elem_classes="threshold") as self._controls:
                 with gr.Column(min_width=280):
                     self._slider = gr.Slider(-10, 10, 0, buttons=[])
-                    with gr.Row(elem_classes="presets"):
+                    with gr.Row(elem_classes="presets") as self._presets:
                         presets = [gr.Button(name, size="sm", min_width=80) for name in PRESETS]
                 with gr.Column(min_width=280):
                     self._distribution = _slot("distribution")
@@ -116,7 +116,7 @@ class ResultArea:
             return self._draw(request, on_page)
 
         slots = [self._progress, self._headline, self._distribution, self._details]
-        controls = [self._cancel_button, self._controls, self._slider, *self._offers]
+        controls = [self._cancel_button, self._controls, self._slider, self._presets, *self._offers]
         for trigger in triggers:
             trigger(
                 act_and_draw,
@@ -221,6 +221,7 @@ class ResultArea:
             self._distribution: result.distribution,
             self._details: result.details,
             self._controls: gr.Row(visible=result.view is not None),
+            self._presets: gr.Row(visible=result.view is not None and result.view.slider.has_presets),
         }
         updates |= {button: gr.Button(visible=False) for button in self._offers}
         for button, offer in zip(self._offers, result.offers, strict=False):

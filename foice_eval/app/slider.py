@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from foice_eer_metric import InputError
-
 from ..results.run import Run
 from ..results.thresholds import Threshold, ThresholdSource
 
@@ -35,6 +33,11 @@ class Slider:
     def move_to(self, position: float) -> "Slider":
         within = min(max(position, self.control.minimum), self.control.maximum)
         return replace(self, position=within, is_as_typed=within == position)
+
+    @property
+    def has_presets(self) -> bool:
+        """They need both real and fake clips."""
+        return any(row["eer"] is not None for row in self.run.pooled)
 
     @property
     def thresholds(self) -> Mapping[str, Threshold]:
@@ -74,8 +77,6 @@ def _read_off(run: Run, source: ThresholdSource, read: Callable[[Any], float]) -
     for row in run.pooled:
         if row["eer"] is not None:
             found.setdefault(row["detector"], Threshold(read(row), source, run.threshold_of(row).scale))
-    if not found:
-        raise InputError("That preset needs both real and fake clips.")
     return run.thresholds | found
 
 

@@ -23,7 +23,7 @@ _Experiment = Annotated[dict[str, Annotated[list[_Step], _ONE_OR_MORE]], Field(m
 
 
 def command_lines(path: Path) -> list[list[str]]:
-    sections = validate(_Experiment, read_yaml(path, as_text=True), path)  # type: ignore[arg-type]
+    sections = validate(_Experiment, read_yaml(path, as_text=True), path)
     # Where a step does not say, it takes the datasets that are built, or the runs that are made.
     made = {"data": _outputs(sections, "build"), "runs": _outputs(sections, "evaluate", "study")}
     try:

@@ -295,6 +295,15 @@ def test_bare_labels_swap_with_one_click(page, tmp_path):
     expect(headline).to_contain_text("0 was taken for fake (1 clip)")
 
 
+def test_one_class_has_a_slider_and_no_presets(page, tmp_path):
+    open_tab(page, "Score file")
+    (tmp_path / "fakes.csv").write_text("id,label,fake_logit\na,fake,-1\nb,fake,1\n")
+    upload(page, "scores-file", tmp_path / "fakes.csv")
+    press(page, "Compute")
+    expect(page.locator(".threshold:visible input[type=number]")).to_be_visible()
+    expect(page.locator(".presets:visible")).to_have_count(0)
+
+
 def test_what_has_expired_says_so_and_the_examples_still_work(page, space):
     headline = open_tab(page, "Score file")
     for _ in range(2):

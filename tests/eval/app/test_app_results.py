@@ -1,10 +1,12 @@
-"""Headlines, the slider and the menu of detectors, without a server."""
+"""Headlines, the slider and the menu of detectors, without a browser."""
 
 import json
 import shutil
 
+import numpy as np
 import pytest
 from local_hub import local_hub, publish
+from scipy.io import wavfile
 from simulation import simulated_run
 from support import waveforms
 
@@ -13,7 +15,7 @@ from foice_eval.app import DEFAULT_DETECTORS, limits
 from foice_eval.app.menu import SAMPLE_DETECTOR, About, Menu
 from foice_eval.app.slider import Slider
 from foice_eval.app.tabs.score_file import measure_upload
-from foice_eval.app.verdict_card import headline
+from foice_eval.app.verdict_card import headline, show_verdict
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,13 @@ def test_a_headline_claims_no_more_than_the_detector_can(verdict, score, catches
     result = {"verdict": verdict, "score": score, "threshold": 2, "peak_score": 7, "peak_threshold": 5}
     title, strength, needle = headline(result, About("", catches_modern_fakes=catches_modern_fakes))
     assert (title, strength, needle > 0.5) == expected
+
+
+@pytest.mark.parametrize(("left", "named"), [(0, "on channel 2 sounds"), (1, "on channels 1 and 2 sounds")])
+def test_the_card_names_every_flagged_channel(space, steered, tmp_path, left, named):
+    first, second = (np.resize(sound, 32_000) for sound in waveforms(count=2))
+    wavfile.write(tmp_path / "call.wav", 16_000, np.stack([left * first, second], axis=1))
+    assert named in show_verdict(space, str(tmp_path / "call.wav"), "steered").headline
 
 
 def test_every_default_detector_is_described():
