@@ -1,6 +1,6 @@
 """False alarms and splices found in whole calls, with calibration for 5% on short clips alone.
 
-python benchmarks/calls.py ../shared/data WORK simulated|probe [--music FOLDER]
+python benchmarks/calls.py DATA WORK simulated|probe [--music FOLDER]
 
 The first folder holds `librispeech`, `zoo` and `noise`. Half of the LibriSpeech speakers calibrate, and the
 calls are joined from the others. The fakes are YourTTS. Scores are cached, so a second run resumes.

@@ -1,7 +1,7 @@
 """Adaptation on real generators: the tables of docs/fine-tuning.md.
 
-python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test --most 30
-python benchmarks/zoo_study.py ../shared/data ../shared/detectors/AASIST.pth WORK test \\
+python benchmarks/zoo_study.py DATA AASIST.pth WORK test --most 30
+python benchmarks/zoo_study.py DATA AASIST.pth WORK test \\
     --detectors small,plain,retain --conditions clean
 
 `validation` scores the zoo's validation split and ASVspoof's train clips, and is the one to choose by. `test`

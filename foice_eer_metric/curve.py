@@ -1,7 +1,7 @@
 """The error trade-off curve, and every rate that is read off it.
 
-A clip is called fake when its score is at or above the threshold. FAR is the share of fakes accepted
-as real, and FRR the share of real clips rejected as fake.
+A clip is called fake when its score is at or above the threshold. Missed fakes (FAR) are fakes called
+real, and false alarms (FRR) are real clips called fake.
 """
 
 import math

@@ -35,7 +35,7 @@ class Intervals(TypedDict, total=False):
 
 
 class OperatingPoint(TypedDict):
-    """A threshold that rejects at most `false_alarm_rate` of the real clips, and misses the fewest fakes."""
+    """The threshold that misses the fewest fakes, with false alarms of at most `false_alarm_rate`."""
 
     false_alarm_rate: float
     miss_rate: float

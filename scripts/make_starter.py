@@ -1,7 +1,7 @@
 """Fit a head for the `starter` detector, from openly licensed audio alone.
 
 pip install ".[piper,world]"
-python scripts/make_starter.py ../shared/data WORK
+python scripts/make_starter.py DATA WORK
 
 The first folder holds `librispeech`, `asvspoof2019_la` and `zoo`. Of the zoo, the Common Voice and Debian
 clips outside the test split are read, and no other.

@@ -38,7 +38,9 @@ def test_a_function_explains_itself_with_an_example_that_runs(function, tmp_path
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(text, {function.__name__: function}, "example", None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
+    assert not failed and (
+        attempted or function is foice_eval.demo
+    )  # which takes minutes, and has its own test
 
 
 def test_an_unknown_keyword_is_refused(tiny, small_data, tmp_path):
@@ -59,7 +61,7 @@ def test_an_unknown_keyword_is_refused(tiny, small_data, tmp_path):
 
 @pytest.mark.parametrize("name", sorted(SUMMARIES.keys() - {"run"}))
 def test_every_command_calls_a_public_function(name):
-    assert Command.named(name).function in [*FUNCTIONS, launch]
+    assert inspect.unwrap(Command.named(name).function) in map(inspect.unwrap, [*FUNCTIONS, launch])
 
 
 def test_a_revision_and_a_subfolder_reach_weights_and_extractor(tmp_path):
@@ -82,15 +84,20 @@ def test_a_revision_and_a_subfolder_reach_weights_and_extractor(tmp_path):
 def test_a_token_goes_with_every_request(tiny, monkeypatch):
     import transformers
 
-    tokens = {}
-    for name in ("AutoConfig", "AutoModelForAudioClassification", "AutoFeatureExtractor"):
-        original = getattr(transformers, name).from_pretrained
+    from foice_eval.detectors import pretrained
 
-        def spy(*arguments, name=name, original=original, **keywords):
-            tokens.setdefault(name, keywords.get("token"))
+    tokens = {}
+    for owner, name in [
+        (transformers.AutoConfig, "from_pretrained"),
+        (transformers.AutoFeatureExtractor, "from_pretrained"),
+        (pretrained, "cached_file"),  # which fetches the weights
+    ]:
+
+        def spy(*arguments, owner=owner, original=getattr(owner, name), **keywords):  # noqa: B008
+            tokens.setdefault(owner, keywords.get("token"))
             return original(*arguments, **keywords)
 
-        monkeypatch.setattr(getattr(transformers, name), "from_pretrained", spy)
+        monkeypatch.setattr(owner, name, spy)
     assert "secret" not in str(foice_eval.load_detector(tiny, token="secret").provenance)
     assert list(tokens.values()) == ["secret"] * 3
 

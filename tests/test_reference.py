@@ -1,8 +1,10 @@
 import runpy
 
 import pytest
-from foice_eval.cli.arguments import COMMANDS, parser
 from support import ROOT
+
+from foice_eval.cli.commands import SUMMARIES
+from foice_eval.cli.parsing import Command
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +18,8 @@ def test_the_reference_is_current(pages, name):
 
 
 def test_each_command_lists_every_flag_that_it_takes(pages):
-    (commands,) = (action.choices for action in parser()._actions if action.dest == "command")
-    for name in COMMANDS:
+    for name in SUMMARIES:
         section = pages["commands.md"].partition(f"## foice {name}\n")[2].partition("\n## ")[0]
-        flags = [action.option_strings[0] for action in commands[name]._actions if action.option_strings]
+        actions = Command.named(name).parser()._actions
+        flags = [action.option_strings[0] for action in actions if action.option_strings]
         assert [flag for flag in flags if f"`{flag}" not in section] == ["-h"]

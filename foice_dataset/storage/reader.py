@@ -82,7 +82,7 @@ class BuiltDataset:
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder} is not a built dataset: it has no {MANIFEST}. "
-                "Make one with `foice build SOURCE --out DATA`.",
+                "Make one with `foice build`, or with `foice_dataset.build` in Python.",
                 "not_a_dataset",
             )
         record = upgrade(read_record(folder / MANIFEST, FORMAT))

@@ -148,6 +148,8 @@ def _draw_distributions(run: Run, rows: Sequence[Row], keys: Sequence[str], axes
     thresholds, colours = [run.threshold_of(row) for row in rows], detector_colours(run)
     ends = [end for clips in parts for end in clips.score.quantile([0.001, 0.999])]
     ends += [each.written for each in thresholds if each.written is not None]
+    if np.ptp(ends) <= 1e-12 * max(1, *np.abs(ends)):  # constant scores leave no room for bins
+        ends = [ends[0] - 0.5, ends[0] + 0.5]
     edges = np.histogram_bin_edges(ends, int(np.clip(2 * np.sqrt(min(map(len, parts))), 16, 60)))
     has_legend = not varies(run, "detector")  # otherwise fakes have several colours
     for at, (row, clips, threshold) in enumerate(zip(rows, parts, thresholds, strict=True)):

@@ -14,6 +14,7 @@ from foice_dataset.support import processes
 from foice_dataset.support.files import to_json
 from foice_dataset.support.progress import note, printable
 from foice_eer_metric import Difference
+from foice_eer_metric.intervals import SIGNIFICANCE
 from foice_eer_metric.problems import option
 
 from ..detectors.names import has_seen
@@ -42,7 +43,6 @@ _COSTS = {"auc": "AUC", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr"
 # In the order in which they give way in a narrow window.
 _SHORT_TITLES = {"Recall": "Rec.", "Precision": "Prec.", "F1": "F1", "Accuracy": "Acc."}
 _SIDES = {"a": "Detector A", "b": "Detector B"}
-_SIGNIFICANCE = 0.05
 
 
 def say(text: str) -> None:
@@ -224,7 +224,7 @@ def _comparison_finding(pooled: Sequence[Row], rate: str) -> str:
     changes = [row[rate] for row in rows]
     if all(each["interval"] is None for each in changes):
         return f"There are too few clips or speakers to test the difference in {measure}."
-    clear = [each for each in changes if each["p_value"] * len(changes) < _SIGNIFICANCE]  # Bonferroni
+    clear = [each for each in changes if each["p_value"] * len(changes) < SIGNIFICANCE]  # Bonferroni
     if len(pooled) > 1:
         wins = sum(each["difference"] > 0 for each in clear)
         return (

@@ -15,6 +15,7 @@ from foice_dataset.support.outputs import Output, OutputKind, finish_swap
 from foice_dataset.support.privacy import shareable, shareable_path
 from foice_eer_metric import InputError
 from foice_eer_metric.records import EerMethod
+from foice_eer_metric.systems import USUAL_FALSE_ALARM_RATE
 
 from ..detectors.names import free_name
 from .comparing.study import added_to_study
@@ -26,7 +27,6 @@ from .thresholds import HigherIs, Scale, Threshold, ThresholdSource, TypeOrUnkno
 FORMAT = 3
 SCORES, RESULTS, REPORT = "scores.parquet", "results.json", "report.html"
 TABLES = (*MEASURED, "cross_summary", "shortcuts")
-USUAL_RATE = 0.01
 
 
 def _is_run(folder: Path) -> bool:
@@ -132,7 +132,12 @@ def write_run(output: Output, scores: pd.DataFrame, record: dict[str, Any], page
 
 def with_defaults(provenance: Mapping[str, Any], thresholds: Mapping[str, Threshold]) -> Provenance:
     """The provenance with these thresholds, and with every key that all runs have."""
-    usual = {"method": "interpolated", "false_alarm_rate": USUAL_RATE, "asked_rate": False, "seed": 0}
+    usual = {
+        "method": "interpolated",
+        "false_alarm_rate": USUAL_FALSE_ALARM_RATE,
+        "asked_rate": False,
+        "seed": 0,
+    }
     unknown = {"generators_seen": [], "training_data_known": False, "problems": [], "warnings": []}
     detectors = {
         name: {**unknown, **provenance.get("detectors", {}).get(name, {}), **threshold.record}
@@ -225,7 +230,7 @@ def _add_scales_and_problems(
     rate = first["false_alarm_rate"]
     described = made.get("detectors", thresholds)
     made = with_defaults(
-        made | {"false_alarm_rate": rate, "asked_rate": rate != USUAL_RATE},
+        made | {"false_alarm_rate": rate, "asked_rate": rate != USUAL_FALSE_ALARM_RATE},
         {name: thresholds[name] for name in described},
     )
 

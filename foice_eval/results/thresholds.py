@@ -140,7 +140,8 @@ class Threshold:
         side: Literal["left", "right"] = "left" if self.scale.higher_is == "fake" else "right"
         texts = (f"{exact:.{digits}g}" for digits in range(12 if self.source == "given" else 3, 18))
         place = self.scale.written.searchsorted(exact, side)
-        return next(text for text in texts if self.scale.written.searchsorted(float(text), side) == place)
+        short = next(text for text in texts if self.scale.written.searchsorted(float(text), side) == place)
+        return repr(float(short)).removesuffix(".0")  # 1650, not 1.65e+03
 
     @property
     def origin(self) -> str:

@@ -36,7 +36,14 @@ def demo(
     *,
     overwrite: Overwrite = False,
 ) -> Run:
-    """Train a small detector on one of the sample's generators, and study fine-tuning it on another."""
+    """Train a small detector on one of the sample's generators, and study fine-tuning it on another.
+
+    Returns:
+        The study. The sample holds no FOICE audio, so its figures say nothing about the paper's.
+
+    Example:
+        >>> demo("foice-demo").table("changes")  # doctest: +SKIP
+    """
     with claim(out, RUN, overwrite):
         note("Building the sample in three conditions")
         data = build(SAMPLE, out / "data", overwrite=overwrite)

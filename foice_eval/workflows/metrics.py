@@ -13,10 +13,11 @@ from foice_dataset.tables import Columns, LabelValues
 from foice_eer_metric import InputError
 from foice_eer_metric.problems import option
 from foice_eer_metric.records import EerMethod, ScoreType
+from foice_eer_metric.systems import USUAL_FALSE_ALARM_RATE
 
 from ..results.run import Run, measure_run
 from ..results.score_files import Reading, ScoreSource, TableSource, read_scores
-from ..results.storage import USUAL_RATE, with_defaults
+from ..results.storage import with_defaults
 from ..results.thresholds import HigherIs
 
 Method = Annotated[
@@ -98,7 +99,7 @@ def metrics(
     with claim_file(report, _is_report, overwrite) if report else nullcontext() as output:
         run, _ = read_scores(scores, reading_of({**options, "method": method}))
         settings = {
-            "false_alarm_rate": USUAL_RATE if false_alarm_rate is None else false_alarm_rate,
+            "false_alarm_rate": USUAL_FALSE_ALARM_RATE if false_alarm_rate is None else false_alarm_rate,
             "asked_rate": false_alarm_rate is not None,
             "seed": seed,
         }

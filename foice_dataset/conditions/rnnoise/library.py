@@ -67,7 +67,7 @@ def _arrays() -> dict[str, _Array]:
 
 @cache
 def _binding() -> ModuleType:
-    """The binding alone. The rest of pyrnnoise 0.3.8, all that macOS 14 can have, no longer imports."""
+    """The binding alone. The rest of pyrnnoise 0.3.8, the newest for macOS 14, fails to import."""
     package = find_spec("pyrnnoise")
     spec = package and PathFinder.find_spec("pyrnnoise.rnnoise", package.submodule_search_locations)
     if not spec or not spec.loader:

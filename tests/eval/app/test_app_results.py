@@ -16,6 +16,7 @@ from foice_eval.app.menu import SAMPLE_DETECTOR, About, Menu
 from foice_eval.app.slider import Slider
 from foice_eval.app.tabs.score_file import measure_upload
 from foice_eval.app.verdict_card import headline, show_verdict
+from foice_eval.report.page import distribution
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,13 @@ def test_the_slider_is_on_a_score_files_own_scale_and_stays_within_it(tmp_path):
     assert slider.control[:3] == (0, 1, 0.5)
     assert rates(slider.move_to(0.7), "far") + rates(slider.move_to(0.7), "frr") == [0, 0.5]
     assert (slider.move_to(3).control.value, rates(slider.move_to(3), "frr")) == (1, [1])
+
+
+def test_constant_scores_are_drawn_at_a_preset(tmp_path):
+    (tmp_path / "s.csv").write_text("id,label,score\na,real,1650\nb,fake,1650\n")
+    run = measure_upload(str(tmp_path / "s.csv"), score_type="log_odds")
+    assert "<svg" in distribution(run.at(Slider(run, run.thresholds).choose_preset("EER point").thresholds))
+    assert run.at(2000, "slider").thresholds["s"].text == "2000"
 
 
 def test_any_hub_id_never_means_a_path(tiny, monkeypatch):

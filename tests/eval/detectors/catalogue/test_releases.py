@@ -49,7 +49,6 @@ def test_matches_the_authors_logits(shared, tmp_path, name):
     folder, is_released = shared / "data/asvspoof2019_la/dev", name.startswith("aasist")
     with (shared / "detectors/expected_logits.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["detector"] == name]
-    rows = rows[:: 5 if is_released else 2]
     clips = [decode(folder / f"{row['clip']}.flac") for row in rows]
     expected = [float(row["logit_fake"]) - float(row["logit_real"]) for row in rows]
     if name in EDGE_CASES:
