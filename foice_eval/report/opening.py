@@ -147,7 +147,9 @@ def _one_detector(run: Run, most_rows: int) -> Opening:
         is_stated = rate == "eer" or pd.isna(lead["eer"])
         if len(own) and is_stated and (worst := _extremes(own)[0])[rate] > lead[rate]:
             generator = f" on {worst['generator']}" if key == "generator" else ""
-            sentence += f", and at worst {_rate(run, worst[rate])}{generator}{place(run, worst)}"
+            sentence += f", and {_rate(run, worst[rate])}{generator}{place(run, worst)}, its hardest case"
+    if all(row["seen"] for row in run.results if row["detector"] == lead["detector"]):
+        sentence += "; it was trained on every generator tested"
     return Opening(f"{sentence}.", picture, key, _figures(run, lead), _describe(run, lead))
 
 

@@ -136,7 +136,7 @@ def _study_lines(picture: Table, room: int) -> list[str]:
     lines = _align([headings, titles, *_first_rows(rows, room - 3)], len(titles))
     if rest := len(rows) - len(lines[2:]):
         lines.append(f"The report has {counted(rest, 'more method')}.")
-    return [f"{picture.title}; an unmarked change could be chance", *lines]
+    return [f"{picture.title}; only changes marked better or worse are clear", *lines]
 
 
 def _first_rows(rows: Sequence[Any], room: int) -> Sequence[Any]:

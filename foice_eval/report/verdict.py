@@ -56,7 +56,11 @@ def headline(study: Study) -> str:
         effect += _on_others(best, target)
     else:
         effect = f"of {best['base']} " * has_bases + _without_clear_effect(study, best)
-    sentence = f"{subject} {effect}" + (f"; {_state(best, key)}" if (key := _further_loss(best)) else "")
+    sentence = f"{subject} {effect}"
+    if key := _further_loss(best):
+        sentence += f"; {_state(best, key)}"
+    elif any(_untold_losses(study, own) for own in _by_method(study) if own[0] is best):
+        sentence += "; other errors rose clearly"
     if _has_several_conditions(study):
         sentence = f"in {best['condition']} audio, {sentence}"
     return f"{sentence[0].upper()}{sentence[1:]}."
@@ -130,14 +134,17 @@ def _further_loss(finding: Finding) -> str | None:
 
 def losses(study: Study) -> list[str]:
     """For each method that has any, the clear losses that the headline leaves out."""
+    return [
+        f"After {_method(study, own[0])}, {_listed(found)}."
+        for own in _by_method(study)
+        if own[0]["training"] != RECALIBRATED and (found := _untold_losses(study, own))
+    ]
+
+
+def _untold_losses(study: Study, findings: Sequence[Finding]) -> list[_Loss]:
     best = _best(study)
     told = ("target", _other_role(best), _further_loss(best)) if best else ()
-    sentences = []
-    for own in _by_method(study):
-        found = [loss for each in own for loss in _losses(study, each, told if each is best else ())]
-        if found and own[0]["training"] != RECALIBRATED:
-            sentences.append(f"After {_method(study, own[0])}, {_listed(found)}.")
-    return sentences
+    return [loss for each in findings for loss in _losses(study, each, told if each is best else ())]
 
 
 def verdicts(study: Study) -> list[str]:
@@ -194,7 +201,7 @@ def _losses(study: Study, finding: Finding, leave_out: Sequence[str | None] = ()
     for loss in sorted(finding["losses"], key=lambda loss: loss["rate"] != "eer"):
         name, is_eer = loss["generator"], loss["rate"] == "eer"
         if name not in told and (is_eer or "missed" not in worse):
-            found.append(_Loss(f"the EER on {name}" if is_eer else f"missed fakes of {name}", where, loss))
+            found.append(_Loss(f"the EER on {name}" if is_eer else f"missed fakes from {name}", where, loss))
             told.add(name)
     return found
 

@@ -20,7 +20,8 @@ _QUESTIONS = {
     "false_alarms": "False alarms",
 }
 _STUDY_NOTE = (
-    "Grey bars are before fine-tuning. An unmarked change could be chance. The equal error rate (EER) is 0% "
+    "Grey bars are before fine-tuning. A change could be chance unless it is marked better or worse. "
+    "The equal error rate (EER) is 0% "
     "for a perfect detector and 50% for guessing. The target is the generator that was fine-tuned on; seen "
     "ones were in earlier training."
 )

@@ -173,3 +173,10 @@ def test_figures_and_names_as_text():
     ]
     assert [counted(number, "clip") for number in (0, 1, 1200)] == ["0 clips", "1 clip", "1,200 clips"]
     assert [some(names) for names in ("a", "abcd", "abcde")] == ["a", "a, b, c and d", "a, b, c and 2 more"]
+
+
+@pytest.mark.parametrize("seen", [True, False, None])
+def test_the_sentence_says_when_every_generator_was_trained_on(seen):
+    run = simulated_run()
+    run = replace(run, results=[row | {"seen": seen} for row in run.results])
+    assert ("trained on" in open_with(run).sentence) == bool(seen)

@@ -70,7 +70,7 @@ def test_the_best_method_is_shown_with_its_own_losses():
     study = study_of_means(means, {"recalibrated": Threshold(9, "calibrated")}).study
     assert headline(study) == (
         "In clean audio, expert fine-tuning taught the detector to catch target (EER 50% to 0%), "
-        "but made it worse on the unseen generator new (0% to 50%)."
+        "but made it worse on the unseen generator new (0% to 50%); other errors rose clearly."
     )
     (loss,) = losses(study)
     assert (
