@@ -177,6 +177,6 @@ def test_figures_and_names_as_text():
 
 @pytest.mark.parametrize("seen", [True, False, None])
 def test_the_sentence_says_when_every_generator_was_trained_on(seen):
-    run = simulated_run()
+    run = run_of_means({"d": {"clean": NEAR}})
     run = replace(run, results=[row | {"seen": seen} for row in run.results])
     assert ("trained on" in open_with(run).sentence) == bool(seen)
