@@ -25,19 +25,9 @@ from foice_dataset.support.processes import machine
 from foice_eval import load_detector, models
 from foice_eval.detectors.acceleration.devices import core_count, has_onednn, lacks_fast_bfloat16, on_cores
 from foice_eval.detectors.acceleration.linear import linear_layer
+from foice_eval.models.speech_encoder import XLSR_300M
 
-ENCODERS = {
-    "wav2vec2-base": {},
-    "xls-r-300m": {
-        "hidden_size": 1024,
-        "num_hidden_layers": 24,
-        "num_attention_heads": 16,
-        "intermediate_size": 4096,
-        "feat_extract_norm": "layer",
-        "conv_bias": True,
-        "do_stable_layer_norm": True,
-    },
-}
+ENCODERS = {"wav2vec2-base": {}, "xls-r-300m": XLSR_300M}
 
 
 def save_model(name, folder, layers=None):

@@ -4,11 +4,12 @@ from .ids import fitting_ids, match, refuse_duplicates, stem
 from .labels import LabelValues
 from .reading import as_table, chosen_columns, read_table
 from .roles import Columns, Need
-from .table import ReadAs, Table, describe
+from .table import RUN_LAYOUT, ReadAs, Table, describe
 from .words import AUDIO_ENDING, SYNONYMS, label_in_id, may_be_decision
 
 __all__ = [
     "AUDIO_ENDING",
+    "RUN_LAYOUT",
     "SYNONYMS",
     "Columns",
     "LabelValues",

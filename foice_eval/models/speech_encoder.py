@@ -11,7 +11,7 @@ from .base import WaveformClassifier, WaveformConfig
 from .state_dicts import StateDict, count_layers
 
 _DROPOUTS = ("hidden_dropout", "activation_dropout", "attention_dropout", "feat_proj_dropout", "layerdrop")
-_XLSR_300M: dict[str, Any] = {
+XLSR_300M: dict[str, Any] = {
     "hidden_size": 1024,
     "num_hidden_layers": 24,
     "num_attention_heads": 16,
@@ -56,7 +56,7 @@ class EncoderClassifier(WaveformClassifier):
 
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__(config)
-        self.xlsr = Wav2Vec2Model(Wav2Vec2Config(**_XLSR_300M | (config.encoder_settings or {})))
+        self.xlsr = Wav2Vec2Model(Wav2Vec2Config(**XLSR_300M | (config.encoder_settings or {})))
         self.width: int = self.xlsr.config.hidden_size
 
     @classmethod

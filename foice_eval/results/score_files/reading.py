@@ -14,6 +14,7 @@ from foice_dataset.support.options import current_command
 from foice_dataset.support.privacy import shareable_path
 from foice_dataset.support.progress import examples, note
 from foice_dataset.tables import (
+    RUN_LAYOUT,
     SYNONYMS,
     Columns,
     LabelValues,
@@ -169,7 +170,7 @@ def _open_run(source: ScoreSource, key: Table | None) -> _Source | None:
     table = as_table({"id": clips.id.tolist(), "label": clips.label.tolist()}, source_name(source, "the run"))
     read_as: Any = table.read_as | {
         "format": "run",
-        "layout": "foice run",
+        "layout": RUN_LAYOUT,
         "columns": {each: each for each in run.scores},
     }
     table = replace(table, read_as=read_as)
